@@ -1,0 +1,100 @@
+"""Sums and maps over row blocks: in threads, or on Dask."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial, reduce
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+type Array = NDArray[np.float64]
+
+CACHE_CELLS = 2**16  # doubles that stay in one core's cache
+BLOCK_CELLS = 2**19  # doubles in one task: enough to dwarf the cost of handing it to a thread
+
+_worker = threading.local()
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spans(n_rows: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
+    """Even slices of the rows, each with at most about `cells` values at `width` values a row."""
+    count = max(1, min(n_rows, -(-n_rows * width // cells)))
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS from competing with our own threads, which also cover the element-wise work."""
+    with _blas().limit(limits=1):
+        yield
+
+
+def _as_worker[T, U](function: Callable[[T], U], item: T) -> U:
+    _worker.busy = True
+    return function(item)
+
+
+def in_threads[T, U](function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    """Results in order, so that sums don't depend on timing. Nested calls run in the calling thread."""
+    if len(items) < 2 or getattr(_worker, "busy", False):
+        yield from map(function, items)
+        return
+    with single_threaded_blas(), ThreadPoolExecutor(cores()) as pool:
+        yield from pool.map(partial(_as_worker, function), items)
+
+
+def _add(left: Any, right: Any) -> Any:
+    return tuple(map(_add, left, right)) if isinstance(left, tuple) else left + right
+
+
+def _through(steps: Sequence[Callable[[Any], Any]], part: Any) -> Any:
+    return reduce(lambda block, step: step(block), steps, part)
+
+
+@dataclass(frozen=True)
+class Blocks[T]:
+    """Blocks of rows, held in memory or, with `remote`, as Dask's delayed partitions."""
+
+    parts: Sequence[Any]
+    remote: bool = False
+    steps: tuple[Callable[[Any], Any], ...] = ()
+
+    def map[U](self, function: Callable[[T], U]) -> "Blocks[U]":
+        """Blocks that pass through `function` each time that they are used."""
+        return cast("Blocks[U]", replace(self, steps=(*self.steps, function)))
+
+    def keep(self) -> "Blocks[T]":
+        """Work the blocks out once, for repeated passes. Remote ones may not fit in memory, so they stay lazy."""
+        return self if self.remote else Blocks(self.gather(lambda block: block))
+
+    def gather[U](self, function: Callable[[T], U]) -> list[U]:
+        """One result for each block, in order."""
+        return list(self._results(function))
+
+    def total[U](self, function: Callable[[T], U]) -> U:
+        """The sum over blocks of a number, an array or a tuple of them."""
+        return reduce(_add, self._results(function))
+
+    def _results[U](self, function: Callable[[T], U]) -> Iterator[U]:
+        task = partial(_through, (*self.steps, function))
+        if not self.remote:
+            return in_threads(task, self.parts)
+        import dask
+
+        shared = dask.delayed(task, traverse=False)
+        return iter(dask.compute(*(shared(part) for part in self.parts)))
