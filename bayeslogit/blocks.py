@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from bayeslogit.progress import progress
+
 type Array = NDArray[np.float64]
 
-CACHE_CELLS = 2**16  # doubles that stay in one core's cache
+CACHE_CELLS = 2**15  # doubles that stay in one core's cache
 BLOCK_CELLS = 2**19  # doubles in one task: enough to dwarf the cost of handing it to a thread
 
 _worker = threading.local()
@@ -46,16 +48,21 @@ def single_threaded_blas() -> Iterator[None]:
 
 def _as_worker[T, U](function: Callable[[T], U], item: T) -> U:
     _worker.busy = True
-    return function(item)
+    try:
+        return function(item)
+    finally:
+        _worker.busy = False
 
 
-def in_threads[T, U](function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+def in_threads[T, U](function: Callable[[T], U], items: Sequence[T], doing: str = "") -> Iterator[U]:
     """Results in order, so that sums don't depend on timing. Nested calls run in the calling thread."""
     if len(items) < 2 or getattr(_worker, "busy", False):
         yield from map(function, items)
         return
-    with single_threaded_blas(), ThreadPoolExecutor(cores()) as pool:
-        yield from pool.map(partial(_as_worker, function), items)
+    with single_threaded_blas(), ThreadPoolExecutor(cores()) as pool, progress(doing, len(items)) as reach:
+        for done, result in enumerate(pool.map(partial(_as_worker, function), items), 1):
+            reach(done)
+            yield result
 
 
 def _add(left: Any, right: Any) -> Any:
@@ -82,19 +89,19 @@ class Blocks[T]:
         """Work the blocks out once, for repeated passes. Remote ones may not fit in memory, so they stay lazy."""
         return self if self.remote else Blocks(self.gather(lambda block: block))
 
-    def gather[U](self, function: Callable[[T], U]) -> list[U]:
-        """One result for each block, in order."""
-        return list(self._results(function))
+    def gather[U](self, function: Callable[[T], U], doing: str = "") -> list[U]:
+        """One result for each block, in order. `doing` names the work on a progress bar."""
+        return list(self._results(function, doing))
 
-    def total[U](self, function: Callable[[T], U]) -> U:
+    def total[U](self, function: Callable[[T], U], doing: str = "") -> U:
         """The sum over blocks of a number, an array or a tuple of them."""
-        return reduce(_add, self._results(function))
+        return reduce(_add, self._results(function, doing))
 
-    def _results[U](self, function: Callable[[T], U]) -> Iterator[U]:
+    def _results[U](self, function: Callable[[T], U], doing: str) -> Iterator[U]:
         task = partial(_through, (*self.steps, function))
         if not self.remote:
-            return in_threads(task, self.parts)
+            return in_threads(task, self.parts, doing)
         import dask
 
-        shared = dask.delayed(task, traverse=False)
+        shared = dask.delayed(partial(_as_worker, task), traverse=False)
         return iter(dask.compute(*(shared(part) for part in self.parts)))

@@ -1,0 +1,76 @@
+"""The maximum of a regression's likelihood, or the limit that stands in for it under separation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from bayeslogit.blocks import Array
+from bayeslogit.estimation import profile
+from bayeslogit.estimation.newton import along, inverse_root, maximise
+from bayeslogit.estimation.objective import LogLikelihood
+from bayeslogit.estimation.separation import Separation, find_separation
+
+SETTLED = 0.001  # a last Newton step that moves no row's log-odds this far rules separation out
+
+
+@dataclass(frozen=True)
+class Summit:
+    """The top of a likelihood, and what can be asked of the surface around it."""
+
+    likelihood: LogLikelihood
+    point: Array  # under separation, only the part that has a limit
+    root: Array  # rows R, with R'R its covariance
+    value: float
+    separation: Separation | None
+
+    def estimates(self, contrasts: Array) -> Array:
+        """Each contrast's estimate; ±inf or NaN where it diverges."""
+        estimates = contrasts @ self.point
+        if self.separation:
+            for i in np.flatnonzero(self.separation.diverges(contrasts)):
+                estimates[i] = self.separation.end(contrasts[i])
+        return estimates
+
+    def reach(self, aims: Array, drops: Array) -> Array:
+        """How high each finite contrast can go before the profile log-likelihood falls by its drop."""
+        likelihood = self.separation.limit if self.separation else self.likelihood
+        return profile.reach(likelihood, self.point, self.root, self.value, aims, drops)
+
+    def limits(self, contrasts: Array, estimates: Array) -> Array:
+        """Lower and upper 95% profile limits, shape (2, contrasts). An infinite estimate has one finite limit."""
+        aims, ends = np.vstack([-contrasts, contrasts]), np.concatenate([-estimates, estimates])
+        highest, finite = np.full(len(aims), np.inf), np.isfinite(ends)
+        highest[finite] = self.reach(aims[finite], np.full(finite.sum(), profile.DROP))
+        for i in np.flatnonzero(ends == -np.inf):
+            stride = 1 / self.likelihood.movement(aims[i] / (aims[i] @ aims[i]))
+            highest[i] = profile.search(self.likelihood, self.point, self.value - profile.DROP, aims[i], stride)
+        return highest.reshape(2, -1) * [[-1], [1]]
+
+    def within(self, columns: Array) -> tuple[float, int]:
+        """The top and the number of coefficients of the model on some combinations of the working columns."""
+        spanned = linalg.orth(columns, rcond=1e-10) if columns.size else columns
+        directions = np.kron(np.eye(self.likelihood.size // len(columns)), spanned)
+        origin = np.zeros(self.likelihood.size)
+        start = (origin if self.separation else self.point) @ directions
+        return maximise(along(self.likelihood, origin, directions), start).value, directions.shape[1]
+
+
+def rough_start(few: LogLikelihood) -> Array:
+    """The estimate from a subsample if it comes easily, which saves passes over all the rows; else zero."""
+    guess = maximise(few, np.zeros(few.size), tolerance=1e-5, most=12)
+    curvatures = np.linalg.eigvalsh(guess.information)
+    return guess.point if guess.converged and curvatures[0] > 1e-3 * curvatures[-1] else np.zeros(few.size)
+
+
+def find_summit(likelihood: LogLikelihood, start: Array) -> Summit:
+    top = maximise(likelihood, start, most=40)
+    movement = likelihood.movement(top.step)
+    separation = None if top.converged and movement < SETTLED else find_separation(likelihood)
+    if separation is None and top.converged and movement < 1e-6:  # so the information is right to six digits
+        return Summit(likelihood, top.point, inverse_root(top.information), top.value, None)
+    directions = separation.identified if separation else np.eye(likelihood.size)
+    objective = along(separation.limit if separation else likelihood, 0 * start, directions)
+    point = maximise(objective, (0 * start if separation else top.point) @ directions, tolerance=1e-14).point
+    at = objective(point)
+    return Summit(likelihood, directions @ point, inverse_root(at.information) @ directions.T, at.value, separation)

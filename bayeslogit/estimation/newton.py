@@ -1,0 +1,82 @@
+"""Newton's method for a concave function."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from bayeslogit.blocks import Array
+
+
+class Slope(NamedTuple):
+    """A function's value, gradient and information (minus its Hessian) at a point."""
+
+    value: float
+    gradient: Array
+    information: Array
+
+
+class Maximum(NamedTuple):
+    """Where Newton's method ended. The value and information are those from just before the last full step."""
+
+    point: Array
+    value: float
+    information: Array
+    step: Array
+    converged: bool
+
+
+type Objective = Callable[[Array], Slope]
+
+
+def inverse_root(information: Array) -> Array:
+    """Rows R with R'R the inverse of the information: steps of one standard error in independent directions."""
+    try:
+        return linalg.solve_triangular(np.linalg.cholesky(information), np.eye(len(information)), lower=True)
+    except np.linalg.LinAlgError:  # flat, to rounding, in some direction
+        curvatures, directions = np.linalg.eigh(information)
+        return (directions / np.sqrt(np.maximum(curvatures, 1e-15 * curvatures[-1] + 1e-100))).T
+
+
+def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: int = 200) -> Maximum:
+    """Climb, halving any step that goes down, until a step's squared length in standard errors is below `tolerance`."""
+    point, at = start, objective(start)
+    for _ in range(most):
+        root = inverse_root(at.information)
+        step = root.T @ (root @ at.gradient)
+        if at.gradient @ step < tolerance:
+            return Maximum(point + step, at.value, at.information, step, True)
+        # Where the function is almost straight, the full step is astronomically long.
+        size = min(1.0, 10 * (1 + np.abs(point).max()) / np.abs(step).max())
+        for _ in range(50):
+            trial = objective(point + size * step)
+            if trial.value >= at.value - 1e-13 * (1 + abs(at.value)):
+                break
+            size /= 2
+        else:
+            break
+        point, at = point + size * step, trial
+    return Maximum(point, at.value, at.information, step, False)
+
+
+def along(objective: Objective, origin: Array, directions: Array) -> Objective:
+    """The objective as a function of u, at origin + directions @ u."""
+
+    def restricted(u: Array) -> Slope:
+        at = objective(origin + directions @ u)
+        return Slope(at.value, at.gradient @ directions, directions.T @ at.information @ directions)
+
+    return restricted
+
+
+def penalised(objective: Objective, precision: float = 1.0) -> Objective:
+    """The objective plus the log density of an independent Normal prior on each coordinate."""
+
+    def with_prior(u: Array) -> Slope:
+        at = objective(u)
+        return Slope(
+            at.value - precision * (u @ u) / 2, at.gradient - precision * u, at.information + precision * np.eye(len(u))
+        )
+
+    return with_prior

@@ -1,0 +1,86 @@
+"""The binomial likelihood with a logit link. Bernoulli rows are the case of one trial.
+
+    log-likelihood = sum of  s t - n log(1 + exp(t))      for s successes in n trials at log-odds t = x'b
+    gradient       = X'(s - n p)                          with p = sigmoid(t)
+    information    = X' diag(n p (1 - p)) X
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaln
+
+from bayeslogit.blocks import Array
+from bayeslogit.likelihood import linear
+from bayeslogit.likelihood.scales import sigmoid
+
+
+def value(log_odds: Array, counts: Array) -> Array:
+    failures, successes = counts
+    t, trials = log_odds[..., 0, :], failures + successes
+    # log(1 + exp(t)) = (t + |t|) / 2 + log(1 + exp(-|t|)), which can't overflow.
+    work = np.abs(t)
+    straight = (t @ (successes - failures) - work @ trials) / 2
+    np.exp(np.negative(work, out=work), out=work)
+    work += 1
+    return straight - linear.sum_of_logs(work, trials)
+
+
+def score(log_odds: Array, counts: Array) -> Array:
+    failures, successes = counts
+    return successes - (failures + successes) * sigmoid(log_odds)
+
+
+def weight(log_odds: Array, counts: Array) -> Array:
+    smaller = sigmoid(-np.abs(log_odds))  # 1 - p would round to zero in the tail
+    return ((counts[0] + counts[1]) * smaller * (1 - smaller))[np.newaxis]
+
+
+RESPONSE = linear.Response(value, score, weight)
+
+
+def log_choose(trials: ArrayLike, successes: ArrayLike) -> Array:
+    """The log of the binomial coefficient."""
+    n, s = np.asarray(trials, float), np.asarray(successes, float)
+    return gammaln(n + 1) - gammaln(s + 1) - gammaln(n - s + 1)
+
+
+def _arguments(coefficients: ArrayLike, design: ArrayLike, successes: ArrayLike, trials: ArrayLike) -> list[Array]:
+    b, x, s, n = (np.asarray(argument, float) for argument in (coefficients, design, successes, trials))
+    return [linear.linear_predictor(b[..., np.newaxis, :], x), np.stack([n - s, s])]
+
+
+def binomial_log_likelihood(
+    coefficients: ArrayLike, design: ArrayLike, successes: ArrayLike, trials: ArrayLike
+) -> Array:
+    """The log-likelihood, with its binomial coefficients.
+
+    `coefficients` has shape (..., columns) and `design` (rows, columns); the result has shape (...).
+    """
+    return value(*_arguments(coefficients, design, successes, trials)) + log_choose(trials, successes).sum()
+
+
+def binomial_gradient(coefficients: ArrayLike, design: ArrayLike, successes: ArrayLike, trials: ArrayLike) -> Array:
+    """The log-likelihood's gradient, shape (..., columns)."""
+    residuals = score(*_arguments(coefficients, design, successes, trials))
+    return linear.gradient(residuals, np.asarray(design, float))[..., 0, :]
+
+
+def binomial_information(coefficients: ArrayLike, design: ArrayLike, trials: ArrayLike) -> Array:
+    """The Fisher information at one vector of coefficients, shape (columns, columns)."""
+    x = np.asarray(design, float)
+    return linear.information(weight(*_arguments(coefficients, x, np.zeros(len(x)), trials)), x)
+
+
+def bernoulli_log_likelihood(coefficients: ArrayLike, design: ArrayLike, outcome: ArrayLike) -> Array:
+    """The log-likelihood of 0/1 outcomes: minus the number of rows times the cross-entropy."""
+    return binomial_log_likelihood(coefficients, design, outcome, 1)
+
+
+def bernoulli_gradient(coefficients: ArrayLike, design: ArrayLike, outcome: ArrayLike) -> Array:
+    """X'(y - p)."""
+    return binomial_gradient(coefficients, design, outcome, 1)
+
+
+def bernoulli_information(coefficients: ArrayLike, design: ArrayLike) -> Array:
+    """X' diag(p (1 - p)) X."""
+    return binomial_information(coefficients, design, 1)

@@ -1,0 +1,55 @@
+"""The chain rule from a likelihood of linear predictors to a likelihood of coefficients.
+
+With K classes, the first being the reference, there are K - 1 linear predictors a row: eta = coefficients @ design.T.
+Rows are on the last axis of eta and of the counts, so that the element-wise work runs over contiguous memory.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslogit.blocks import Array
+
+GROUP = 32  # factors multiplied before a logarithm is taken; each is at most the number of classes
+
+
+class Response(NamedTuple):
+    """How counts, shape (K, rows), depend on linear predictors, shape (..., K - 1, rows)."""
+
+    value: Callable[[Array, Array], Array]  # the log-likelihood, summed over rows: (...)
+    score: Callable[[Array, Array], Array]  # its derivative in eta: (..., K - 1, rows)
+    weight: Callable[[Array, Array], Array]  # minus its second derivative, for one eta: (K - 1, K - 1, rows)
+
+
+def linear_predictor(coefficients: Array, design: Array) -> Array:
+    """(..., K - 1, columns) and (rows, columns) give (..., K - 1, rows), by one matrix product."""
+    flat = coefficients.reshape(-1, design.shape[1]) @ design.T
+    return flat.reshape(*coefficients.shape[:-1], len(design))
+
+
+def gradient(score: Array, design: Array) -> Array:
+    """X'(y - p), shape (..., K - 1, columns)."""
+    return linear_predictor(score, design.T)
+
+
+def information(weight: Array, design: Array) -> Array:
+    """X'WX, with one block for each pair of classes."""
+    classes, columns = len(weight), design.shape[1]
+    blocks = np.empty((classes, columns, classes, columns))
+    for j in range(classes):
+        for k in range(j + 1):
+            # Each weight has one sign throughout, and BLAS takes half the time over a matrix times its own transpose.
+            rooted = design.T * np.sqrt(np.abs(weight[j, k]))
+            blocks[j, :, k] = blocks[k, :, j] = (1 if j == k else -1) * (rooted @ rooted.T)
+    return blocks.reshape(classes * columns, classes * columns)
+
+
+def sum_of_logs(factors: Array, weights: Array) -> Array:
+    """The sum of weights * log(factors) over the last axis, for factors from 1 to the number of classes."""
+    if factors.size < 64 * GROUP or (weights != 1).any():
+        return np.log(factors) @ weights
+    # A product costs a tenth of a logarithm.
+    whole = len(weights) - len(weights) % GROUP
+    groups = factors[..., :whole].reshape(*factors.shape[:-1], GROUP, -1).prod(axis=-2)
+    return np.log(groups).sum(axis=-1) + np.log(factors[..., whole:].prod(axis=-1))
