@@ -1,0 +1,10 @@
+"""How large a model may be. Past these, input is refused before anything is allocated."""
+
+MAX_COLUMNS = 2_000  # of the design, and so also levels of one predictor
+MAX_CLASSES = 50
+MAX_FORMULA_LENGTH = 50_000  # characters
+MAX_NESTING = 30  # brackets, signs and powers inside one another
+MAX_TERMS = 10_000  # at any step of expanding a formula, before `-` has removed any
+MAX_PRODUCTS = 2_000_000  # factors combined while expanding `:`, `*` and `^`
+MAX_DEGREE = 20  # of poly() and bs()
+SAMPLE_ROWS = 100_000  # gathered from Dask partitions

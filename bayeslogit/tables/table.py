@@ -1,0 +1,172 @@
+"""The training rows as arrays, in blocks, with their spec."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks, in_threads, spans
+from bayeslogit.errors import InputError, Notice
+from bayeslogit.tables.bases import weighted_quantiles
+from bayeslogit.tables.expressions import Values
+from bayeslogit.tables.spec import Predictor, Spec
+
+SHARED_FROM = 4_000  # rows worth splitting between threads
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows: each predictor's floats or codes, and the (rows, classes) trials of each class."""
+
+    values: Values
+    counts: Array
+    rows: NDArray[np.int64] | None = None  # their numbers in the input
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def trials(self) -> Array:
+        return self.counts.sum(axis=1)
+
+    def take(self, rows: slice | NDArray[Any]) -> "Piece":
+        """Some of the rows. A slice gives views of the values."""
+        values = {name: column[rows] for name, column in self.values.items()}
+        return Piece(values, np.asfortranarray(self.counts[rows]), None if self.rows is None else self.rows[rows])
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One predictor, weighted by trials: `shares` if it's categorical, and the rest if it's numeric."""
+
+    mean: float | None = None
+    sd: float | None = None  # divisor n
+    quartiles: tuple[float, ...] | None = None
+    two_valued: bool = False
+    shares: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows used. `sample` is all of them in memory, and a uniform subsample on Dask."""
+
+    spec: Spec
+    pieces: Blocks[Piece]
+    sample: Piece
+    n_rows: int
+    n_read: int
+    dropped: dict[str, int]
+    totals: Array
+    notices: tuple[Notice, ...]
+    source: str | None
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        predictors, n_trials = list(self.spec.predictors.values()), self.totals.sum()
+        if not predictors:
+            return {}
+        sums = self.pieces.total(partial(_sums, predictors))
+        means = {x.name: sums[at][0] / n_trials for at, x in enumerate(predictors) if x.levels is None}
+        squares = self.pieces.total(partial(_squares, means))
+        quantiles = partial(weighted_quantiles, weights=self.sample.trials, probabilities=(0.25, 0.5, 0.75))
+        quartiles = list(in_threads(quantiles, [self.sample.values[name] for name in means]))
+        spreads = dict(zip(means, zip(np.sqrt(squares / n_trials), quartiles, strict=True), strict=True))
+        summaries = {}
+        for x, total in zip(predictors, sums, strict=True):
+            if x.levels is None:
+                sd, points = spreads[x.name]
+                two_valued = bool(x.low < x.high and total[1] == 0)
+                summaries[x.name] = Summary(float(means[x.name]), float(sd), tuple(points.tolist()), two_valued)
+            else:
+                summaries[x.name] = Summary(shares=tuple((total / n_trials).tolist()))
+        return summaries
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of the used columns and the counts."""
+        names = [(x.name, x.levels) for x in self.spec.predictors.values()]
+        return _checksum(self.pieces, partial(_all_columns, list(self.spec.predictors)), (names, self.spec.outcome))
+
+    @cached_property
+    def outcome_checksum(self) -> str:
+        """Of which input rows were used, and their outcomes, whichever class is the reference."""
+        order = np.argsort([str(label) for label in self.spec.outcome.classes])
+        return _checksum(self.pieces, partial(_outcome_columns, order), None)
+
+    def only(self, predictor: str) -> "Table":
+        """The same rows, for the crude fit of one predictor."""
+        spec, narrow = self.spec.only(predictor), partial(_narrow, predictor)
+        sample = narrow(self.sample)
+        pieces = self.pieces.map(narrow) if self.pieces.remote else cut(sample, len(spec.columns))
+        return replace(self, spec=spec, pieces=pieces, sample=sample)
+
+    def with_counts(self, counts: Array) -> "Table":
+        """The same spec with other counts for the rows, as for a fold. Rows left with none are left out."""
+        if self.pieces.remote:
+            raise InputError("Folds need the rows in memory, so they can't be made from Dask data or a Parquet folder.")
+        sample = replace(self.sample, counts=np.asfortranarray(counts, float))
+        if not (used := sample.counts.any(axis=1)).all():
+            sample = sample.take(used)
+        pieces = cut(sample, len(self.spec.columns))
+        return replace(self, pieces=pieces, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0))
+
+
+def cut(piece: Piece, width: int) -> Blocks[Piece]:
+    """Rows in memory as blocks, for a design of this width."""
+    n_rows = len(piece)
+    cells = min(BLOCK_CELLS, -(-n_rows * width // 2)) if n_rows >= SHARED_FROM else BLOCK_CELLS
+    return Blocks([piece.take(rows) for rows in spans(n_rows, width, cells)])
+
+
+def _narrow(predictor: str, piece: Piece) -> Piece:
+    return replace(piece, values={predictor: piece.values[predictor]})
+
+
+def _sums(predictors: Sequence[Predictor], piece: Piece) -> tuple[Array, ...]:
+    """The trials at each level; or for numbers, their weighted sum and how many lie strictly within the range."""
+    trials, sums = piece.trials, []
+    for predictor in predictors:
+        x = piece.values[predictor.name]
+        if predictor.levels is None:
+            sums.append(np.array([trials @ x, np.count_nonzero((x > predictor.low) & (x < predictor.high))]))
+        else:
+            sums.append(np.bincount(x, trials, len(predictor.levels)).astype(float))
+    return tuple(sums)
+
+
+def _squares(means: dict[str, float], piece: Piece) -> Array:
+    trials = piece.trials
+    return np.array([trials @ (piece.values[name] - mean) ** 2 for name, mean in means.items()])
+
+
+type _Columns = Callable[[Piece], Iterable[NDArray[Any]]]
+_BASE = 0x9E3779B97F4A7C15
+
+
+def _all_columns(names: Sequence[str], piece: Piece) -> list[NDArray[Any]]:
+    return [*(piece.values[name] for name in names), *piece.counts.T]
+
+
+def _outcome_columns(order: NDArray[np.intp], piece: Piece) -> list[NDArray[Any]]:
+    return [*piece.counts.T[order], *([] if piece.rows is None else [piece.rows])]
+
+
+def _hash(columns: _Columns, piece: Piece) -> tuple[int, int]:
+    hashes = np.zeros(len(piece), np.uint64)
+    for column in columns(piece):
+        hashes = pd.util.hash_array(hashes + (column + 0.0).view(np.uint64) + np.uint64(1))
+    return len(piece), int(hashes @ np.cumprod(np.full(len(piece), _BASE, np.uint64)))
+
+
+def _checksum(pieces: Blocks[Piece], columns: _Columns, context: object) -> str:
+    """A polynomial in the rows' hashes: it depends on their order, but not on where the blocks are cut."""
+    start = total = 0
+    for n_rows, value in pieces.gather(partial(_hash, columns)):
+        total = (total + value * pow(_BASE, start, 2**64)) % 2**64
+        start += n_rows
+    return hashlib.sha256(repr((context, start, total)).encode()).hexdigest()[:16]
