@@ -20,6 +20,18 @@ class Notice:
         return self.message
 
 
+@dataclass(frozen=True)
+class Check:
+    """A test of the model against the data. `ok` is None where the data can't support the test."""
+
+    name: str
+    ok: bool | None
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Names for a message, quoted, and cut short where there are many."""
     quoted = [f"'{name}'" for name in names]

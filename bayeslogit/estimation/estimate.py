@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.errors import InputError, Notice, unknown
+from bayeslogit.errors import Check, InputError, Notice, unknown
 from bayeslogit.estimation.maximum import Summit
 from bayeslogit.estimation.profile import Z95
 
@@ -37,7 +38,7 @@ def wald(value: Array, error: Array) -> Estimates:
 
 
 def _key(direction: Array) -> str:
-    return " ".join(f"{i}:{direction[i]:.7f}" for i in np.flatnonzero(np.abs(direction) > 1e-7))
+    return sha256(np.rint(direction * 1e7).astype("<i4").tobytes()).hexdigest()[:20]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Estimate:
     log_likelihood: float  # without binomial coefficients; the supremum under separation
     n_parameters: int
     notices: tuple[Notice, ...] = ()
+    checks: tuple[Check, ...] = ()  # of the model's assumptions
     find_root: Callable[[], Array] | None = None
     find_firth: Callable[[], Array] | None = None
     variables: dict[str, Labelled] = field(default_factory=dict)  # named parameters in the user's units

@@ -1,8 +1,8 @@
 """The binomial likelihood with a logit link. Bernoulli rows are the case of one trial.
 
-    log-likelihood = sum of  s t - n log(1 + exp(t))      for s successes in n trials at log-odds t = x'b
-    gradient       = X'(s - n p)                          with p = sigmoid(t)
-    information    = X' diag(n p (1 - p)) X
+log-likelihood = sum of  s t - n log(1 + exp(t))      for s successes in n trials at log-odds t = x'b
+gradient       = X'(s - n p)                          with p = sigmoid(t)
+information    = X' diag(n p (1 - p)) X
 """
 
 import numpy as np

@@ -1,8 +1,8 @@
 """The categorical likelihood with a softmax link, on each class's log-odds t against the first.
 
-    log-likelihood = sum of  y't - n log(1 + sum of exp(t))     for counts y in n trials
-    gradient       = X'(y - n p)                                for each class but the first
-    information    = X' diag(n p_j ([j = k] - p_k)) X           for each pair of those classes
+log-likelihood = sum of  y't - n log(1 + sum of exp(t))     for counts y in n trials
+gradient       = X'(y - n p)                                for each class but the first
+information    = X' diag(n p_j ([j = k] - p_k)) X           for each pair of those classes
 """
 
 import numpy as np
@@ -44,6 +44,15 @@ def log_probabilities(log_odds: Array) -> Array:
     shifted, _ = _below_top(log_odds)
     shifted -= np.log(np.exp(shifted).sum(axis=-2, keepdims=True))
     return shifted
+
+
+def against_rest(log_proba: Array) -> Array:
+    """Each class's log-odds against all the others, from log probabilities along the last axis."""
+    ranked = np.sort(log_proba, axis=-1)
+    # 1 - p loses its digits only for the likeliest class, so for that one the others are added up.
+    others = ranked[..., -2:-1] + np.log(np.exp(ranked[..., :-1] - ranked[..., -2:-1]).sum(axis=-1, keepdims=True))
+    likeliest = log_proba == ranked[..., -1:]
+    return log_proba - np.where(likeliest, others, np.log1p(-np.exp(np.where(likeliest, -1, log_proba))))
 
 
 def value(log_odds: Array, counts: Array) -> Array:

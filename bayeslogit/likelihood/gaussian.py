@@ -19,6 +19,12 @@ class ClassStatistics(NamedTuple):
     mean: Array  # (K, p)
     scatter: Array  # (K, p, p): sums of products of deviations from the class's mean
 
+    def groups(self, pooled: bool) -> tuple[Array, Array]:
+        """The trials and the scatter behind each covariance."""
+        if pooled:
+            return self.size.sum(keepdims=True), self.scatter.sum(axis=0, keepdims=True)
+        return self.size, self.scatter
+
     def without(self, x: Array, k: int, trials: float = 1) -> "ClassStatistics":
         """The statistics with a trial of class k at x taken out."""
         size, mean, scatter = (part.copy() for part in self)

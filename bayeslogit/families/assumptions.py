@@ -1,0 +1,119 @@
+"""What LDA and QDA assume of the predictors, checked against the data."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtrc, ndtri
+
+from bayeslogit.blocks import Array
+from bayeslogit.errors import Check, Notice, listing
+from bayeslogit.estimation.basis import independent_columns
+from bayeslogit.estimation.objective import Rows
+from bayeslogit.families.family import Problem, kept_columns, working_rows
+from bayeslogit.likelihood.gaussian import ClassStatistics
+
+LEVEL = 0.001  # of each check; a departure must also be large enough to matter
+NO_SPREAD = 1e-10  # a standard deviation within a class, as a share of the overall one
+CODES = {"Normality within classes": "non_normal", "Equal covariances": "unequal_covariances"}
+
+
+def _names(problem: Problem[ClassStatistics]) -> Array:
+    return np.array(kept_columns(problem.table.spec, problem.basis)[1:])
+
+
+def _redundant(trials: float, scatter: Array) -> Array:
+    """The columns that are constant, or determined by earlier ones, within a group."""
+    spread = np.sqrt(np.maximum(np.diag(scatter), 0) / trials)
+    scale = np.where(spread > NO_SPREAD, spread, np.inf)
+    stretches, axes = np.linalg.eigh(scatter / trials / np.outer(scale, scale))
+    factor = (axes * np.sqrt(np.where(stretches > 1e-14 * len(scale), stretches, 0))).T
+    return np.flatnonzero(~independent_columns(factor, np.full(len(scale), 1e-7))[0])
+
+
+def singular_covariances(problem: Problem[ClassStatistics], pooled: bool) -> list[Notice]:
+    notices, names = [], _names(problem)
+    for label, trials, scatter in zip(problem.table.spec.outcome.classes, *problem.data.groups(pooled), strict=False):
+        if len(columns := _redundant(trials, scatter)):
+            subject, where = (
+                ("The pooled covariance", "each class") if pooled else (f"The covariance of class '{label}'", "it")
+            )
+            notices.append(
+                Notice(
+                    "singular_covariance",
+                    f"{subject} is singular, so there is no MLE: within {where}, {listing(names[columns])} is constant "
+                    f"or determined by other columns ({trials:,.0f} rows for {len(names)} columns). Drop the column, "
+                    "or use the posterior, which still works.",
+                )
+            )
+    return notices
+
+
+def _powers(mean: Array, rows: Rows) -> Array:
+    """Sums of third and fourth powers of deviations, shape (K, 2, p)."""
+    sums = []
+    for trials, centre in zip(rows.counts.T, mean, strict=True):
+        deviations = rows.design[trials > 0, 1:] - centre
+        squares = deviations * deviations
+        sums.append([trials[trials > 0] @ (squares * deviations), trials[trials > 0] @ (squares * squares)])
+    return np.array(sums)
+
+
+def _normality(problem: Problem[ClassStatistics]) -> Check:
+    name, table, (size, mean, scatter) = "Normality within classes", problem.table, problem.data
+    if size.max() < 20:
+        return Check(name, None, "The classes have too few rows to judge whether the predictors are Normal in them.")
+    sums = table.pieces.map(partial(working_rows, table.spec, problem.basis)).total(partial(_powers, mean))
+    n = size[:, None]
+    variance = scatter.diagonal(0, 1, 2) / n
+    variance = np.where((variance > NO_SPREAD**2) & (n >= 20), variance, np.nan)
+    skew, kurtosis = sums[:, 0] / n / variance**1.5, sums[:, 1] / n / variance**2
+    bar = -ndtri(LEVEL / 4 / mean.size)
+    skewed = np.abs(skew) > np.maximum(0.5, bar * np.sqrt(6 / n))
+    # Kurtosis has a long right tail in small samples; its logarithm is nearer Normal.
+    tailed = np.abs(np.log(kurtosis / 3)) > np.maximum(0.35, bar * np.sqrt(24 / n) / 3 * 1.15)
+    if not (failing := (skewed | tailed).any(axis=0)).any():
+        return Check(name, True, "No predictor is clearly skewed, heavy-tailed or light-tailed within a class.")
+    return Check(
+        name,
+        False,
+        f"Within the classes, {listing(_names(problem)[failing])} is far from Normal in skew or tails, so probabilities "
+        "and intervals may be off. Transform it, or compare with logistic or softmax regression.",
+    )
+
+
+def _equal_covariances(statistics: ClassStatistics) -> Check:
+    """Box's M test."""
+    name, (classes, p), degrees = "Equal covariances", statistics.mean.shape, statistics.size - 1
+    if any(n <= p or len(_redundant(n, scatter)) for n, scatter in zip(degrees, statistics.scatter, strict=True)):
+        return Check(name, None, "A class's own covariance is singular, so the covariances can't be compared.")
+    pooled = np.linalg.slogdet(statistics.scatter.sum(axis=0) / degrees.sum())[1]
+    m = degrees @ (pooled - np.linalg.slogdet(statistics.scatter / degrees[:, None, None])[1])
+    correction = ((1 / degrees).sum() - 1 / degrees.sum()) * (2 * p**2 + 3 * p - 1) / (6 * (p + 1) * (classes - 1))
+    tail = chdtrc((classes - 1) * p * (p + 1) / 2, max(m * (1 - correction), 0))
+    evidence = f"Box's M test, p {'< 0.001' if tail < LEVEL else f'= {tail:.2g}'}"
+    if tail < LEVEL and m / degrees.min() > 0.02:
+        return Check(
+            name, False, f"The classes' covariances differ ({evidence}), and LDA takes them as equal. Compare with QDA."
+        )
+    return Check(name, True, f"The classes' covariances show no large difference ({evidence}).")
+
+
+def checks(problem: Problem[ClassStatistics], pooled: bool) -> tuple[Check, ...]:
+    return (_normality(problem), *([_equal_covariances(problem.data)] if pooled else []))
+
+
+def notices(problem: Problem[ClassStatistics], done: tuple[Check, ...]) -> list[Notice]:
+    found = [Notice(CODES[check.name], check.message) for check in done if check.ok is False]
+    spec, values = problem.table.spec, problem.table.sample.values
+    categorical = [
+        name
+        for name, predictor in spec.predictors.items()
+        if predictor.levels is not None or ((values[name] == predictor.low) | (values[name] == predictor.high)).all()
+    ]
+    if categorical:
+        message = (
+            f"{listing(categorical)} is categorical, and this model takes every column as Normal within each class. "
+            "It may still classify well; logistic and softmax regression assume nothing of the kind."
+        )
+        found.append(Notice("categorical_predictor", message))
+    return found

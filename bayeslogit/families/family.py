@@ -1,0 +1,160 @@
+"""What a family of models must supply. Everything else is written once on top of this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayeslogit.blocks import Array, Blocks
+from bayeslogit.errors import InputError, Notice, listing
+from bayeslogit.estimation.basis import Basis, find_basis
+from bayeslogit.estimation.estimate import Estimate
+from bayeslogit.estimation.objective import Rows
+from bayeslogit.likelihood import linear
+from bayeslogit.posterior.draws import Posterior, Sampling
+from bayeslogit.tables import Piece, Spec, Table
+
+# (a working row, its class, the trials to take out, the number of draws, a generator) -> parameters
+type Redo = Callable[[Array, int, float, int, np.random.Generator], Array]
+
+
+@dataclass(frozen=True)
+class Options:
+    """Choices that only generative models have."""
+
+    covariance: str = "mle"
+    shares: tuple[float, ...] | None = None  # in the order of the classes
+
+
+@dataclass(frozen=True)
+class Problem[D]:
+    """A table made ready for a family. `data` is that family's own view of the rows."""
+
+    table: Table
+    basis: Basis
+    options: Options
+    data: D
+
+
+def _design_rows(spec: Spec, piece: Piece) -> Rows:
+    return Rows(spec.design(piece.values, len(piece)), piece.counts)
+
+
+def working_rows(spec: Spec, basis: Basis, piece: Piece) -> Rows:
+    return Rows(basis.working(spec.design(piece.values, len(piece))), piece.counts)
+
+
+def kept_columns(spec: Spec, basis: Basis) -> list[str]:
+    return [column for column, kept in zip(spec.columns, basis.kept, strict=True) if kept]
+
+
+def coefficient_names(spec: Spec, basis: Basis) -> list[str]:
+    """One for each flattened linear coefficient that is kept."""
+    classes, columns = spec.outcome.classes[1:], kept_columns(spec, basis)
+    return columns if len(classes) == 1 else [f"{column} ({label})" for label in classes for column in columns]
+
+
+def subsample(table: Table, about: int) -> Piece:
+    """Rows at even steps through the table, so that sorted data is covered."""
+    return table.sample.take(slice(None, None, max(1, len(table.sample) // about) | 1))
+
+
+def refuse_remote(table: Table, what: str) -> None:
+    if table.pieces.remote:
+        raise InputError(f"{what} needs the rows in memory, and this data is on Dask. Fit a sample of it instead.")
+
+
+class Family[D](ABC):
+    """Parameters are arrays (..., classes - 1, features), finite and on the working columns."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    binary: ClassVar[bool] = False  # takes two classes only
+    generative: ClassVar[bool] = False  # its likelihood is joint, of predictors and outcome
+    linear: ClassVar[bool] = True  # log-odds are parameters @ columns, so odds ratios need no profile
+
+    def prepare(self, table: Table, options: Options) -> Problem[D]:
+        spec = table.spec
+        self.refuse(spec, options)
+        centre = _design_rows(spec, subsample(table, 2000)).design.mean(axis=0) * spec.intercept
+        centre[0] = 0
+        basis = find_basis(table.pieces.map(partial(_design_rows, spec)), centre, orthonormal=not self.generative)
+        if not basis.kept.any():
+            raise InputError(f"Every column of '{spec.formula}' is zero. Add an intercept or a predictor that varies.")
+        rows = table.pieces.map(partial(working_rows, spec, basis))
+        return Problem(table, basis, options, self.digest(rows, basis, len(table.totals)))
+
+    def refuse(self, spec: Spec, options: Options) -> None:
+        """Raise for a formula or an option that the family can't use."""
+        name, classes = spec.outcome.name, spec.outcome.classes
+        if self.binary and len(classes) > 2:
+            raise InputError(
+                f"'{name}' has {len(classes)} classes ({listing(classes)}), and {self.title} takes two. Name one with "
+                'event= to model it against the rest, or use model="softmax".'
+            )
+        if not self.generative and options != Options():
+            raise InputError(f"covariance= and shares= apply to LDA and QDA, not to {self.title}. Leave them out.")
+
+    def log_odds(self, parameters: Array, working: Array) -> Array:
+        """Each class against the reference, shape (..., classes - 1, rows)."""
+        return linear.linear_predictor(parameters, working)
+
+    def coefficient_map(self, spec: Spec, basis: Basis) -> tuple[list[str], Array]:
+        """The coefficients' names, and the matrix that gives them in the user's units. An aliased one's row is zero."""
+        return list(spec.columns), basis.to_user
+
+    def coords(self, spec: Spec, basis: Basis) -> dict[str, list[Any]]:
+        """The labels on the axes of the posterior's variables. Aliased columns have no draws."""
+        return {"term": kept_columns(spec, basis), "class": list(spec.outcome.classes[1:])}
+
+    def left_out(self, problem: Problem[D], posterior: Posterior, every: int) -> Callable[[Array], Array] | None:
+        """From working rows to the log-likelihood that leaving out a trial of each class removes, at every so many
+        draws: shape (draws, classes, rows). None where that is just the log probability of the class."""
+        return None
+
+    def draws_without(self, problem: Problem[D]) -> Redo | None:
+        """A way to draw exactly from the posterior with one trial left out, where that needs no refit."""
+        return None
+
+    @abstractmethod
+    def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> D:
+        """What the family keeps of the working rows."""
+
+    @abstractmethod
+    def estimate(self, problem: Problem[D]) -> Estimate:
+        """The maximum-likelihood estimate."""
+
+    @abstractmethod
+    def pymc_model(self, problem: Problem[D], prior: object) -> Any:
+        """The model in PyMC."""
+
+    @abstractmethod
+    def sample(self, problem: Problem[D], estimate: Estimate, sampling: Sampling) -> Posterior:
+        """Checked draws from that model's posterior."""
+
+    @abstractmethod
+    def prior_draws(self, problem: Problem[D], prior: object, count: int, rng: np.random.Generator) -> Array:
+        """Parameters drawn from the prior."""
+
+    @abstractmethod
+    def equations(self, spec: Spec) -> list[str]:
+        """The model in symbols, a line each, as plain text."""
+
+
+def aliasing_notices(spec: Spec, basis: Basis) -> list[Notice]:
+    if basis.wide:
+        message = f"The design's {len(spec.columns)} columns outnumber its distinct rows, so there is no MLE."
+        return [Notice("too_many_columns", f"{message} A posterior keeps every column, and leans on the prior.")]
+    if basis.kept.all():
+        return []
+    dropped = listing(np.array(spec.columns)[~basis.kept], 20)
+    return [
+        Notice(
+            "aliased",
+            f"The data can't estimate {dropped}: each is constant, empty, or determined by earlier columns. "
+            "Each is left out of the fit and shown as NaN.",
+        )
+    ]

@@ -1,0 +1,252 @@
+"""What LDA and QDA share: Normal predictors within each class, and Bayes' theorem for the class."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayeslogit.blocks import Array, Blocks, in_threads, spans
+from bayeslogit.errors import InputError, unknown
+from bayeslogit.estimation import discriminant
+from bayeslogit.estimation.basis import Basis
+from bayeslogit.estimation.estimate import Estimate, Labelled
+from bayeslogit.estimation.objective import Rows
+from bayeslogit.families import assumptions
+from bayeslogit.families.family import (
+    Family,
+    Options,
+    Problem,
+    Redo,
+    coefficient_names,
+    kept_columns,
+    refuse_remote,
+    subsample,
+    working_rows,
+)
+from bayeslogit.likelihood import gaussian
+from bayeslogit.likelihood.gaussian import ClassStatistics
+from bayeslogit.posterior.conjugate import MEAN_WEIGHT, RIDGE, Conjugate
+from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
+from bayeslogit.posterior.nuts import compiled_runs
+from bayeslogit.posterior.strength import needs_strength, strengthened
+from bayeslogit.tables import Spec
+
+MAX_COVARIANCE_CELLS = 50_000  # in the covariances together, where each class has its own
+
+
+def _sums(rows: Rows) -> tuple[Array, Array]:
+    return gaussian.class_sums(rows.design[:, 1:], rows.counts)
+
+
+def _scatter(mean: Array, rows: Rows) -> Array:
+    return gaussian.class_scatter(rows.design[:, 1:], rows.counts, mean)
+
+
+def _units(basis: Basis) -> tuple[Array, Array]:
+    """The centre and scale of the predictors that are kept."""
+    return basis.centre[basis.kept][1:], basis.scale[basis.kept][1:]
+
+
+def _implied(coefficients: Any, classes: int) -> dict[str, Labelled]:
+    """Linear log-odds, from draws or from a PyMC tensor. `term` has no intercept here, as it also labels the means."""
+    dims, values = ((), coefficients[..., 0, :]) if classes == 2 else (("versus",), coefficients)
+    return {"intercept": Labelled(dims, values[..., 0]), "coefficient": Labelled((*dims, "term"), values[..., 1:])}
+
+
+class Generative(Family[ClassStatistics]):
+    generative = True
+    pooled: ClassVar[bool]  # the classes share one covariance
+
+    @abstractmethod
+    def discriminants(self, share: Array, mean: Array, precision: Array) -> Array:
+        """Each class's weights on the features, shape (..., K, features)."""
+
+    def _parameters(self, share: Array, mean: Array, precision: Array) -> Array:
+        weights = self.discriminants(share, mean, precision)
+        return weights[..., 1:, :] - weights[..., :1, :]
+
+    def _in_user_units(self, basis: Basis, mean: Any, covariance: Any) -> dict[str, Labelled]:
+        """Arrays and PyMC tensors alike."""
+        centre, scale = _units(basis)
+        covariance = covariance * np.outer(scale, scale)
+        square = ("term", "term_")
+        return {
+            "mean": Labelled(("class", "term"), centre + scale * mean),
+            "covariance": Labelled(square, covariance[..., 0, :, :])
+            if self.pooled
+            else Labelled(("class", *square), covariance),
+        }
+
+    def _variables(self, basis: Basis, share: Array, mean: Array, covariance: Array) -> dict[str, Labelled]:
+        return {"share": Labelled(("class",), share)} | self._in_user_units(basis, mean, covariance)
+
+    def coords(self, spec: Spec, basis: Basis) -> dict[str, list[Any]]:
+        terms, classes = kept_columns(spec, basis)[1:], list(spec.outcome.classes)
+        return {"term": terms, "term_": terms, "class": classes, "versus": classes[1:]}
+
+    def refuse(self, spec: Spec, options: Options) -> None:
+        super().refuse(spec, options)
+        if options.covariance not in ("mle", "unbiased"):
+            raise unknown("covariance", options.covariance, ("mle", "unbiased"))
+        if not spec.intercept or not spec.terms:
+            raise InputError(f"{self.name.upper()} needs the intercept and at least one predictor in '{spec.formula}'.")
+        size, count = len(spec.columns) - 1, len(spec.outcome.classes)
+        if not self.pooled and count * size**2 > MAX_COVARIANCE_CELLS:
+            raise InputError(
+                f"{count} covariances of {size} columns are over the limit of {MAX_COVARIANCE_CELLS:,} entries. "
+                'Use fewer columns, or model="lda".'
+            )
+
+    def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> ClassStatistics:
+        if basis.kept.sum() < 2:
+            raise InputError(f"Every predictor is constant, and {self.name.upper()} needs one that varies.")
+        size, sums = rows.total(_sums)
+        mean = sums / size[:, None]
+        return ClassStatistics(size, mean, rows.total(partial(_scatter, mean)))
+
+    def estimate(self, problem: Problem[ClassStatistics]) -> Estimate:
+        statistics, options, (classes, size) = problem.data, problem.options, problem.data.mean.shape
+        trials, scatter = statistics.groups(self.pooled)
+        share = np.array(options.shares or statistics.size / statistics.size.sum())
+        count = (options.shares is None) * (classes - 1) + classes * size + len(trials) * size * (size + 1) // 2
+        singular = assumptions.singular_covariances(problem, self.pooled)
+        checks = assumptions.checks(problem, self.pooled)
+        notices = (*singular, *assumptions.notices(problem, checks))
+        if singular:
+            return Estimate(False, None, np.nan, count, notices, checks)
+        covariance = scatter / trials[:, None, None]
+        top = float(gaussian.gaussian_log_likelihood(statistics, share, statistics.mean, covariance))
+        top -= trials.sum() * np.log(_units(problem.basis)[1]).sum()  # a density, so it depends on the units
+        if options.covariance == "unbiased":
+            covariance = scatter / (trials - classes // len(trials))[:, None, None]
+        fitted = (share, statistics.mean, np.linalg.inv(covariance))
+        root = partial(discriminant.covariance_root, self._parameters, statistics, fitted, options.shares is not None)
+        variables = self._variables(problem.basis, share, statistics.mean, covariance)
+        return Estimate(True, self._parameters(*fitted), top, count, notices, checks, root, variables=variables)
+
+    def _conjugate(self, problem: Problem[ClassStatistics], prior: object = None) -> Conjugate:
+        if prior is not None:
+            raise InputError(f"{self.name.upper()} has its own conjugate prior. Leave prior= out.")
+        shares = problem.options.shares
+        conjugate = Conjugate(problem.data, self.pooled, None if shares is None else np.array(shares))
+        if not needs_strength(conjugate):
+            return conjugate
+        rows = working_rows(problem.table.spec, problem.basis, subsample(problem.table, 5000))
+        return strengthened(conjugate, rows.design[:, 1:], rows.counts)
+
+    def _model(self, problem: Problem[ClassStatistics], conjugate: Conjugate) -> Any:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        from bayeslogit.posterior.steps import uncompiled
+
+        basis = problem.basis
+        with uncompiled(), pm.Model(coords=self.coords(problem.table.spec, basis), model=None) as model:
+            share, mean, covariance = conjugate.build(np.log(_units(basis)[1]).sum())
+            variables = self._in_user_units(basis, mean, covariance)
+            if self.linear:
+                slopes = pt.linalg.solve(covariance[0], mean.T).T
+                weights = pt.concatenate([(pt.log(share) - (slopes * mean).sum(axis=1) / 2)[:, None], slopes], axis=1)
+                variables |= _implied((weights[1:] - weights[:1]) @ basis.to_user[basis.kept].T, len(problem.data.size))
+            for name, (dims, variable) in variables.items():
+                pm.Deterministic(name, variable, dims=dims)
+        return model
+
+    def pymc_model(self, problem: Problem[ClassStatistics], prior: object) -> Any:
+        refuse_remote(problem.table, ".pymc_model")
+        return self._model(problem, self._conjugate(problem, prior))
+
+    def _runs(self, model: Any, conjugate: Conjugate, sampling: Sampling, lengths: list[int]) -> Iterator[Run]:
+        from bayeslogit.posterior.steps import run_conjugate
+
+        rng = np.random.default_rng(sampling.seed)
+        if sampling.sampler == "nuts":
+            yield from compiled_runs(model, [rv.name for rv in model.free_RVs], sampling.chains, lengths, rng)
+        else:
+            for draws in lengths:
+                yield run_conjugate(model, conjugate.draw(sampling.chains * draws, rng), sampling.chains, rng)
+
+    def _decode(self, problem: Problem[ClassStatistics], conjugate: Conjugate, run: Run) -> Decoded:
+        spec, basis = problem.table.spec, problem.basis
+
+        def chain(c: int) -> tuple[Array, ...]:
+            free = {name: values[c] for name, values in run.values.items()}
+            *fitted, covariance = conjugate.decode(free)
+            densities = gaussian.log_likelihood(problem.data, *fitted), conjugate.log_prior(free, fitted[2])
+            return self._parameters(*fitted), fitted[0], fitted[1], covariance, *densities
+
+        by_chain = in_threads(chain, range(len(run.values["mean_offset"])))
+        parameters, share, mean, covariance, *densities = map(np.stack, zip(*by_chain, strict=True))
+        variables = self._variables(basis, share, mean, covariance)
+        if self.linear:
+            coefficients = parameters @ basis.to_user[basis.kept].T
+            variables |= _implied(coefficients, len(problem.data.size))
+            monitored, names = coefficients.reshape(*mean.shape[:2], -1), coefficient_names(spec, basis)
+        else:
+            labels = self.coords(spec, basis)
+            moments = np.stack([mean, covariance.diagonal(0, -2, -1)], axis=2) if run.sampler == "nuts" else mean
+            monitored = moments.reshape(*mean.shape[:2], -1)
+            kinds = ("mean", "variance") if run.sampler == "nuts" else ("mean",)
+            names = [f"{kind} of {x} ({k})" for kind in kinds for k in labels["class"] for x in labels["term"]]
+        return Decoded(parameters, variables, densities[0], densities[1], monitored, names)
+
+    def sample(self, problem: Problem[ClassStatistics], estimate: Estimate, sampling: Sampling) -> Posterior:
+        if sampling.sampler == "nuts":
+            refuse_remote(problem.table, "NUTS")
+        classes, size = problem.data.mean.shape
+        lengths = sampling.lengths(3 * (1 if self.pooled else classes) * size**2 + 4 * classes * size)
+        conjugate = self._conjugate(problem, sampling.prior)
+        runs = self._runs(self._model(problem, conjugate), conjugate, sampling, lengths)
+        shares = "Class shares are " + ("Dirichlet(1)." if conjugate.shares is None else "taken as known.")
+        text = (
+            f"{shares} A covariance is inverse-Wishart with {conjugate.degrees:g} degrees of freedom and scale W + "
+            f"{RIDGE + conjugate.strength:g} diag(W), where W is the pooled within-class covariance. A class mean is "
+            f"Normal around its sample mean, with {1 / MEAN_WEIGHT:g} times the covariance."
+        )
+        if conjugate.strength:
+            text += " This is stronger than usual, because there are few rows for each predictor."
+        return settle(runs, partial(self._decode, problem, conjugate), text)
+
+    def _draws(self, conjugate: Conjugate, count: int, rng: np.random.Generator, prior: bool = False) -> Array:
+        batches = spans(count, conjugate.statistics.scatter.size)
+        drawn = (conjugate.decode(conjugate.draw(span.stop - span.start, rng, prior)) for span in batches)
+        return np.concatenate([self._parameters(*fitted[:3]) for fitted in drawn])
+
+    def prior_draws(self, problem: Problem[ClassStatistics], prior: object, count: int, rng: Any) -> Array:
+        return self._draws(self._conjugate(problem), count, rng, prior=True)
+
+    def draws_without(self, problem: Problem[ClassStatistics]) -> Redo:
+        conjugate = self._conjugate(problem)
+
+        def redo(working: Array, k: int, trials: float, count: int, rng: np.random.Generator) -> Array:
+            return self._draws(replace(conjugate, statistics=problem.data.without(working[1:], k, trials)), count, rng)
+
+        return redo
+
+    def left_out(self, problem: Problem[ClassStatistics], posterior: Posterior, every: int) -> Callable[[Array], Array]:
+        """The joint density of a row's predictors and class: the reference class's, times the odds."""
+        (centre, scale), size = _units(problem.basis), problem.data.mean.shape[1]
+        count = len(posterior.parameters)
+        share, mean, covariance = (posterior.variables[name].values for name in ("share", "mean", "covariance"))
+        reference = gaussian.quadratic_weights(
+            share.reshape(count, -1)[::every, :1],
+            (mean.reshape(count, -1, size)[::every, :1] - centre) / scale,
+            np.linalg.inv(covariance.reshape(count, -1, size, size)[::every, :1] / np.outer(scale, scale)),
+        )
+
+        def joint(working: Array) -> Array:
+            odds = np.insert(self.log_odds(posterior.parameters[::every], working), 0, 0, axis=1)
+            return odds + (reference[:, 0] @ gaussian.products(working).T)[:, None]
+
+        return joint
+
+    def _equations(self, spec: Spec, covariance: str, discriminant: str) -> list[str]:
+        return [
+            f"P({spec.outcome.name} = k) = πₖ",
+            f"x | k ~ Normal(μₖ, {covariance})",
+            f"P(k | x) ∝ exp δₖ(x), by Bayes' theorem, where δₖ(x) = {discriminant} + log πₖ",
+            f"joint log-likelihood = Σ log πₖ + log Normal(x; μₖ, {covariance})",
+        ]

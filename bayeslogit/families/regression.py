@@ -1,0 +1,154 @@
+"""What discriminative families share: a likelihood of linear predictors, maximised or multiplied by a prior."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayeslogit.blocks import Array, Blocks
+from bayeslogit.errors import Notice, listing
+from bayeslogit.estimation.basis import Basis
+from bayeslogit.estimation.estimate import Estimate, Labelled
+from bayeslogit.estimation.maximum import Summit, find_summit, rough_start
+from bayeslogit.estimation.objective import LogLikelihood, Rows
+from bayeslogit.families.family import Family, Problem, coefficient_names, refuse_remote, subsample, working_rows
+from bayeslogit.likelihood.linear import Response
+from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
+from bayeslogit.posterior.nuts import compiled_runs
+from bayeslogit.posterior.priors import NormalPrior, Prior, Tensor, as_prior
+from bayeslogit.posterior.routes import Target, normal_prior_runs
+from bayeslogit.posterior.units import PriorSpace, prior_space
+from bayeslogit.tables import Spec
+
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def linear_text(spec: Spec, mark: str = "") -> str:
+    """β₀ + β₁ age + ..., cut short where there are many columns."""
+    parts = [
+        f"β{mark}{str(j).translate(SUBSCRIPTS)}" + (f" {column}" if j else "")
+        for j, column in enumerate(spec.columns, 1 - spec.intercept)
+    ]
+    return " + ".join(parts if len(parts) <= 14 else [*parts[:8], "…", parts[-1]])
+
+
+def _in_user_units(parameters: Any, spec: Spec, basis: Basis) -> Labelled:
+    """The coefficients, from draws or from a PyMC tensor."""
+    values = parameters @ basis.to_user[basis.kept].T
+    return (
+        Labelled(("term",), values[..., 0, :])
+        if len(spec.outcome.classes) == 2
+        else Labelled(("class", "term"), values)
+    )
+
+
+def _separation_notice(problem: Problem[LogLikelihood], summit: Summit) -> Notice:
+    assert summit.separation
+    spec, trials = problem.table.spec, problem.table.totals.sum()
+    contrasts = np.kron(np.eye(len(spec.outcome.classes) - 1), problem.basis.to_user)
+    diverging = summit.separation.diverges(contrasts).reshape(-1, len(spec.columns)).any(axis=0)
+    return Notice(
+        "separation",
+        f"Separation: the predictors rule out an outcome for {summit.separation.trials:,.0f} of {trials:,.0f} "
+        f"observations, so there is no MLE. It has no finite value for {listing(np.array(spec.columns)[diverging], 12)}. "
+        "A posterior is finite, but leans on the prior for those.",
+    )
+
+
+class Regression(Family[LogLikelihood]):
+    response: ClassVar[Response]
+
+    @abstractmethod
+    def observe(self, eta: Tensor, counts: Array) -> None:
+        """Put the likelihood in the current PyMC model, for linear predictors (rows, K - 1) and counts (rows, K)."""
+
+    def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> LogLikelihood:
+        return LogLikelihood(self.response, rows.keep(), (classes - 1) * basis.matrix.shape[1])
+
+    def estimate(self, problem: Problem[LogLikelihood]) -> Estimate:
+        table, likelihood = problem.table, problem.data
+        if problem.basis.wide:
+            return Estimate(False, None, np.nan, likelihood.size)
+        start, few = np.zeros(likelihood.size), max(5000, 100 * likelihood.size, table.n_rows // 30)
+        if table.n_rows > 6 * few:
+            rows = Blocks[Rows]([working_rows(table.spec, problem.basis, subsample(table, few))])
+            start = rough_start(replace(likelihood, rows=rows))
+        summit, shape = find_summit(likelihood, start), (len(table.totals) - 1, problem.basis.matrix.shape[1])
+        return Estimate(
+            exists=summit.separation is None,
+            parameters=summit.point.reshape(shape),
+            log_likelihood=summit.value,
+            n_parameters=likelihood.size,
+            notices=(_separation_notice(problem, summit),) if summit.separation else (),
+            find_root=partial(np.reshape, summit.root, (len(summit.root), *shape)),
+            profiled=True,
+            summit=summit,
+        )
+
+    def _model(self, problem: Problem[LogLikelihood], prior: Prior, space: PriorSpace, observed: bool = True) -> Any:
+        import pymc as pm
+        from pytensor.tensor import as_tensor
+
+        from bayeslogit.posterior.steps import uncompiled
+
+        spec, basis = problem.table.spec, problem.basis
+        with uncompiled(), pm.Model(coords=self.coords(spec, basis), model=None) as model:
+            flat, log_prior = prior.build(space)
+            working = pm.Deterministic("working", as_tensor(flat).reshape((len(space.totals) - 1, -1)))
+            pm.Deterministic("log_prior", as_tensor(log_prior))
+            dims, coefficient = _in_user_units(working, spec, basis)
+            pm.Deterministic("coefficient", coefficient, dims=dims)
+            if observed:
+                rows = problem.data.whole()
+                self.observe(pm.math.dot(rows.design, working.T), rows.counts)
+        return model
+
+    def pymc_model(self, problem: Problem[LogLikelihood], prior: object) -> Any:
+        refuse_remote(problem.table, ".pymc_model")
+        return self._model(problem, as_prior(prior), prior_space(problem.table, problem.basis))
+
+    def sample(self, problem: Problem[LogLikelihood], estimate: Estimate, sampling: Sampling) -> Posterior:
+        table, basis, likelihood, prior = problem.table, problem.basis, problem.data, as_prior(sampling.prior)
+        if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
+            refuse_remote(table, "NUTS")
+        lengths, space = sampling.lengths(4 * likelihood.size), prior_space(table, basis)
+        model = self._model(problem, prior, space, observed=not table.pieces.remote)
+        runs: Iterator[Run | str]
+        if isinstance(prior, NormalPrior):
+            target = Target(likelihood, prior.affine(space), table.n_rows * (len(table.totals) - 1))
+            start = estimate.summit.point if estimate.exists and estimate.summit else np.zeros(likelihood.size)
+            runs = normal_prior_runs(target, model, start, table.totals.min(), sampling, lengths)
+        else:
+            rng = np.random.default_rng(sampling.seed)
+            names = ["working", "log_prior", *(name for name in ["global_scale"] if name in model)]
+            runs = compiled_runs(model, names, sampling.chains, lengths, rng)
+
+        def decode(run: Run) -> Decoded:
+            if "standardised" in run.values:
+                z = run.values["standardised"]
+                flat, log_prior = target.prior(z), -np.vecdot(z, z) / 2
+                log_likelihood = run.stats["lp"] - log_prior
+            else:
+                flat, log_prior = run.values["working"], run.values["log_prior"]
+                log_likelihood = likelihood.values(flat.reshape(-1, likelihood.size)).reshape(log_prior.shape)
+            parameters = flat.reshape(*log_prior.shape, len(table.totals) - 1, -1)
+            coefficient = _in_user_units(parameters, table.spec, basis)
+            monitored, labels = coefficient.values.reshape(*log_prior.shape, -1), coefficient_names(table.spec, basis)
+            variables = {"coefficient": coefficient}
+            if "global_scale" in run.values:
+                variables["global_scale"] = Labelled((), run.values["global_scale"])
+            return Decoded(parameters, variables, log_likelihood, log_prior, monitored, labels)
+
+        return settle(runs, decode, prior.describe())
+
+    def prior_draws(self, problem: Problem[LogLikelihood], prior: object, count: int, rng: Any) -> Array:
+        import pymc as pm
+
+        from bayeslogit.posterior.steps import uncompiled
+
+        model = self._model(problem, as_prior(prior), prior_space(problem.table, problem.basis), observed=False)
+        with uncompiled():
+            return pm.draw(model["working"], count, random_seed=rng)

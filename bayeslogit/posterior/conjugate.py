@@ -1,0 +1,131 @@
+"""The conjugate prior and posterior of the class-Gaussian model.
+
+A precision is (L A)(L A)' for the prior's root L and Bartlett's triangular A, whose entries are independent under the
+prior. Those entries are the PyMC model's free variables, so the exact step and NUTS share one model.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayeslogit.blocks import Array
+from bayeslogit.likelihood.gaussian import ClassStatistics
+
+MEAN_WEIGHT = 0.01  # a class mean's prior covariance is the class's over this
+RIDGE = 0.01
+
+
+class Gaussians(NamedTuple):
+    """Draws of shares (draws, K), means (draws, K, p), and precisions and covariances (draws, K or 1, p, p)."""
+
+    share: Array
+    mean: Array
+    precision: Array
+    covariance: Array
+
+
+def _lower(diagonal: Array, below: Array) -> Array:
+    size = diagonal.shape[-1]
+    triangle = np.zeros((*diagonal.shape, size))
+    triangle[..., *np.diag_indices(size)] = np.sqrt(diagonal)
+    triangle[..., *np.tril_indices(size, -1)] = below
+    return triangle
+
+
+@dataclass(frozen=True)
+class Conjugate:
+    """The prior that a set of class statistics implies, and its posterior."""
+
+    statistics: ClassStatistics
+    pooled: bool
+    shares: Array | None = None  # known in advance
+    strength: float = 0.0  # further prior rows that vouch for uncorrelated predictors with the pooled variances
+
+    @property
+    def size(self) -> int:
+        return self.statistics.mean.shape[1]
+
+    @property
+    def degrees(self) -> float:
+        return self.size + 2 + self.strength
+
+    @cached_property
+    def scale(self) -> Array:
+        size, mean, scatter = self.statistics
+        within = scatter.sum(axis=0) / size.sum()
+        overall = np.diag(within) + size @ (mean - size @ mean / size.sum()) ** 2 / size.sum()
+        variance = np.where(np.diag(within) > 1e-20 * overall, np.diag(within), np.where(overall > 1e-20, overall, 1))
+        np.fill_diagonal(within, variance)
+        return within + np.diag((RIDGE + self.strength) * variance)
+
+    @cached_property
+    def root(self) -> Array:
+        return np.linalg.cholesky(np.linalg.inv(self.scale))
+
+    def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> dict[str, Array]:
+        """Exact draws of the free variables, from the posterior or the prior."""
+        (trials, scatter), size, seen = self.statistics.groups(self.pooled), self.size, float(not prior)
+        classes = seen * self.statistics.size
+        # Under the posterior, A is a fixed triangle times a Bartlett factor with more degrees of freedom.
+        fixed = np.linalg.cholesky(np.linalg.inv(np.eye(size) + seen * self.root.T @ scatter @ self.root))
+        degrees = self.degrees + seen * trials[:, None] - np.arange(size)
+        triangle = fixed @ _lower(
+            rng.chisquare(degrees, (count, *degrees.shape)),
+            rng.standard_normal((count, len(trials), size * (size - 1) // 2)),
+        )
+        spread = np.sqrt(MEAN_WEIGHT / (MEAN_WEIGHT + classes))[:, None]
+        return {
+            "share": rng.dirichlet(1 + classes, count),
+            "root_diagonal": triangle[..., *np.diag_indices(size)] ** 2,
+            "root_below": triangle[..., *np.tril_indices(size, -1)],
+            "mean_offset": spread * rng.standard_normal((count, len(classes), size)),
+        }
+
+    def decode(self, free: dict[str, Array]) -> Gaussians:
+        """The parameters that draws of the free variables stand for."""
+        offset = free["mean_offset"]
+        root = self.root @ _lower(free["root_diagonal"], free.get("root_below", np.zeros(0)))
+        inverse = np.linalg.inv(root)
+        mean = self.statistics.mean + np.vecmat(offset, inverse) / np.sqrt(MEAN_WEIGHT)
+        share = free["share"] if self.shares is None else np.broadcast_to(self.shares, offset.shape[:-1])
+        return Gaussians(share, mean, root @ root.mT, inverse.mT @ inverse)
+
+    def log_prior(self, free: dict[str, Array], precision: Array) -> Array:
+        """The prior density of the means and covariances, up to a constant."""
+        means_each = len(self.statistics.size) if self.pooled else 1
+        determinants = (self.degrees + self.size + 1 + means_each) * np.log(free["root_diagonal"]).sum(axis=(-2, -1))
+        traces = np.einsum("...gij,ij->...", precision, self.scale)
+        return (determinants - traces - (free["mean_offset"] ** 2).sum(axis=(-2, -1))) / 2
+
+    def build(self, log_units: float) -> tuple[Any, Any, Any]:
+        """Put the prior and the likelihood in the current PyMC model, and return shares, means and covariances.
+
+        `log_units` is the sum of the logs of the columns' scales, which puts the density in the user's units.
+        """
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        (trials, scatter), size, (classes, centre, _) = self.statistics.groups(self.pooled), self.size, self.statistics
+        if self.shares is None:
+            share = pm.Dirichlet("share", np.ones(len(classes)), dims="class")
+        else:
+            share = pm.Deterministic("share", pt.as_tensor(self.shares), dims="class")
+        diagonal = pm.ChiSquared("root_diagonal", self.degrees - np.arange(size), shape=(len(trials), size))
+        triangle = pt.sqrt(diagonal)[:, :, None] * np.eye(size)
+        if size > 1:
+            below = pm.Normal("root_below", shape=(len(trials), size * (size - 1) // 2))
+            triangle = triangle[:, *np.tril_indices(size, -1)].set(below)
+        offset = pm.Normal("mean_offset", shape=(len(classes), size))
+        root = pt.matmul(self.root, triangle)
+        log_determinant = pt.log(diagonal).sum(axis=-1) + 2 * np.log(np.diag(self.root)).sum()
+        pm.Potential(
+            "likelihood",
+            pt.dot(classes, pt.log(share) - (offset**2).sum(axis=-1) / MEAN_WEIGHT / 2)
+            + pt.dot(trials, log_determinant - size * np.log(2 * np.pi) - 2 * log_units) / 2
+            - (pt.matmul(scatter, root) * root).sum() / 2,
+        )
+        inverse = pt.linalg.inv(root)
+        mean = centre + (offset[:, :, None] * inverse).sum(axis=1) / np.sqrt(MEAN_WEIGHT)
+        return share, mean, pt.matmul(inverse.mT, inverse)

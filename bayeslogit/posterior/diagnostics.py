@@ -1,0 +1,119 @@
+"""Whether a set of chains can be trusted, by ArviZ's statistics."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayeslogit.blocks import Array
+
+MAX_R_HAT, MIN_ESS, MAX_PARETO_K, MAX_REJECTION_RUN = 1.01, 400, 0.7, 0.05
+SAMPLERS = {"laplace": "the Laplace step", "nuts": "NUTS", "conjugate": "the conjugate step (exact draws)"}
+FIGURES = {
+    "r_hat": "Largest R-hat",
+    "ess_bulk": "Smallest bulk ESS",
+    "ess_tail": "Smallest tail ESS",
+    "mcse": "Largest Monte Carlo error, in posterior standard deviations",
+    "acceptance": "Acceptance rate",
+    "rejection_run": "Longest run of rejections, as a share of a chain",
+    "pareto_k": "Pareto k of the proposals' weights",
+    "moves": "Metropolis moves for each kept draw",
+    "divergences": "Divergences",
+    "e_bfmi": "Smallest E-BFMI",
+    "leapfrog_steps": "Leapfrog steps a draw",
+}
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """The verdict on a posterior's draws. Each problem names its remedy."""
+
+    sampler: str  # "laplace", "nuts" or "conjugate"
+    chains: int
+    draws: int  # in each chain
+    problems: tuple[str, ...]
+    figures: dict[str, float]  # keyed as in FIGURES
+    names: tuple[str, ...] = field(repr=False)  # the quantities that were checked
+    by_name: dict[str, list[float]] = field(repr=False)  # r_hat, ess_bulk, ess_tail and mcse of each
+    history: tuple[str, ...] = ()  # what was tried first, and why it was set aside
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __str__(self) -> str:
+        run = f"{self.chains} x {self.draws:,} draws by {SAMPLERS[self.sampler]}"
+        if self.problems:
+            return "\n".join(
+                [f"DIAGNOSTICS FAILED: don't use this posterior ({run}).", *map("  - {}".format, self.problems)]
+            )
+        ess = min(self.figures["ess_bulk"], self.figures["ess_tail"])
+        return f"Diagnostics ok: {run}; R-hat at most {self.figures['r_hat']:.3f}, ESS at least {ess:,.0f}."
+
+
+def mixing(draws: Array) -> dict[str, list[float]]:
+    """Rank R-hat, bulk and tail ESS and the Monte Carlo error of the mean, from draws (chain, draw, quantity)."""
+    from arviz_stats.base import array_stats
+
+    chains = np.moveaxis(draws, -1, 0)
+    spread = chains.std(axis=(1, 2))
+    # ArviZ takes a quantity in tiny units for a constant.
+    chains = (chains - chains[:, :1, :1]) / np.where(spread > 0, spread, 1)[:, None, None]
+    halves = chains if len(draws) > 1 else chains[..., : draws.shape[1] // 2 * 2].reshape(len(chains), 2, -1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "r_hat": array_stats.rhat(halves).tolist(),
+            "ess_bulk": array_stats.ess(chains, method="bulk").tolist(),
+            "ess_tail": array_stats.ess(chains, method="tail", prob=(0.05, 0.95)).tolist(),
+            "mcse": (array_stats.mcse(chains) * spread).tolist(),
+        }
+
+
+def smoothed(log_weights: Array) -> tuple[Array, float]:
+    """Pareto-smoothed, normalised log importance weights, and their tail shape k: from 0.7, a few of them dominate."""
+    from arviz_stats.base import array_stats
+
+    with np.errstate(all="ignore"):
+        try:
+            weights, k = array_stats.psislw(-log_weights)
+        except ValueError:  # the tail is flat, or too short to fit
+            weights, k = log_weights - logsumexp(log_weights), np.nan
+    if not np.isfinite(k) or np.ptp(log_weights) < 0.01:  # there's no tail to speak of, unless one weight stands out
+        k = 0.0 if weights.max() < np.log(10 / len(weights)) else np.inf
+    return weights, float(k)
+
+
+def pareto_k(log_weights: Array) -> float:
+    return smoothed(log_weights)[1]
+
+
+def diagnose(
+    sampler: str, draws: Array, names: Sequence[str], figures: Mapping[str, float], history: Sequence[str]
+) -> Diagnostics:
+    """Judge draws, shape (chain, draw, quantity), with the sampler's own figures."""
+    by_name, problems, found = mixing(draws), [], {}
+    more = f"Fit again with more draws, such as draws={max(1000, 4 * draws.shape[1])}."
+    worst = int(np.argmax(by_name["r_hat"]))  # a NaN comes first, and fails
+    found["r_hat"] = by_name["r_hat"][worst]
+    if sampler != "conjugate" and not found["r_hat"] <= MAX_R_HAT:
+        problems.append(f"The chains disagree: R-hat is {found['r_hat']:.3f} for {names[worst]}, above 1.01. {more}")
+    for kind in ("bulk", "tail"):
+        worst = int(np.argmin(by_name[f"ess_{kind}"]))
+        ess = found[f"ess_{kind}"] = by_name[f"ess_{kind}"][worst]
+        if not ess >= MIN_ESS:
+            problems.append(f"Too few effective draws: {kind} ESS is {ess:.0f} for {names[worst]}, below 400. {more}")
+    found["mcse"] = float(np.max(by_name["mcse"] / np.maximum(draws.std(axis=(0, 1)), 1e-300)))
+    if figures.get("divergences", 0):
+        problems.append(
+            f"NUTS diverged {figures['divergences']:,.0f} times, so it may have missed part of the posterior. "
+            "Use a tighter or lighter-tailed prior, or fewer terms."
+        )
+    other = 'Fit again with sampler="nuts", on data in memory.'
+    if not figures.get("pareto_k", 0) < MAX_PARETO_K:
+        problems.append(f"The proposal may miss a tail: Pareto k is {figures['pareto_k']:.2f}, not under 0.7. {other}")
+    if figures.get("rejection_run", 0) > MAX_REJECTION_RUN:
+        problems.append(f"A chain stuck for {figures['rejection_run']:.0%} of its length, over 5%. {other}")
+    chains, length = draws.shape[:2]
+    found.update(figures)
+    return Diagnostics(sampler, chains, length, tuple(problems), found, tuple(names), by_name, tuple(history))

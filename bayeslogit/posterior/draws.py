@@ -1,0 +1,97 @@
+"""What a sampler is asked for, what it returns, and the loop that tries again when the diagnostics fail."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslogit.blocks import Array
+from bayeslogit.errors import InputError, unknown
+from bayeslogit.estimation.estimate import Labelled
+from bayeslogit.posterior.diagnostics import SAMPLERS, Diagnostics, diagnose
+
+MAX_DRAW_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The user's choices for the posterior."""
+
+    prior: object = None
+    sampler: str = "auto"
+    draws: int = 1000
+    chains: int = 4
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.sampler not in ("auto", "nuts"):
+            raise unknown("sampler", self.sampler, ("auto", "nuts"))
+        for name, least in (("draws", 1), ("chains", 1), ("seed", 0)):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or value < least:
+                raise InputError(f"{name} is {value!r}. Give a whole number, at least {least}.")
+
+    def lengths(self, numbers_a_draw: int) -> list[int]:
+        """The draws a chain to try in turn, as far as memory allows."""
+        most = MAX_DRAW_BYTES // (8 * (numbers_a_draw + 50) * int(self.chains))
+        if self.draws > most or self.chains > 1000:
+            raise InputError(
+                f"{self.chains:,} x {self.draws:,} draws of {numbers_a_draw:,} numbers each are over the limit of "
+                f"{MAX_DRAW_BYTES // 2**30} GB and 1,000 chains. Ask for fewer draws or chains, or use fewer columns."
+            )
+        least = max(int(self.draws), 8)  # ArviZ needs a few draws to say that there are too few
+        return [min(least * growth, most) for growth in (1, 2, 4)]
+
+
+class Run(NamedTuple):
+    """One attempt. Arrays lead with chain and draw."""
+
+    sampler: str
+    values: dict[str, Array]  # by PyMC variable
+    stats: dict[str, Array]
+    figures: dict[str, float]
+
+
+class Decoded(NamedTuple):
+    """A run in the family's terms. Arrays lead with chain and draw."""
+
+    parameters: Array
+    variables: dict[str, Labelled]
+    log_likelihood: Array
+    log_prior: Array
+    monitored: Array
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Checked draws."""
+
+    parameters: Array  # (chains * draws, classes - 1, features), chain by chain
+    variables: dict[str, Labelled]  # (chain, draw, ...), in the user's units
+    stats: dict[str, Array]  # (chain, draw): the sampler's, with log_likelihood and log_prior
+    diagnostics: Diagnostics
+    prior: str
+
+
+def settle(attempts: Iterable[Run | str], decode: Callable[[Run], Decoded], prior: str) -> Posterior:
+    """The first attempt that passes its diagnostics, or the last. A string says why a route wasn't tried."""
+    history: list[str] = []
+    for run in attempts:
+        if isinstance(run, str):
+            history.append(run)
+            continue
+        found = decode(run)
+        diagnostics = diagnose(run.sampler, found.monitored, found.names, run.figures, history)
+        if diagnostics.ok:
+            break
+        history.append(
+            f"Set aside {diagnostics.draws:,} draws a chain by {SAMPLERS[run.sampler]}. "
+            + diagnostics.problems[0].rsplit(". ", 1)[0]
+            + "."
+        )
+    stats = run.stats | {"log_likelihood": found.log_likelihood, "log_prior": found.log_prior}
+    parameters = np.ascontiguousarray(found.parameters.reshape(-1, *found.parameters.shape[2:]))
+    return Posterior(parameters, found.variables, stats, diagnostics, prior)

@@ -1,0 +1,272 @@
+"""Priors for logistic and softmax coefficients."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from bayeslogit.blocks import Array
+from bayeslogit.errors import InputError, unknown
+from bayeslogit.estimation.profile import Z95
+from bayeslogit.posterior.units import PriorSpace
+
+type Tensor = Any  # PyTensor isn't imported until a model is built
+
+SLOPE_SCALE, INTERCEPT_SCALE = 2.5, 5.0
+UNIT = "per standard deviation of a numeric predictor, or between any two levels"
+
+
+def _positive(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise InputError(f"The prior's {name} is {value!r}. Give a positive number.")
+
+
+class Affine(NamedTuple):
+    """Flat working coefficients, mean + root @ z, for independent standard Normal z."""
+
+    mean: Array
+    root: Array
+
+    def __call__(self, z: Array) -> Array:
+        return self.mean + z @ self.root.T
+
+
+def _square(root: Array) -> Array:
+    """A root of the same covariance with no spare coordinates."""
+    return root if root.shape[1] <= len(root) else np.linalg.qr(root.T, mode="r").T
+
+
+def _scaled(space: PriorSpace, scale: float = SLOPE_SCALE, intercept: float = INTERCEPT_SCALE) -> Array:
+    return _square(np.hstack([intercept * space.intercepts, scale * space.slopes]))
+
+
+def _named(space: PriorSpace, names: Iterable[str]) -> tuple[list[str], Array, Array]:
+    """Split the default prior into named coefficients, in the user's units, and the rest given those.
+
+    Returns the name behind each such coefficient, their effect on the working coefficients, and the root of the rest.
+    """
+    spec, classes = space.spec, len(space.totals) - 1
+    position = range(len(spec.columns))
+    known = {term.label: position[term.columns] for term in spec.terms} | {c: [j] for j, c in enumerate(spec.columns)}
+    owners: dict[int, str] = {}
+    for name in names:
+        if name not in known:
+            raise unknown("coefficient or term", name, known)
+        for j in known[name]:
+            if not space.basis.kept[j]:
+                raise InputError(f"'{spec.columns[j]}' is aliased, so it can't have a prior. Leave it out of prior=.")
+            if owners.setdefault(j, name) != name:
+                raise InputError(f"'{spec.columns[j]}' has two priors, from '{owners[j]}' and '{name}'. Keep one.")
+    root = _scaled(space)
+    picks = np.kron(np.eye(classes), space.basis.to_user[list(owners)]) @ root
+    axes, triangle = linalg.qr(picks.T)
+    effect = axes[:, : len(picks)] @ np.linalg.inv(triangle[: len(picks)]).T
+    return list(owners.values()) * classes, root @ effect, root @ axes[:, len(picks) :]
+
+
+def _standard(name: str, root: Array, scale: Tensor = 1.0) -> tuple[Tensor, Tensor]:
+    """root @ (scale * z) for a new standard Normal z in the current model, and the log density of z."""
+    import pymc as pm
+
+    if not root.shape[1]:
+        return np.zeros(len(root)), 0.0
+    z = pm.Normal(name, shape=root.shape[1])
+    return pm.math.dot(root, scale * z), -(z**2).sum() / 2
+
+
+class Prior(ABC):
+    """A prior on a regression's coefficients."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The prior in a sentence or two."""
+
+    @abstractmethod
+    def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
+        """In the current PyMC model: the flat working coefficients, and the log density that power-scaling varies."""
+
+
+class NormalPrior(Prior):
+    """A multivariate Normal prior. The posterior then has one mode, and the fast routes apply."""
+
+    @abstractmethod
+    def affine(self, space: PriorSpace) -> Affine:
+        """The prior's mean and a root of its covariance."""
+
+    def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
+        mean, root = self.affine(space)
+        deviation, density = _standard("standardised", root)
+        return mean + deviation, density
+
+
+@dataclass(frozen=True)
+class Normal(NormalPrior):
+    """The default: Normal(0, `scale`) for a step of one unit, and Normal(0, `intercept`) at the centre."""
+
+    scale: float = SLOPE_SCALE
+    intercept: float = INTERCEPT_SCALE
+
+    def __post_init__(self) -> None:
+        _positive("scale", self.scale)
+        _positive("intercept", self.intercept)
+
+    def describe(self) -> str:
+        return (
+            f"Each log odds ratio is Normal(0, {self.scale:g}) {UNIT}. "
+            f"The log-odds at the centre of the data is Normal(0, {self.intercept:g})."
+        )
+
+    def affine(self, space: PriorSpace) -> Affine:
+        root = _scaled(space, self.scale, self.intercept)
+        return Affine(np.zeros(len(root)), root)
+
+
+@dataclass(frozen=True)
+class OddsRatio(NormalPrior):
+    """A 95% range for the odds ratio of each named coefficient or term, per one unit unless `per` gives a step."""
+
+    ranges: Mapping[str, tuple[float, float]]
+    per: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.ranges, Mapping) or not self.ranges:
+            raise InputError('OddsRatio takes ranges by name, such as {"smoke": (0.5, 4)}.')
+        for name, ends in self.ranges.items():
+            pair = np.shape(ends) == (2,) and all(isinstance(end, Real) for end in ends)
+            if not (pair and 0 < ends[0] < ends[1] < np.inf):
+                raise InputError(f"The range for '{name}' is {ends!r}. Give two positive odds ratios, the lower first.")
+        for name, step in self.per.items():
+            if name not in self.ranges:
+                raise unknown("range for", name, self.ranges)
+            _positive(f"step for '{name}'", step)
+
+    def describe(self) -> str:
+        stated = [
+            f"{low:g} to {high:g} for {name}" + (f" per {self.per[name]:g}" if name in self.per else "")
+            for name, (low, high) in self.ranges.items()
+        ]
+        return f"With 95% probability the odds ratio is {'; '.join(stated)}. Otherwise: {Normal().describe()}"
+
+    def affine(self, space: PriorSpace) -> Affine:
+        names, effect, rest = _named(space, self.ranges)
+        low, high = np.array([np.log(self.ranges[name]) / self.per.get(name, 1) for name in names]).T
+        return Affine(effect @ (low + high) / 2, np.hstack([effect * (high - low) / (2 * Z95), rest]))
+
+
+class _Learnt(Prior):
+    """Slopes whose scales are learnt. Power-scaling varies the priors of the scales, not those that follow from them."""
+
+    @abstractmethod
+    def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
+        """Each slope's standard deviation, and the log density of the top level."""
+
+    def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
+        if not space.slopes.size:
+            raise InputError(f"{type(self).__name__} shrinks slopes, and this model has none. Leave prior= out.")
+        scales, top = self.scales(space)
+        centre, density = _standard("centre", INTERCEPT_SCALE * _square(space.intercepts))
+        return centre + _standard("standardised", space.slopes, scales)[0], top + density
+
+
+@dataclass(frozen=True)
+class Ridge(_Learnt):
+    """Slopes share one Normal prior, whose standard deviation is learnt from a half-Normal(`scale`)."""
+
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        _positive("scale", self.scale)
+
+    def describe(self) -> str:
+        return f"Ridge: each log odds ratio is Normal(0, τ) {UNIT}, with τ learnt from a half-Normal({self.scale:g})."
+
+    def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
+        import pymc as pm
+
+        scale = pm.HalfNormal("global_scale", self.scale)
+        return scale, pm.logp(scale, scale)
+
+
+@dataclass(frozen=True)
+class Horseshoe(_Learnt):
+    """The regularised horseshoe, for a few large slopes among many. `expected` guesses how many: a fifth by default."""
+
+    expected: float | None = None
+    slab: float = SLOPE_SCALE
+
+    def __post_init__(self) -> None:
+        _positive("slab", self.slab)
+        if self.expected is not None:
+            _positive("expected", self.expected)
+
+    def describe(self) -> str:
+        count = "a fifth" if self.expected is None else f"{self.expected:g}"
+        return (
+            f"Regularised horseshoe: about {count} of the log odds ratios are expected to be large, and those are "
+            f"Normal(0, {self.slab:g}) {UNIT}. The rest are shrunk towards zero by scales learnt from the data."
+        )
+
+    def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
+        import pymc as pm
+
+        count, trials = space.slopes.shape[1], space.totals.sum()
+        expected = self.expected or count / 5
+        if expected >= count:
+            raise InputError(f"Horseshoe expects {expected:g} large slopes out of {count}. Expect fewer, or use Ridge.")
+        rarest = space.totals.min() / trials
+        guess = expected / (count - expected) / np.sqrt(trials * rarest * (1 - rarest))  # Piironen and Vehtari
+        overall = pm.HalfCauchy("global_scale", guess)
+        free = overall * pm.HalfCauchy("local_scale", 1, shape=count)
+        return (free**-2 + self.slab**-2) ** -0.5, pm.logp(overall, overall)
+
+
+@dataclass(frozen=True)
+class Distributions(Prior):
+    """PyMC distributions from `.dist()`: one for every slope per unit, or some by name in the user's units."""
+
+    given: Any
+
+    def __post_init__(self) -> None:
+        for distribution in self.given.values() if isinstance(self.given, Mapping) else [self.given]:
+            if getattr(distribution, "owner", None) is None or distribution.ndim or "float" not in distribution.dtype:
+                raise InputError(
+                    f"prior= can't use {distribution!r}. Give one of bl.priors, a continuous scalar PyMC distribution "
+                    "such as pm.StudentT.dist(nu=4, sigma=1), or a dict of those by coefficient."
+                )
+
+    def describe(self) -> str:
+        from pymc.printing import str_for_dist
+
+        if isinstance(self.given, Mapping):
+            stated = "; ".join(f"{name} is {str_for_dist(one)}" for name, one in self.given.items())
+            return f"In the data's units, the coefficient of {stated}. Otherwise: {Normal().describe()}"
+        return f"Each log odds ratio is {str_for_dist(self.given)} {UNIT}."
+
+    def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
+        import pymc as pm
+        from pymc.distributions.shape_utils import change_dist_size
+
+        if isinstance(self.given, Mapping):
+            names, effect, rest = _named(space, self.given)
+            parts = [(one, effect[:, np.array(names) == name]) for name, one in self.given.items()]
+        else:
+            parts, rest = [(self.given, space.slopes)], INTERCEPT_SCALE * _square(space.intercepts)
+        coefficients, density = _standard("standardised", rest)
+        for i, (distribution, root) in enumerate(parts):
+            variable = pm.modelcontext(None).register_rv(change_dist_size(distribution, root.shape[1]), f"given_{i}")
+            coefficients, density = (
+                coefficients + pm.math.dot(root, variable),
+                density + pm.logp(variable, variable).sum(),
+            )
+        return coefficients, density
+
+
+def as_prior(prior: object) -> Prior:
+    """What `prior=` means for a regression."""
+    if prior is None or (isinstance(prior, Mapping) and not prior):
+        return Normal()
+    return prior if isinstance(prior, Prior) else Distributions(prior)

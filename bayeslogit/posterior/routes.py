@@ -1,0 +1,119 @@
+"""Sampling a regression under a Normal prior: the Laplace step where a pilot says that it will do, else NUTS."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from bayeslogit.blocks import Array
+from bayeslogit.estimation.newton import along, inverse_root, maximise, penalised
+from bayeslogit.estimation.objective import LogLikelihood
+from bayeslogit.posterior.diagnostics import MAX_PARETO_K, pareto_k
+from bayeslogit.posterior.draws import Run, Sampling
+from bayeslogit.posterior.nuts import whitened_runs
+from bayeslogit.posterior.priors import Affine
+from bayeslogit.posterior.proposal import Batch, Proposal, propose, refit
+
+CHEAP = 6e6  # rows x proposals that cost less than a fit's fixed overheads
+MIN_EFFICIENCY = 0.03  # below this, a NUTS draw is cheaper than the moves that would replace it
+MAX_PROPOSAL_CELLS = 2**25
+
+
+@dataclass(frozen=True)
+class Target:
+    """The posterior of the prior's standard Normal coordinates."""
+
+    likelihood: LogLikelihood
+    prior: Affine
+    rows: int
+
+    def __call__(self, z: Array) -> Array:
+        return self.likelihood.values(self.prior(z), "Weighing proposals") - np.vecdot(z, z) / 2
+
+    @property
+    def cost(self) -> float:
+        """The work for one proposal, in rows."""
+        return (self.rows + 200) * self.likelihood.size / min(self.likelihood.size, 30) ** 0.75 + 0.0
+
+    def laplace(self, start: Array, degrees: float) -> Proposal:
+        """A Student-t at the mode, with the curvature there. `start` is in working coefficients."""
+        near = np.linalg.lstsq(self.prior.root, start - self.prior.mean)[0] if start.any() else 0 * start
+        mode = maximise(penalised(along(self.likelihood, *self.prior)), near, tolerance=1e-3)
+        return Proposal(mode.point, inverse_root(mode.information), degrees)
+
+
+def _tune(target: Target, proposal: Proposal, rng: np.random.Generator) -> tuple[Proposal, Batch]:
+    """Refit the proposal to ever larger pilots, while that still pays. The last pilot is the proposal's own."""
+    size = len(proposal.centre)
+    pilot = propose(proposal, target, int(np.clip(CHEAP / 4 / target.cost, 250, 2000)), rng)
+    for count in (1000, 4000, 4000, 4000):
+        if pilot.efficiency > 0.85 or np.std(pilot.log_weights) > 8:
+            break
+        before, refitted = pilot.efficiency, refit(proposal, pilot)
+        proposal, pilot = refitted, propose(refitted, target, max(count, min(len(pilot.points), 50 * size)), rng)
+        if before > 0.5 or (count > 1000 and 0.1 < pilot.efficiency < 1.2 * before):
+            break
+    return proposal, pilot
+
+
+def _moves(target: Target, pilot: Batch, draws: int) -> int:
+    """Enough moves a draw for an ESS of about half the draws, and more while they are cheap."""
+    needed, ample = np.ceil(0.75 / pilot.efficiency), np.ceil(3 / pilot.efficiency)
+    return int(np.clip(CHEAP / target.cost / draws, needed, ample))
+
+
+def _laplace_run(
+    target: Target, model: Any, proposal: Proposal, pilot: Batch, chains: int, draws: int, moves: int, rng: Any
+) -> Run:
+    from bayeslogit.posterior.steps import run_laplace
+
+    moves = max(1, min(moves, MAX_PROPOSAL_CELLS // (chains * draws * len(proposal.centre))))
+    chosen = rng.choice(len(pilot.points), chains, p=softmax(pilot.log_weights))
+    starts = Batch(*(part[chosen] for part in pilot))
+    return run_laplace(model, starts, propose(proposal, target, chains * draws * moves, rng), moves, rng)
+
+
+def _nuts_runs(target: Target, around: Proposal, chains: int, lengths: list[int], rng: Any) -> Iterator[Run]:
+    rows, response = target.likelihood.whole(), target.likelihood.response
+    counts, size = rows.counts.T, len(around.centre)
+    # One product gives the coefficients and the prior's coordinates; its transpose brings both gradients back.
+    origin = np.concatenate([target.prior(around.centre), around.centre])
+    unwhiten = np.vstack([target.prior.root @ around.root.T, around.root.T])
+
+    def density(u: Array) -> tuple[float, Array]:
+        both = origin + unwhiten @ u
+        eta, z = rows.predictor(both[:size]), both[size:]
+        value = response.value(eta, counts) - z @ z / 2
+        both[:size], both[size:] = (response.score(eta, counts) @ rows.design).ravel(), -z
+        return float(value), both @ unwhiten
+
+    # On little data the threads would only queue for Python's lock.
+    for run in whitened_runs(density, size, rows.design.size > 50_000, chains, lengths, rng):
+        yield run._replace(values={"standardised": around.centre + run.values["whitened"] @ around.root})
+
+
+def normal_prior_runs(
+    target: Target, model: Any, start: Array, rarest: float, sampling: Sampling, lengths: list[int]
+) -> Iterator[Run | str]:
+    """Attempts in order of cost. `rarest` is the number of trials in the smallest class, which sets the first tails."""
+    rng, chains = np.random.default_rng(sampling.seed), sampling.chains
+    proposal = laplace = target.laplace(start, float(np.clip(rarest / 2, 8, 4096)))
+    remote = target.likelihood.rows.remote
+    if sampling.sampler == "auto":
+        proposal, pilot = _tune(target, laplace, rng)
+        k = pareto_k(pilot.log_weights)
+        if remote or pilot.efficiency > 0.5 or (pilot.efficiency > MIN_EFFICIENCY and k < MAX_PARETO_K):
+            moves = min(_moves(target, pilot, chains * lengths[0]), int(1 / MIN_EFFICIENCY))
+            run = _laplace_run(target, model, proposal, pilot, chains, lengths[0], moves, rng)
+            yield run
+            if remote or run.figures["acceptance"] > 0.3:
+                size = len(proposal.centre)
+                heavier = replace(proposal, degrees=max(4.0, min(proposal.degrees / 4, 4.0 * size)))
+                pilot = propose(heavier, target, 250, rng)
+                yield _laplace_run(target, model, heavier, pilot, chains, lengths[1], 2 * moves, rng)
+        else:
+            yield f"A pilot batch ruled out the Laplace step: efficiency {pilot.efficiency:.1%}, Pareto k {k:.2f}."
+    if not remote:
+        yield from _nuts_runs(target, laplace, chains, lengths, rng)
