@@ -1,0 +1,57 @@
+"""Logistic, softmax, LDA and QDA models by maximum likelihood and in PyMC, with an odds-ratio report."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bayeslogit.errors import Check, InputError, Notice
+
+if TYPE_CHECKING:
+    from bayeslogit import datasets, likelihood, plots
+    from bayeslogit.api import compare, cross_validate, fit, load, mle
+    from bayeslogit.evaluate.metrics import Evaluation, cost_threshold
+    from bayeslogit.posterior import priors
+    from bayeslogit.results import MLE, Comparison, Fit
+    from bayeslogit.tables import read
+
+__version__ = "0.1.0"
+__all__ = [
+    "MLE",
+    "Check",
+    "Comparison",
+    "Evaluation",
+    "Fit",
+    "InputError",
+    "Notice",
+    "compare",
+    "cost_threshold",
+    "cross_validate",
+    "datasets",
+    "fit",
+    "likelihood",
+    "load",
+    "mle",
+    "plots",
+    "priors",
+    "read",
+]
+
+# Heavy libraries load on first use, so that `bayeslogit --help` is instant.
+_MODULES = {"datasets": "datasets", "likelihood": "likelihood", "plots": "plots", "priors": "posterior.priors"}
+_HOMES = {
+    **dict.fromkeys(("compare", "cross_validate", "fit", "load", "mle"), "api"),
+    **dict.fromkeys(("MLE", "Comparison", "Fit"), "results"),
+    **dict.fromkeys(("Evaluation", "cost_threshold"), "evaluate.metrics"),
+    "read": "tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"bayeslogit.{_MODULES[name]}")
+    if name in _HOMES:
+        return getattr(import_module(f"bayeslogit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'bayeslogit' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,145 @@
+"""The functions that users start from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from bayeslogit import storage
+from bayeslogit.errors import InputError
+from bayeslogit.evaluate import folds as folding
+from bayeslogit.evaluate.ranking import by_loo
+from bayeslogit.families import Options
+from bayeslogit.fitting import fit_mle, known_shares, new_seed, origin_of, with_posterior
+from bayeslogit.outputs import Destination
+from bayeslogit.posterior.draws import Sampling
+from bayeslogit.results import MLE, Comparison, Fit, Result
+from bayeslogit.tables import prepare
+
+
+def mle(
+    formula: str,
+    data: Any,
+    *,
+    model: str = "auto",
+    event: Any = None,
+    reference: Mapping[str, Any] | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    na_values: Iterable[Any] | None = None,
+    covariance: str = "mle",
+    shares: Mapping[Any, float] | None = None,
+    case_control: bool = False,
+) -> MLE:
+    """Fit by maximum likelihood alone. PyMC isn't imported.
+
+    Parameters
+    ----------
+    formula
+        R-style, such as `"low ~ age + smoke * race"`.
+    data
+        A path, a pandas, polars or Dask frame, or a dict of arrays.
+    model
+        "logistic", "softmax", "lda" or "qda". "auto" is logistic for two classes or a given `event`, else softmax.
+    event
+        The outcome whose odds are modelled. With over two classes, it's set against the rest.
+    reference
+        The reference level by column, the outcome's included.
+    trials
+        The column of trials, when the outcome counts successes.
+    weights
+        The column of frequencies. These aren't survey weights.
+    na_values
+        The tokens that mean missing, in place of the default ones.
+    covariance
+        For LDA and QDA: "mle" divides by n, and "unbiased" by the degrees of freedom.
+    shares
+        For LDA and QDA: known class shares, for a sample that was balanced by design.
+    case_control
+        The sample fixed the share of events by design, so absolute risks are withheld.
+    """
+    reading = {"event": event, "reference": reference, "trials": trials, "weights": weights, "na_values": na_values}
+    options = {"model": model, "covariance": covariance, "shares": shares, "case_control": case_control}
+    return MLE(fit_mle(formula, data, **reading, **options))  # type: ignore[arg-type]
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    model: str = "auto",
+    event: Any = None,
+    reference: Mapping[str, Any] | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    na_values: Iterable[Any] | None = None,
+    covariance: str = "mle",
+    shares: Mapping[Any, float] | None = None,
+    case_control: bool = False,
+    prior: Any = None,
+    sampler: str = "auto",
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+) -> Fit:
+    """Fit by maximum likelihood and in PyMC, and check the draws. The other arguments are those of `mle`.
+
+    Parameters
+    ----------
+    prior
+        For regressions: one of `bl.priors`, a PyMC distribution from `.dist()`, or a dict of those by coefficient.
+    sampler
+        "auto" takes the quickest exact route; "nuts" insists on NUTS.
+    draws
+        Draws in each chain. A fit that fails its diagnostics may take up to four times as many.
+    chains
+        The number of chains.
+    seed
+        The same seed gives the same draws.
+    """
+    sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
+    reading = {"event": event, "reference": reference, "trials": trials, "weights": weights, "na_values": na_values}
+    options = {"model": model, "covariance": covariance, "shares": shares, "case_control": case_control}
+    return Fit(with_posterior(fit_mle(formula, data, **reading, **options), sampling))  # type: ignore[arg-type]
+
+
+def load(path: Destination) -> Any:
+    """Open a saved `Fit` or `MLE`. It predicts as the original did, and PyMC isn't imported."""
+    record = storage.load(path)
+    return Fit(record) if record.posterior else MLE(record)
+
+
+def compare(fits: Mapping[str, Fit]) -> Comparison:
+    """Rank fits of the same outcome on the same rows by leave-one-out log p(y | x)."""
+    if not isinstance(fits, Mapping) or not all(isinstance(one, Result) for one in fits.values()):
+        raise InputError('bl.compare takes fits by name, as in {"small": fit, "large": other}.')
+    records = {str(name): one._record for name, one in fits.items()}
+    return Comparison(by_loo(records), [record.origin for record in records.values()])
+
+
+def cross_validate(
+    formula: str,
+    data: Any,
+    models: Sequence[str] = ("logistic", "lda", "qda", "knn"),
+    folds: int = 10,
+    seed: int | None = None,
+    *,
+    event: Any = None,
+    reference: Mapping[str, Any] | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    na_values: Iterable[Any] | None = None,
+    covariance: str = "mle",
+    shares: Mapping[Any, float] | None = None,
+    prior: Any = None,
+    draws: int = 1000,
+    chains: int = 4,
+) -> Comparison:
+    """Score each model's MLE and posterior on the same stratified folds, and rank them by log loss.
+
+    With over two classes, "logistic" stands for softmax. The keyword arguments are those of `fit`.
+    """
+    sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
+    table = prepare(
+        formula, data, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values
+    )
+    options = Options(covariance, known_shares(shares, table.spec.outcome))
+    return Comparison(folding.cross_validate(table, models, folds, options, sampling), [origin_of(data)])

@@ -1,0 +1,71 @@
+"""K nearest neighbours, the baseline that assumes no shape. Its scaling and k come from the rows that it's given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeslogit.blocks import Array, in_threads, spans
+
+CHOICES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220)
+TRIAL_ROWS = 2000  # left out in turn to choose k
+
+
+def _smoothed(votes: Array, shares: Array) -> Array:
+    """One more vote, shared out as the classes are, so that no probability is zero."""
+    return (votes + shares) / (votes.sum(axis=1, keepdims=True) + 1)
+
+
+def _votes(counts: Array, k: float) -> Array:
+    """From neighbours' counts (rows, neighbours, classes), nearest first: the first k trials, sharing out the last."""
+    trials = counts.sum(axis=-1)
+    room = np.clip(k - (np.cumsum(trials, axis=1) - trials), 0, trials)
+    return np.einsum("rn,rnk->rk", room / np.where(trials > 0, trials, 1), counts)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    centre: Array
+    scale: Array
+    index: Any
+    counts: Array  # at each distinct point
+    k: float
+
+    def log_proba(self, design: Array) -> Array:
+        shares = self.counts.sum(axis=0) / self.counts.sum()
+        count = min(len(self.counts), int(np.ceil(self.k / min(1, max(self.counts.sum(axis=1).min(), 0.1)))))
+
+        def block(span: slice) -> Array:
+            near = self.index.kneighbors((design[span] - self.centre) / self.scale, count, return_distance=False)
+            votes = _votes(self.counts[near], self.k)
+            return np.log(_smoothed(votes, shares))
+
+        return np.concatenate(list(in_threads(block, spans(len(design), count * self.counts.shape[1]))))
+
+
+def fit_neighbours(design: Array, counts: Array) -> Neighbours:
+    """Choose k by leaving out one trial at a time."""
+    from sklearn.neighbors import NearestNeighbors
+
+    points, at = np.unique(design, axis=0, return_inverse=True)
+    counts = np.column_stack([np.bincount(at, trials, len(points)) for trials in counts.T])
+    trials = counts.sum(axis=1)
+    centre = np.average(points, axis=0, weights=trials)
+    scale = np.sqrt(np.average((points - centre) ** 2, axis=0, weights=trials))
+    scale[np.ptp(points, axis=0) == 0] = np.inf
+    scaled = (points - centre) / scale
+    index = NearestNeighbors().fit(scaled)
+
+    row, k = np.nonzero(counts)
+    tried = np.random.default_rng(0).permutation(len(row))[:TRIAL_ROWS]
+    row, k, cells = row[tried], k[tried], np.arange(len(tried))
+    found = index.kneighbors(scaled[row], min(len(points), CHOICES[-1] + 1), return_distance=False)
+    near = counts[found]
+    near[cells, :, k] -= (found == row[:, None]) * np.minimum(counts[row, k], 1)[:, None]
+    shares = counts.sum(axis=0) / counts.sum()
+
+    def loss(choice: int) -> float:
+        votes = _votes(near, choice)
+        return -counts[row, k] @ np.log(_smoothed(votes, shares)[cells, k])
+
+    return Neighbours(centre, scale, index, counts, min(CHOICES, key=loss))

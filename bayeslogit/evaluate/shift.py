@@ -1,0 +1,49 @@
+"""How far the predictors in new data are from those that the model was fitted to."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.blocks import Array
+from bayeslogit.fitting import Record
+from bayeslogit.interpret.predictions import usable_rows
+from bayeslogit.tables import Piece, Predictor
+
+SHIFTED = 0.25  # in training standard deviations, or of a level's share
+CHANCE = 3  # standard errors
+
+
+def _sums(predictors: list[tuple[Predictor, float]], piece: Piece) -> tuple[Array, ...]:
+    trials = piece.trials if piece.counts.shape[1] else np.ones(len(piece))
+    sums = [np.array(trials.sum())]
+    for predictor, mean in predictors:
+        x = piece.values[predictor.name]
+        if predictor.levels:
+            sums.append(np.bincount(x, trials, len(predictor.levels)).astype(float))
+        else:
+            sums.append(np.array([x - mean, (x - mean) ** 2, (x < predictor.low) | (x > predictor.high)]) @ trials)
+    return tuple(sums)
+
+
+def predictor_shift(record: Record, data: object) -> pd.DataFrame:
+    """Means, or the share of the level that moved most, with the change in training standard deviations."""
+    summaries = record.summaries
+    predictors = [(x, summaries[name].mean or 0.0) for name, x in record.spec.predictors.items()]
+    trials, *sums = usable_rows(record, data, labelled=None)[0].total(partial(_sums, predictors))
+    rows = {}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for (predictor, mean), total in zip(predictors, sums, strict=True):
+            summary, new = summaries[predictor.name], total / trials
+            if predictor.levels:
+                old = np.array(summary.shares)
+                level = int(np.abs(new - old).argmax())
+                shift = (new - old)[level] / np.sqrt(old[level] * (1 - old[level]))
+                rows[f"{predictor.name}[{predictor.levels[level]}]"] = [old[level], new[level], shift, np.nan, np.nan]
+            else:
+                sd, spread = np.float64(summary.sd or 0), np.sqrt(max(new[1] - new[0] ** 2, 0))
+                rows[predictor.name] = [mean, mean + new[0], new[0] / sd, spread / sd, new[2]]
+        bar = max(SHIFTED, CHANCE * np.sqrt(1 / trials + 1 / sum(record.facts.totals)))
+    table = pd.DataFrame.from_dict(rows, "index", float, ["training", "new", "shift", "sd_ratio", "outside_range"])
+    spread_moved = (table["sd_ratio"] > 1 + 2 * bar) | (table["sd_ratio"] < 1 / (1 + 2 * bar))
+    return table.assign(shifted=(table["shift"].abs() > bar) | spread_moved).rename_axis("predictor")

@@ -1,0 +1,227 @@
+"""A family and data become a frozen record. Refits on other rows or terms start from one."""
+
+import os
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslogit.blocks import Array, single_threaded_blas
+from bayeslogit.errors import InputError, Notice, listing
+from bayeslogit.estimation.basis import Basis
+from bayeslogit.estimation.estimate import Estimate
+from bayeslogit.families import Family, Options, Problem, choose_family
+from bayeslogit.families.family import aliasing_notices
+from bayeslogit.likelihood import binomial, categorical
+from bayeslogit.posterior.draws import Posterior, Sampling
+from bayeslogit.posterior.priors import Normal
+from bayeslogit.tables import Outcome, Piece, Spec, Summary, Table, Values, labels, prepare
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is remembered of the training data, with none of its rows."""
+
+    n_rows: int
+    n_read: int
+    dropped: dict[str, int]
+    totals: tuple[float, ...]  # trials in each class
+    source: str | None
+    log_choose: float  # the binomial coefficients' part of the log-likelihood
+    saturated: float  # the log-likelihood, without that part, of a model that fits each row exactly
+
+
+@dataclass(frozen=True)
+class Record:
+    """A fitted model. Without a posterior it's the MLE alone; without a problem it was loaded from a file."""
+
+    family: Family[Any]
+    spec: Spec
+    basis: Basis
+    facts: Facts
+    estimate: Estimate
+    data_notices: tuple[Notice, ...]
+    call: dict[str, str]  # the arguments that weren't left at their defaults, as Python source
+    case_control: bool = False
+    posterior: Posterior | None = None
+    sampling: Sampling | None = None
+    problem: Problem[Any] | None = None
+    origin: Path | None = None  # the data file, which no output may replace
+    saved_summaries: dict[str, Summary] | None = None
+    memory: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def remember[T](self, key: object, work: Callable[[], T]) -> T:
+        """Do slow work once."""
+        if key not in self.memory:
+            self.memory[key] = work()
+        return self.memory[key]
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.spec.outcome.classes
+
+    @property
+    def summaries(self) -> dict[str, Summary]:
+        return self.training("This").table.summaries if self.saved_summaries is None else self.saved_summaries
+
+    @property
+    def trusted(self) -> bool:
+        return self.posterior is None or self.posterior.diagnostics.ok
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        failed = [Notice("diagnostics", str(self.posterior.diagnostics))] if self.posterior and not self.trusted else []
+        return (*failed, *self.data_notices, *self.estimate.notices)
+
+    def training(self, what: str) -> Problem[Any]:
+        if self.problem is None:
+            raise InputError(f"{what} needs the training rows, which a saved model doesn't keep. Fit the model again.")
+        return self.problem
+
+    def sampled(self, what: str) -> Posterior:
+        if self.posterior is None:
+            raise InputError(f"{what} needs a posterior. Use bl.fit, not bl.mle.")
+        return self.posterior
+
+    def draws(self, most: float = np.inf) -> Array:
+        """The posterior's parameters, evenly thinned to at most so many, or the MLE as one draw."""
+        if self.posterior:
+            return self.posterior.parameters[:: max(1, int(np.ceil(len(self.posterior.parameters) / most)))]
+        if not self.estimate.exists or self.estimate.parameters is None:
+            causes = [
+                n.message for n in self.notices if n.code in ("separation", "singular_covariance", "too_many_columns")
+            ]
+            raise InputError(
+                f"The MLE doesn't exist, so it can't score rows. Use the posterior, from bl.fit. {causes[0]}"
+            )
+        return self.estimate.parameters[None]
+
+    def working(self, values: Values, n_rows: int) -> Array:
+        return self.basis.working(self.spec.design(values, n_rows))
+
+    def log_proba(self, parameters: Array, working: Array) -> Array:
+        """The one question that every model answers, shape (draws, rows, classes)."""
+        return categorical.log_probabilities(self.family.log_odds(parameters, working)).mT
+
+    def proba(self, parameters: Array, working: Array) -> Array:
+        return categorical.probabilities(self.family.log_odds(parameters, working)).mT
+
+    def estimable(self, combinations: Array, predictor: str | None = None) -> NDArray[np.bool_]:
+        """Whether the data can tell these rows or contrasts. Other predictors that are wholly aliased don't count."""
+        terms, kept = self.spec.terms, self.basis.kept
+        in_model = {predictor} | {name for term in terms if kept[term.columns].any() for name in term.predictors}
+        ignoring = np.zeros(len(kept), bool)
+        for term in terms:
+            ignoring[term.columns] = not in_model.issuperset(term.predictors)
+        return self.basis.estimable(combinations, ignoring) & np.isfinite(combinations).all(axis=1)
+
+    def some_rows(self, what: str, most: int) -> tuple[Piece, str]:
+        """The training rows, or a seeded sample of them and a sentence that says so."""
+        table = self.training(what).table
+        piece = table.sample
+        if len(piece) > most:
+            piece = piece.take(np.sort(np.random.default_rng(0).choice(len(piece), most, replace=False)))
+        whole = len(piece) == table.n_rows
+        return piece, "" if whole else f"This uses a random sample of {len(piece):,} of the {table.n_rows:,} rows."
+
+
+def _row_constants(piece: Piece) -> Array:
+    counts = piece.counts[(piece.counts > 0).all(axis=1)]
+    trials = counts.sum(axis=1)
+    return np.array(
+        [binomial.log_choose(trials, counts[:, 1]).sum(), (counts * np.log(counts / trials[:, None])).sum()]
+    )
+
+
+def _facts(table: Table) -> Facts:
+    constants = table.pieces.total(_row_constants) if table.spec.outcome.trials else np.zeros(2)
+    return Facts(
+        table.n_rows, table.n_read, table.dropped, tuple(table.totals.tolist()), table.source, *constants.tolist()
+    )
+
+
+def known_shares(shares: object, outcome: Outcome) -> tuple[float, ...] | None:
+    """`shares=` in the order of the classes."""
+    if shares is None:
+        return None
+    example = f"Give a positive share for each of {listing(outcome.classes)}, with a sum of 1."
+    if not isinstance(shares, Mapping) or not all(isinstance(share, Real) and share > 0 for share in shares.values()):
+        raise InputError(f"shares= is {shares!r}. {example}")
+    found = {labels.find(label, outcome.classes, f"class of '{outcome.name}' called"): s for label, s in shares.items()}
+    total = sum(found.values())
+    if len(found) != len(outcome.classes) or not abs(total - 1) <= 0.011:  # thirds get typed as 0.33
+        raise InputError(f"shares= is {shares!r}. {example}")
+    return tuple(float(found[k] / total) for k in range(len(found)))
+
+
+def maximised(table: Table, family: Family[Any], options: Options, **details: Any) -> Record:
+    """The record of the MLE."""
+    with single_threaded_blas():
+        problem = family.prepare(table, options)
+        estimate = family.estimate(problem)
+    notices = (*table.notices, *aliasing_notices(table.spec, problem.basis))
+    if details.get("case_control"):
+        message = (
+            "The sample is case-control: odds ratios hold, but intercepts and probabilities aren't absolute risks."
+        )
+        notices += (Notice("case_control", message),)
+    call = details.pop("call", {})
+    return Record(family, table.spec, problem.basis, _facts(table), estimate, notices, call, problem=problem, **details)
+
+
+def with_posterior(record: Record, sampling: Sampling) -> Record:
+    with single_threaded_blas():
+        posterior = record.family.sample(record.training("Sampling"), record.estimate, sampling)
+    return replace(record, posterior=posterior, sampling=sampling)
+
+
+def origin_of(data: object) -> Path | None:
+    return Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
+
+
+def fit_mle(
+    formula: str,
+    data: object,
+    *,
+    model: str = "auto",
+    covariance: str = "mle",
+    shares: object = None,
+    case_control: bool = False,
+    **reading: Any,
+) -> Record:
+    """`reading` holds the options of `tables.prepare`."""
+    choose_family(model)  # a misspelt name shouldn't wait for a large file
+    table = prepare(formula, data, **reading)
+    family = choose_family(model, len(table.totals))
+    given = {"model": family.name, **reading, "shares": shares, "case_control": case_control or None}
+    given["covariance"] = None if covariance == "mle" else covariance
+    call = {name: repr(value) for name, value in given.items() if value is not None}
+    options = Options(covariance, known_shares(shares, table.spec.outcome))
+    return maximised(table, family, options, call=call, case_control=bool(case_control), origin=origin_of(data))
+
+
+def new_seed(seed: int | None) -> int:
+    """An unseeded fit gets a seed all the same, so that its report can say how to repeat it."""
+    return secrets.randbelow(2**31) if seed is None else seed
+
+
+def refit(record: Record, table: Table, sampling: Sampling | None) -> Record:
+    """The same model on other rows or terms."""
+    again = maximised(table, record.family, record.training("A refit").options)
+    return with_posterior(again, sampling) if sampling else again
+
+
+def crude(record: Record, predictor: str, posterior: bool) -> Record:
+    """The fit on one predictor alone. Priors that name or pool coefficients give way to the default."""
+    table = record.training("A crude odds ratio").table
+    alone = record.remember(("crude", predictor), lambda: refit(record, table.only(predictor), None))
+    if not (posterior and record.sampling):
+        return alone
+    prior = record.sampling.prior if isinstance(record.sampling.prior, Normal) else None
+    sampling = replace(record.sampling, prior=prior, sampler="auto")
+    return record.remember(("crude posterior", predictor), lambda: with_posterior(alone, sampling))

@@ -1,0 +1,95 @@
+"""The table that journals print: counts by level, reference rows, and crude beside adjusted odds ratios."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.blocks import Array
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import profiles
+from bayeslogit.interpret.profiles import Comparison, Stratum
+from bayeslogit.interpret.ratios import MLE, POSTERIOR
+from bayeslogit.interpret.sentences import is_step
+from bayeslogit.interpret.wording import Naming, plain, ratio_text
+from bayeslogit.tables import Piece
+
+RATIOS = {
+    "Crude OR, MLE": [f"crude_{column}" for column in MLE],
+    "Crude OR, posterior": [f"crude_{column}" for column in POSTERIOR],
+    "Adjusted OR, MLE": MLE,
+    "Adjusted OR, posterior": POSTERIOR,
+}
+REFERENCE = "1 (reference)"
+
+type Line = tuple[str, str, Stratum | None, dict[str, int | str]]  # predictor, level, rows counted, cells
+
+
+def _counts(groups: Sequence[Sequence[tuple[str, Any]]], piece: Piece) -> Array:
+    counts = np.zeros((len(groups), piece.counts.shape[1]))
+    for i, group in enumerate(groups):
+        inside = np.ones(len(piece), bool)
+        for name, code in group:
+            inside &= piece.values[name] == code
+        counts[i] = inside @ piece.counts
+    return counts
+
+
+def _lines(record: Record, compared: Sequence[Comparison], naming: Naming) -> Iterator[Line]:
+    """Each cell holds the position of a comparison, or fixed text."""
+    for name, group in groupby(enumerate(compared), lambda item: item[1].predictor):
+        items = list(group)
+        discrete = profiles.is_discrete(record, name) and not is_step(record, items[0][1])
+        if discrete:
+            base = items[0][1].base
+            yield name, naming.amount(name, base), ((name, base),), {"Crude": REFERENCE, "Adjusted": REFERENCE}
+        for _, strata in groupby(items, lambda item: replace(item[1], stratum=())):
+            first, one = (some := list(strata))[0]
+            own: Stratum = ((name, one.value),) if discrete else ()
+            level = naming.amount(name, one.value) + ("" if discrete else f" vs {naming.amount(name, one.base)}")
+            level = f"per {naming.amount(name, one.step)}" if is_step(record, one) else level
+            moderated = any(other != name for other, _ in one.stratum)
+            yield name, level, own, {"Crude": first, "Adjusted": "by stratum" if moderated else first}
+            for i, one in some if moderated else ():
+                others = tuple(pair for pair in one.stratum if pair[0] != name)
+                countable = all(profiles.is_discrete(record, other) for other, _ in others)
+                text = f"{level}, where {naming.settings(others)}"
+                yield name, text, (*own, *others) if countable else None, {"Crude": "", "Adjusted": i}
+
+
+def journal_frame(record: Record, compared: Sequence[Comparison], ratios: pd.DataFrame, naming: Naming) -> pd.DataFrame:
+    """Every cell is text. With over two classes there is a block for each class against the reference."""
+    lines, spec = list(_lines(record, compared, naming)), record.spec
+    groups = [[(name, profiles.coded(spec, name, [x])[0]) for name, x in line[2] or ()] for line in lines]
+    counts = record.training("The table").table.pieces.total(partial(_counts, groups))
+    shown = {title: ratios[columns].to_numpy() for title, columns in RATIOS.items() if columns[0] in ratios}
+    rows = []
+    for k in range(1, len(record.classes)):
+        for (name, level, group, cells), count in zip(lines, counts, strict=True):
+            row = {"Outcome": naming.odds_of(k), "Predictor": naming.column(name), "Level": level}
+            row["Events"], row["Total"] = ("" if group is None else plain(float(n)) for n in (count[k], count.sum()))
+            for title, values in shown.items():
+                cell = cells[title.split()[0]]
+                row[title] = cell if isinstance(cell, str) else ratio_text(*values[(k - 1) * len(compared) + cell])
+            rows.append(row)
+    columns = ["Outcome"] * (len(record.classes) > 2) + ["Predictor", "Level", "Events", "Total", *shown]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def footnote(record: Record, ratios: pd.DataFrame, naming: Naming, profile: str) -> str:
+    interval = "profile-likelihood" if ratios.attrs["interval"] == "profile" else "Wald (delta-method)"
+    event = naming.event() if len(record.classes) == 2 else f"each class against {naming.event(0)}"
+    parts = [
+        "" if record.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
+        f"Odds ratios (OR) of {event}, from {record.family.title}.",
+        f"MLE: maximum-likelihood estimate with its 95% {interval} interval.",
+        "Posterior: median with its 95% equal-tailed credible interval." if record.posterior else "",
+        "Crude ratios come from each predictor alone; adjusted ones hold the others fixed.",
+        f"They are stated at {profile}." if profile else "",
+        "A dash marks what the data can't estimate." if ratios[MLE[0]].isna().any() else "",
+    ]
+    return " ".join(filter(None, parts))

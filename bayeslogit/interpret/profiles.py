@@ -1,0 +1,228 @@
+"""The pairs of made-up rows whose odds are compared."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bayeslogit.errors import InputError, unknown
+from bayeslogit.fitting import Record
+from bayeslogit.interpret.wording import plain
+from bayeslogit.tables import Spec, Values, labels
+
+MAX_STRATA, MAX_BANDS = 64, 12
+
+type Stratum = tuple[tuple[str, Any], ...]
+type Profile = dict[str, Any]  # a level or a number for some predictors; the others take their typical values
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One predictor at `value` against `base`, with its moderators at `stratum`."""
+
+    name: str  # as in the tables, less the stratum
+    predictor: str
+    base: Any
+    value: Any
+    stratum: Stratum = ()
+    step: float | None = None  # set where only the difference between the two matters, or it starts at a stated value
+
+    @property
+    def where(self) -> str:
+        return ", ".join(f"{name}={plain(value)}" for name, value in self.stratum)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} | {self.where}" if self.stratum else self.name
+
+    def profiles(self) -> tuple[Profile, Profile]:
+        return dict(self.stratum) | {self.predictor: self.value}, dict(self.stratum) | {self.predictor: self.base}
+
+
+def known_predictor(spec: Spec, name: str) -> str:
+    if name not in spec.predictors:
+        raise unknown("predictor", name, spec.predictors)
+    return name
+
+
+def is_discrete(record: Record, name: str) -> bool:
+    return record.spec.predictors[name].levels is not None or record.summaries[name].two_valued
+
+
+def typical(record: Record) -> Profile:
+    """Each predictor's median, or its commonest level."""
+    profile: Profile = {}
+    for name, predictor in record.spec.predictors.items():
+        summary = record.summaries[name]
+        if predictor.levels is not None:
+            profile[name] = predictor.levels[int(np.argmax(summary.shares or ()))]
+        elif summary.two_valued:
+            profile[name] = (
+                predictor.high if 2 * (summary.mean or 0) > predictor.low + predictor.high else predictor.low
+            )
+        else:
+            profile[name] = (summary.quartiles or ())[1]
+    return profile
+
+
+def settings(record: Record, name: str, given: object = None) -> list[Any]:
+    """The values at which to show a predictor: those given, else its levels, its two values or its quartiles."""
+    predictor = record.spec.predictors[known_predictor(record.spec, name)]
+    if given is None:
+        if predictor.levels is not None:
+            return list(predictor.levels)
+        summary = record.summaries[name]
+        return [predictor.low, predictor.high] if summary.two_valued else list(dict.fromkeys(summary.quartiles or ()))
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if predictor.levels is not None:
+        values = [
+            predictor.levels[labels.find(value, predictor.levels, f"level of '{name}' called")] for value in values
+        ]
+    elif all(isinstance(value, Real) and np.isfinite(float(value)) for value in values):
+        values = [float(value) for value in values]
+    else:
+        values = []
+    if not values:
+        raise InputError(f"'{name}' can't be set to {given!r}. Give one or more of its levels or finite numbers.")
+    return list(dict.fromkeys(values))
+
+
+def spread_out(record: Record, name: str, given: object = None) -> list[Any]:
+    """The same where they are to be compared, so that tied quartiles give way to the range."""
+    values, predictor = settings(record, name, given), record.spec.predictors[name]
+    return (
+        values
+        if given is not None or len(values) > 1
+        else list(dict.fromkeys([*values, predictor.low, predictor.high]))
+    )
+
+
+def coded(spec: Spec, name: str, values: Sequence[Any]) -> Any:
+    levels = spec.predictors[name].levels
+    if levels is None:
+        return np.array(values, float)
+    positions = {level: code for code, level in enumerate(levels)}
+    return np.array([positions[value] for value in values], np.intp)
+
+
+def as_values(spec: Spec, profiles: Sequence[Profile], defaults: Profile) -> Values:
+    changed = set().union(*profiles)
+    return {
+        name: coded(spec, name, [profile.get(name, defaults[name]) for profile in profiles])
+        if name in changed
+        else np.repeat(coded(spec, name, [defaults[name]]), len(profiles))
+        for name in spec.predictors
+    }
+
+
+def _shape(record: Record, name: str, defaults: Profile) -> list[float] | str:
+    """How a numeric predictor enters: "straight", "curved", or in steps, with a value from each."""
+    spec, predictor = record.spec, record.spec.predictors[name]
+    using = [[factor for factor in term.factors if name in factor.predictors] for term in spec.terms]
+    if any(len(factors) > 1 for factors in using):
+        return "curved"
+    factors = [factors[0] for factors in using if factors]
+    if all(factor.is_column and factor.levels is None for factor in factors):
+        return "straight"
+    grid = np.linspace(predictor.low, predictor.high, 1001)
+    others = {
+        other: x.levels[-1] if x.levels else x.low + 0.618 * (x.high - x.low) for other, x in spec.predictors.items()
+    }  # away from zero, which would hide a product's curvature
+    values = {**as_values(spec, [{}] * len(grid), defaults | others), name: grid}
+    columns = np.column_stack([factor.evaluate(values) for factor in factors]).astype(float)
+    with np.errstate(invalid="ignore"):
+        if (np.abs(np.diff(columns, 2, axis=0)) <= 1e-12 * np.abs(columns).max(axis=0)).all():
+            return "straight"
+    starts = np.flatnonzero((columns[1:] != columns[:-1]).any(axis=1)) + 1
+    if len(starts) >= MAX_BANDS:
+        return "curved"
+    return [float(plain(float(np.median(band)))) for band in np.split(grid, starts)]
+
+
+def is_curved(record: Record, name: str) -> bool:
+    return not is_discrete(record, name) and _shape(record, name, typical(record)) != "straight"
+
+
+def _own(record: Record, name: str, defaults: Profile, step: float | None, at: object) -> list[Comparison]:
+    """The predictor's comparisons, before its moderators."""
+    predictor = record.spec.predictors[name]
+    factors = {f.label: f for term in record.spec.terms for f in term.factors if name in f.predictors}
+    only = next(iter(factors.values())) if len(factors) == 1 else None
+    if predictor.levels is not None:
+        typed = only.label if only and only.is_column else name
+        return [Comparison(f"{typed}[{level}]", name, predictor.levels[0], level) for level in predictor.levels[1:]]
+    shape, two_valued = _shape(record, name, defaults), record.summaries[name].two_valued
+    if shape == "straight" and (record.family.linear or not two_valued):
+        base = predictor.low if two_valued else defaults[name]
+        return [Comparison(name, name, base, base + (step or 1.0), step=step or 1.0)]
+    if two_valued:
+        return [Comparison(name, name, predictor.low, predictor.high)]
+    if step:
+        return [Comparison(name, name, x, x + step, ((name, x),), step) for x in settings(record, name, at)]
+    if at is None and isinstance(shape, list):
+        base, *others = shape
+    elif at is not None and len(settings(record, name, at)) > 1:
+        base, *others = settings(record, name, at)
+    else:
+        base, others = defaults[name], [x for x in spread_out(record, name, at) if x != defaults[name]]
+    return [Comparison(f"{name}[{plain(x)} vs {plain(base)}]", name, base, x) for x in others]
+
+
+def moderators(spec: Spec, name: str) -> list[str]:
+    shared = {other for term in spec.terms if name in term.predictors for other in term.predictors}
+    return [other for other in spec.predictors if other in shared and other != name]
+
+
+def _strata(record: Record, name: str, defaults: Profile, at: Mapping[str, object]) -> Iterator[Stratum]:
+    options = {other: settings(record, other, at.get(other)) for other in moderators(record.spec, name)}
+    if prod(map(len, options.values())) <= MAX_STRATA:
+        return (tuple(zip(options, values, strict=True)) for values in product(*options.values()))
+    # Too many combinations to read: vary one moderator at a time.
+    held = {other: values[0] if other in at else defaults[other] for other, values in options.items()}
+    return iter(dict.fromkeys(tuple((held | {other: x}).items()) for other, values in options.items() for x in values))
+
+
+def by_column(record: Record, option: str, given: object) -> Mapping[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"{option}= takes values by predictor, such as {{'age': 10}}, not {given!r}.")
+    return {known_predictor(record.spec, name): value for name, value in (given or {}).items()}
+
+
+def held_at(record: Record, at: object = None) -> Profile:
+    """The profile for predictors that a comparison doesn't set."""
+    return typical(record) | {name: settings(record, name, x)[0] for name, x in by_column(record, "at", at).items()}
+
+
+def comparisons(record: Record, per: object = None, at: object = None) -> list[Comparison]:
+    steps, values, defaults = by_column(record, "per", per), by_column(record, "at", at), typical(record)
+    for name, step in steps.items():
+        if record.spec.predictors[name].levels is not None:
+            raise InputError(f"per= names '{name}', which is categorical. Its odds ratios compare levels.")
+        if not isinstance(step, Real) or not np.isfinite(float(step)) or step == 0:
+            raise InputError(f"per= gives '{name}' a step of {step!r}. Give a finite number that isn't zero.")
+    start = defaults if record.family.linear else held_at(record, at)
+    return [
+        replace(own, stratum=(*own.stratum, *stratum))
+        for name in record.spec.predictors
+        for own in _own(record, name, start, float(steps[name]) if name in steps else None, values.get(name))
+        for stratum in _strata(record, name, defaults, values)
+    ]
+
+
+def round_steps(record: Record) -> dict[str, float]:
+    """For each straight numeric predictor, the nearest of 1, 2, 5, 10, ... to its standard deviation; or its gap."""
+    steps = {}
+    for name, predictor in record.spec.predictors.items():
+        summary = record.summaries[name]
+        if summary.two_valued:
+            steps[name] = predictor.high - predictor.low
+        elif summary.sd and not is_curved(record, name):
+            lower, _, upper = summary.quartiles or ()
+            spread = min(summary.sd, 2 * (upper - lower) or np.inf)  # a few wild values shouldn't set the step
+            options = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(spread))
+            steps[name] = float(f"{options[np.abs(np.log(options / spread)).argmin()]:g}")
+    return steps

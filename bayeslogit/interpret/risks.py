@@ -1,0 +1,110 @@
+"""Absolute risks with one predictor set to a value in every row, averaged over the rows within each draw."""
+
+from collections.abc import Sequence
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from bayeslogit.blocks import CACHE_CELLS, Array, Blocks, spans
+from bayeslogit.errors import InputError
+from bayeslogit.estimation.estimate import delta
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import profiles
+from bayeslogit.interpret.coefficients import by_class
+from bayeslogit.interpret.predictions import scorer, usable_rows
+from bayeslogit.interpret.quantiles import centre_and_limits
+from bayeslogit.interpret.ratios import MLE, POSTERIOR, grid
+from bayeslogit.interpret.wording import plain
+from bayeslogit.tables import Piece
+
+WORK = 4e8  # rows x draws x values, past which the draws are thinned
+LEAST_DRAWS = 1000
+
+
+def _sums(record: Record, parameters: Array, name: str, codes: Array, piece: Piece) -> tuple[Array, float]:
+    """Each class's expected count, shape (draws, classes, values), and the trials."""
+    trials = piece.trials if piece.counts.shape[1] else np.ones(len(piece))
+    sums = np.zeros((len(parameters), len(record.classes), len(codes)))
+    for at, code in enumerate(codes):
+        design = record.spec.design({**piece.values, name: np.full(len(piece), code)}, len(piece))
+        if not record.estimable(design, name).all():
+            sums[..., at] = np.nan
+            continue
+        working = record.basis.working(design)
+        for span in spans(len(piece), len(parameters), 4 * CACHE_CELLS):
+            sums[..., at] += trials[span] @ record.proba(parameters, working[span])
+    return sums, trials.sum()
+
+
+def _rows(record: Record, data: object) -> Blocks[Piece]:
+    if record.case_control:
+        raise InputError("A case-control sample fixes the share of events by design, so it gives no absolute risks.")
+    if data is None:
+        return record.training("risks() without data=").table.pieces
+    if isinstance(data, Piece):
+        return Blocks([data.take(span) for span in spans(len(data), 1, 2000)])
+    return usable_rows(record, data, labelled=None)[0]
+
+
+def _averages(
+    record: Record, name: str, values: Sequence[Any], data: object, work: float
+) -> tuple[Array | None, Array | None]:
+    """The risks at the MLE's neighbours and at the posterior's draws, each (draws, classes, values)."""
+    rows, codes = _rows(record, data), profiles.coded(record.spec, name, values)
+    n_rows = record.facts.n_rows if data is None else rows.total(len)
+    if not n_rows:
+        raise InputError("No row of data= is complete, so there is nothing to average over.")
+    neighbours = [record.estimate.neighbours()] if record.estimate.exists else []
+    draws = [record.draws(max(work / n_rows / len(codes), LEAST_DRAWS))] if record.posterior or not neighbours else []
+    work_out = partial(_sums, scorer(record), np.concatenate([*neighbours, *draws]), name, codes)
+    sums, trials = rows.total(work_out, "Averaging risks")
+    at_mle, at_draws = np.split(sums / trials, [sum(map(len, neighbours))])
+    return at_mle if neighbours else None, at_draws if draws else None
+
+
+def _measures(risks: Array, compare: bool) -> list[tuple[Array, Any]]:
+    """Each measure on the scale where it's nearest to Normal, with the way back."""
+    rest = np.stack([np.delete(risks, k, axis=1).sum(axis=1) for k in range(risks.shape[1])], axis=1)
+    logs = np.log(risks)
+    log_odds = logs - np.log(rest)
+    against = [(risks, np.asarray), (logs, np.exp), (log_odds, np.exp)] * compare
+    return [(log_odds, expit), *((x[..., 1:] - x[..., :1], back) for x, back in against)]
+
+
+def _table(
+    record: Record, at_mle: Array | None, at_draws: Array | None, index: pd.Index, compare: bool
+) -> pd.DataFrame:
+    shown = slice(1, None) if len(record.classes) == 2 else slice(None)
+    table = pd.DataFrame(np.nan, index, MLE + POSTERIOR * (at_draws is not None))
+    with np.errstate(all="ignore"):
+        if at_mle is not None:
+            found = [back(np.array(delta(x))[[0, 2, 3]]) for x, back in _measures(at_mle, compare)]
+            table[MLE] = np.concatenate(found, axis=-1)[:, shown].reshape(3, -1).T
+        if at_draws is not None:
+            draws = np.concatenate([back(x) for x, back in _measures(at_draws, compare)], axis=-1)
+            table[POSTERIOR] = centre_and_limits(draws[:, shown]).reshape(3, -1).T
+    return table
+
+
+def risks(
+    record: Record, predictor: str, values: object = None, data: object = None, work: float = WORK
+) -> pd.DataFrame:
+    points = profiles.spread_out(record, predictor, values)
+    labels = [f"risk[{plain(point)}]" for point in points]
+    labels += [
+        f"{measure}[{plain(point)}]" for measure in ("difference", "ratio", "odds_ratio") for point in points[1:]
+    ]
+    index = by_class(record, labels, "measure", first=0)
+    return _table(record, *_averages(record, predictor, points, data, work), index, compare=True)
+
+
+def risk_curve(
+    record: Record, predictor: str, values: object = None, data: object = None, work: float = WORK
+) -> pd.DataFrame:
+    points = grid(record, predictor, 21) if values is None else profiles.settings(record, predictor, values)
+    index = by_class(record, points, predictor, first=0)
+    return _table(record, *_averages(record, predictor, points, data, work), index, compare=False)

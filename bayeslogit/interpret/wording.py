@@ -1,0 +1,108 @@
+"""How numbers, columns and outcomes are written for a reader."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayeslogit.errors import InputError, unknown
+from bayeslogit.tables import Spec
+
+CURRENCIES = ("$", "£", "€", "¥")
+
+
+def plain(value: object) -> str:
+    """A level as it is; a number without noise or an exponent, as it would be typed."""
+    if not isinstance(value, float):
+        return str(value)
+    if value and not 1e-5 <= abs(value) < 1e15:
+        return f"{value:.6g}"
+    return np.format_float_positional(value, precision=max(6, len(f"{value:.0f}")), fractional=False, trim="-")
+
+
+def number(value: float, digits: int = 3) -> str:
+    """So many significant digits."""
+    if not np.isfinite(value):
+        return "–" if np.isnan(value) else "∞" if value > 0 else "−∞"
+    if value and not 1e-4 <= abs(value) < 1e7:
+        return f"{value:.{digits - 1}e}".replace("-", "−", value < 0)
+    decimals = max(0, digits - 1 - int(np.floor(np.log10(float(f"{abs(value):.{digits}g}"))))) if value else 0
+    return f"{value:,.{decimals}f}".replace("-", "−")
+
+
+def ratio_parts(*values: float) -> list[str]:
+    """Ratios that stand together, with enough digits to tell them from 1 and from each other."""
+    gaps = [abs(value - 1) for value in values if np.isfinite(value)]
+    if gaps and 0 < max(gaps) < 0.05:
+        decimals = min(1 - int(np.floor(np.log10(max(gaps)))), 12)
+        return [f"{value:.{decimals}f}" if np.isfinite(value) else number(value) for value in values]
+    return [number(value, 2 if value < 1 else 3) for value in values]
+
+
+def with_limits(parts: list[str]) -> str:
+    """4.04 (1.34 to 14.2), from those three."""
+    value, lower, upper = parts
+    return value if value == "–" or lower == upper == "–" else f"{value} ({lower} to {upper})"
+
+
+def ratio_text(value: float, lower: float, upper: float) -> str:
+    return with_limits(ratio_parts(value, lower, upper))
+
+
+def percent(share: float) -> str:
+    return "–" if np.isnan(share) else number(100 * share, 2 if abs(share) < 0.1 else 3) + "%"
+
+
+def chance(probability: float) -> str:
+    """A posterior probability, which draws can't pin to 0 or 100%."""
+    return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
+
+
+def series(names: Iterable[str], most: int = 6, others: str = "others") -> str:
+    """a, b and c."""
+    parts = list(names)
+    if len(parts) > most:
+        parts = [*parts[: most - 1], f"{len(parts) - most + 1} {others}"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+@dataclass(frozen=True)
+class Naming:
+    """The user's labels and units for columns."""
+
+    spec: Spec
+    labels: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        known = [self.spec.outcome.name, *self.spec.predictors]
+        for option, given in (("labels", self.labels), ("units", self.units)):
+            if not isinstance(given, Mapping):
+                raise InputError(f"{option}= takes text by column, such as {{'{known[-1]}': '...'}}.")
+            for column in given:
+                if column not in known:
+                    raise unknown(f"column in the formula, for {option}=, called", column, known)
+
+    def column(self, name: str) -> str:
+        return str(self.labels.get(name, name))
+
+    def amount(self, name: str, value: object) -> str:
+        unit = str(self.units.get(name, ""))
+        return f"{unit}{plain(value)}" if unit in CURRENCIES else f"{plain(value)} {unit}".strip()
+
+    def setting(self, name: str, value: object) -> str:
+        return f"{self.column(name)} = {self.amount(name, value)}"
+
+    def settings(self, pairs: Iterable[tuple[str, object]], most: int = 12) -> str:
+        return series((self.setting(name, value) for name, value in pairs), most)
+
+    def event(self, k: int = 1) -> str:
+        """The outcome whose odds or risk are stated."""
+        outcome = self.spec.outcome
+        if outcome.trials:
+            return f"{'' if outcome.classes[k] else 'not '}{self.column(outcome.name)}"
+        return f"{self.column(outcome.name)} = {outcome.classes[k]}"
+
+    def odds_of(self, k: int = 1) -> str:
+        classes = self.spec.outcome.classes
+        return self.event(k) + (f" rather than {classes[0]}" if len(classes) > 2 else "")

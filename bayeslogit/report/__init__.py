@@ -1,0 +1,1 @@
+"""Results for reading: text, exported tables and HTML pages."""

@@ -1,0 +1,105 @@
+"""The journal table in the forms that it's handed on in. Users' text stays text in each."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from bayeslogit.errors import InputError
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import journal, profiles, ratios
+from bayeslogit.interpret.wording import Naming
+from bayeslogit.outputs import Destination, write_text
+
+FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
+LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " "}
+    | {"–": "--", "−": "$-$", "∞": r"$\infty$", "≤": r"$\leq$", "≥": r"$\geq$"}
+)
+
+
+def inert(cell: str) -> str:
+    """Text that a spreadsheet would run gets a leading apostrophe. A negative number is no formula."""
+    return cell if re.fullmatch(r"[+-]?[\d.,]+", cell) else re.sub(FORMULA_START, "'", cell, count=1)
+
+
+@dataclass(frozen=True, repr=False)
+class JournalTable:
+    """Each `to_` method returns its text, and also writes it if given a path."""
+
+    frame: pd.DataFrame
+    note: str
+    origin: Path | None = None
+
+    def _sparse(self) -> pd.DataFrame:
+        """With a predictor's name on its first row only."""
+        frame, leading = self.frame.copy(), [column for column in ("Outcome", "Predictor") if column in self.frame]
+        for count, column in enumerate(leading, 1):
+            frame.loc[self.frame[leading[:count]].eq(self.frame[leading[:count]].shift()).all(axis=1), column] = ""
+        return frame
+
+    def _out(self, text: str, path: Destination | None, encoding: str = "utf-8") -> str:
+        if path is not None:
+            write_text(path, text, self.origin, encoding=encoding)
+        return text
+
+    def to_csv(self, path: Destination | None = None) -> str:
+        """The file has a byte-order mark, which Excel needs to read UTF-8."""
+        frame = self.frame
+        if self.note.startswith("DIAGNOSTICS FAILED"):
+            frame = frame.rename(columns=lambda title: title.replace("posterior", "posterior (DIAGNOSTICS FAILED)"))
+        return self._out(frame.map(inert).to_csv(index=False), path, "utf-8-sig")
+
+    def to_latex(self, path: Destination | None = None) -> str:
+        """A tabular that needs the booktabs package, with the note below it."""
+        frame = self._sparse()
+        head, *body = (
+            " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in [frame.columns, *frame.to_numpy()]
+        )
+        align = "".join("l" if column in ("Outcome", "Predictor", "Level") else "r" for column in frame)
+        lines = [
+            rf"\begin{{tabular}}{{{align}}}",
+            r"\toprule",
+            head,
+            r"\midrule",
+            *body,
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+        return self._out("\n".join([*lines, "", rf"{{\footnotesize {self.note.translate(LATEX)}}}", ""]), path)
+
+    def to_html(self, path: Destination | None = None) -> str:
+        """A page with inline styles. Word opens it, and the table pastes from a browser with its rules."""
+        from bayeslogit.report.render import render
+
+        return self._out(render("word.html", frame=self._sparse(), note=self.note), path)
+
+    def __repr__(self) -> str:
+        return f"{self._sparse().to_string(index=False)}\n\n{self.note}"
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def writer(path: Destination) -> Callable[[JournalTable, Destination], str]:
+    """The method that a file's name asks for."""
+    forms = {".csv": JournalTable.to_csv, ".tex": JournalTable.to_latex, ".html": JournalTable.to_html}
+    if (suffix := Path(path).suffix.lower()) not in forms:
+        raise InputError(f"A table can't be saved as '{path}'. End the name in .csv, .tex or, for Word, .html.")
+    return forms[suffix]
+
+
+def journal_table(record: Record, per: object, at: object, naming: Naming, interval: str) -> JournalTable:
+    found = ratios.odds_ratios(record, per, at, crude=True, interval=interval)
+    return from_ratios(record, profiles.comparisons(record, per, at), found, naming, at)
+
+
+def from_ratios(
+    record: Record, compared: list[profiles.Comparison], found: pd.DataFrame, naming: Naming, at: object
+) -> JournalTable:
+    note = journal.footnote(record, found, naming, ratios.stated_profile(record, naming, at))
+    return JournalTable(journal.journal_frame(record, compared, found, naming), note, record.origin)

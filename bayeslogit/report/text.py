@@ -1,0 +1,194 @@
+"""Results as plain text and as JSON."""
+
+import textwrap
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.errors import Notice
+from bayeslogit.evaluate.ranking import Ranking
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import criteria, profiles, ratios
+from bayeslogit.interpret.coefficients import affordable_interval, coefficients
+from bayeslogit.interpret.sentences import caption
+from bayeslogit.interpret.wording import Naming, chance, number, plain, ratio_text, with_limits
+
+WIDTH, MAX_LINES = 100, 60
+
+
+def heading(record: Record) -> str:
+    title = record.family.title
+    return f"{title[0].upper()}{title[1:]}: {record.spec.formula}"
+
+
+def data_line(record: Record, naming: Naming) -> str:
+    facts, classes = record.facts, record.classes
+    total = sum(facts.totals)
+    rows = f"{facts.n_rows:,} rows" + (
+        "" if total == facts.n_rows else f" standing for {number(total, len(f'{total:.0f}'))} observations"
+    )
+    if len(classes) == 2:
+        events = facts.totals[1]
+        return f"{rows}. Event: {naming.event()}, in {events:,.0f} ({events / total:.1%})."
+    counts = ", ".join(f"{label} ({n:,.0f})" for label, n in zip(classes, facts.totals, strict=True))
+    return f"{rows}. Classes of {naming.column(record.spec.outcome.name)}: {counts}. Reference: {classes[0]}."
+
+
+def likelihood_line(record: Record) -> str:
+    if not record.estimate.exists:
+        return "The MLE doesn't exist."
+    found = criteria.criteria(record)
+    figures = f"log-likelihood {found['log_likelihood']:,.2f}, AIC {found['aic']:,.2f}, BIC {found['bic']:,.2f}"
+    if record.family.generative:
+        return f"Joint {figures} (of predictors and outcome: don't compare with a regression's)."
+    return f"Maximum {figures}, deviance {found['deviance']:,.2f}."
+
+
+def _mle_title(table: pd.DataFrame) -> str:
+    return f"MLE (95% {'profile' if table.attrs['interval'] == 'profile' else 'Wald'})"
+
+
+def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
+    def spans(columns: list[str]) -> list[str]:
+        return [with_limits([number(x) for x in row]) for row in table[columns].to_numpy()]
+
+    shown = {_mle_title(table): spans(ratios.MLE), "SE": [number(x) for x in table["mle_se"]]}
+    if "firth" in table:
+        shown["Firth"] = [number(x) for x in table["firth"]]
+    if "posterior_median" in table:
+        shown["Posterior median (95%)"] = spans([f"posterior_{column}" for column in ratios.POSTERIOR])
+        shown["SD"] = [number(x) for x in table["posterior_sd"]]
+    return pd.DataFrame(shown, table.index)
+
+
+def ratio_texts(table: pd.DataFrame) -> pd.DataFrame:
+    shown = {_mle_title(table): [ratio_text(*row) for row in table[ratios.MLE].to_numpy()]}
+    if "median" in table:
+        shown["Posterior median (95%)"] = [ratio_text(*row) for row in table[ratios.POSTERIOR].to_numpy()]
+        shown["P(OR > 1)"] = ["–" if np.isnan(p) else chance(p) for p in table["p_above_1"]]
+    return pd.DataFrame(shown, table.index)
+
+
+def relabelled(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    """With other labels for the terms, which repeat for each class."""
+    if table.index.nlevels == 1:
+        return table.set_axis(pd.Index(labels))
+    return table.set_axis(
+        pd.MultiIndex.from_arrays([table.index.get_level_values(0), labels * (len(table) // max(len(labels), 1))])
+    )
+
+
+def overview(record: Record, per: object = None, at: object = None) -> dict[str, pd.DataFrame]:
+    """The tables of a summary, as text, by title."""
+    interval, naming, tables = affordable_interval(record), Naming(record.spec), {}
+    if record.family.linear:
+        tables["Coefficients (log-odds)"] = coefficient_texts(coefficients(record, interval))
+    steps = profiles.round_steps(record) | dict(profiles.by_column(record, "per", per))
+    if compared := profiles.comparisons(record, steps, at):
+        profile = ratios.stated_profile(record, naming, at)
+        event = naming.event() if len(record.classes) == 2 else f"each class against {record.classes[0]}"
+        shown = ratio_texts(ratios.odds_ratios(record, steps, at, interval=interval))
+        title = f"Odds ratios of {event}" + (f", at {profile}" if profile else "")
+        tables[title] = relabelled(shown, [caption(record, one, naming) for one in compared])
+    return tables
+
+
+def notice_lines(notices: Iterable[Notice]) -> list[str]:
+    """A failure of the diagnostics has a place of its own, at the top."""
+    return [textwrap.fill(f"Note: {n}", WIDTH, subsequent_indent="  ") for n in notices if n.code != "diagnostics"]
+
+
+def _block(title: str, table: pd.DataFrame) -> str:
+    table = table.rename_axis([None] * table.index.nlevels)
+    with pd.option_context("display.max_colwidth", None):
+        rest = [f"... and {len(table) - MAX_LINES:,} more rows"] * (len(table) > MAX_LINES)
+        return "\n".join([textwrap.fill(title, WIDTH), table.head(MAX_LINES).to_string(), *rest])
+
+
+def summary(record: Record, notices: bool = True, per: object = None, at: object = None) -> str:
+    verdict = [str(record.posterior.diagnostics)] if record.posterior else []
+    top = [heading(record), data_line(record, Naming(record.spec)), likelihood_line(record), *verdict * record.trusted]
+    tables = [_block(title, table) for title, table in overview(record, per, at).items()]
+    notes = notice_lines(record.notices) * notices
+    return "\n\n".join(filter(None, [*verdict * (not record.trusted), "\n".join(top), *tables, "\n".join(notes)]))
+
+
+def ranking_texts(ranking: Ranking) -> pd.DataFrame:
+    table, shown = ranking.table, {}
+    pairs = {
+        "ELPD (SE)": ("elpd_loo", "se", "{:,.1f}"),
+        "Behind by (SE)": ("elpd_diff", "dse", "{:,.1f}")
+        if "dse" in table
+        else ("difference", "difference_se", "{:.4f}"),
+        "Log loss (SE)": ("log_loss", "log_loss_se", "{:.4f}"),
+    }
+    for title in (
+        ("ELPD (SE)", "Behind by (SE)", "Log loss (SE)") if "dse" in table else ("Log loss (SE)", "Behind by (SE)")
+    ):
+        value, error, form = pairs[title]
+        values = table[value].abs() if title.startswith("Behind") else table[value]
+        shown[title] = [
+            "–" if np.isnan(x) else f"{form.format(x)} ({form.format(e)})"
+            for x, e in zip(values, table[error], strict=True)
+        ]
+    singles = {"auc": "AUC", "brier": "Brier", "accuracy": "Accuracy", "pareto_k": "Largest Pareto k"}
+    shown |= {title: [number(x) for x in table[column]] for column, title in singles.items() if column in table}
+    counts = {"redone": "Rows redone", "folds_without_mle": "Folds with no MLE"}
+    shown |= {
+        title: ["–" if pd.isna(x) else plain(float(x)) for x in table[c]] for c, title in counts.items() if c in table
+    }
+    return pd.DataFrame(shown, table.index)
+
+
+def ranking_summary(ranking: Ranking, notices: bool = True) -> str:
+    failed = [str(notice) for notice in ranking.notices if notice.code == "diagnostics"]
+    table = _block(f"By {ranking.method}", ranking_texts(ranking))
+    parts = [*failed, textwrap.fill(ranking.verdict, WIDTH), table, "\n".join(notice_lines(ranking.notices) * notices)]
+    return "\n\n".join(filter(None, parts))
+
+
+def strict(value: Any) -> Any:
+    """JSON has no NaN or infinity: they become null, "inf" and "-inf"."""
+    if isinstance(value, pd.DataFrame):
+        return strict(value.reset_index().to_dict("records"))
+    if isinstance(value, dict):
+        return {str(key): strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(item) for item in value]
+    if isinstance(value, Notice):
+        return asdict(value)
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if not isinstance(value, float) or np.isfinite(value) else None if np.isnan(value) else str(value)
+
+
+def as_json(record: Record, per: object = None, at: object = None) -> dict[str, Any]:
+    interval, diagnostics = affordable_interval(record), record.posterior and record.posterior.diagnostics
+    found = {
+        "diagnostics": diagnostics
+        and {
+            "ok": diagnostics.ok,
+            "sampler": diagnostics.sampler,
+            "problems": diagnostics.problems,
+            **diagnostics.figures,
+        },
+        "model": record.family.name,
+        "formula": record.spec.formula,
+        "event": record.spec.outcome.event,
+        "classes": record.classes,
+        "n_rows": record.facts.n_rows,
+        "seed": record.sampling and record.sampling.seed,
+        "notices": record.notices,
+        "mle": {
+            "exists": record.estimate.exists,
+            "likelihood": criteria.kind(record),
+            "interval": interval,
+            **criteria.criteria(record),
+        },
+        "coefficients": coefficients(record, interval),
+        "odds_ratios": ratios.odds_ratios(record, per, at, interval=interval),
+        "profile": None if record.family.linear else profiles.held_at(record, at),
+    }
+    return strict(found)
