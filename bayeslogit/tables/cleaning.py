@@ -13,7 +13,7 @@ from bayeslogit.errors import InputError
 from bayeslogit.tables import cells, kinds
 from bayeslogit.tables.cells import Coded, Column, Missing
 from bayeslogit.tables.labels import Label, positions, tidy
-from bayeslogit.tables.limits import MAX_COLUMNS
+from bayeslogit.tables.limits import MAX_COLUMNS, MAX_MAGNITUDE
 from bayeslogit.tables.outcome import Outcome, check_counts, too_many_classes
 from bayeslogit.tables.rows import Rows
 from bayeslogit.tables.spec import Predictor
@@ -154,6 +154,11 @@ def clean(roles: Roles, decimals: Mapping[str, str], block: Block) -> Clean:
         if low == -np.inf or high == np.inf:
             where = rows.where(int(np.flatnonzero(kept)[np.isinf(finite).argmax()]))
             raise InputError(f"'{name}' is infinite in {where}. Correct it, or make it missing: na_values=['inf'].")
+        if max(-low, high) > MAX_MAGNITUDE:
+            raise InputError(
+                f"'{name}' reaches {max(low, high, key=abs):g}, and the limit is {MAX_MAGNITUDE:g}. "
+                "Use larger units or, if that means missing, list it in na_values."
+            )
         if roles.holds_labels(name):
             columns[name] = cells.coded_numbers(finite)
     coded = {name: x for name, x in columns.items() if isinstance(x, Coded)}

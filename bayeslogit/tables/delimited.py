@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -86,15 +87,17 @@ def _whole_rows(text: IO[str], size: int) -> str:
 
 
 def _separator(lines: Sequence[str]) -> str:
-    from clevercsv import Detector
-
     sample = [line.rstrip("\r\n") for line in lines if line.strip()][: layout.TOP_ROWS]
     while len(sample) > 5 and sum(map(len, sample)) > 20_000:
         sample.pop()
     # A mark that isn't on most lines is part of a cell or a title.
     marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in sample) >= len(sample) > 0]
+    if marks == [","] and "," not in sample[0] and all(re.fullmatch(r"-?[\d.]+(,\d+)?|NA", x) for x in sample[1:]):
+        return ";"  # one column, with decimal commas
     if len(marks) > 1:
-        dialect = Detector().detect("\n".join(sample), delimiters=marks)
+        from clevercsv import Detector
+
+        dialect = Detector().detect("\n".join(sample).replace("\0", ""), delimiters=marks)
         return dialect.delimiter if dialect and dialect.delimiter else marks[-1]
     return marks[0] if marks else ","
 
@@ -144,12 +147,8 @@ class Delimited:
             )
         if len(table) and (cell := table[-1][-1].as_py()).endswith(("\n", "\r")) and not lines.rstrip().endswith('"'):
             raise InputError(f"{self.source} has a quote that is never closed, before {cell[:40]!r}. Remove it.")
-        blank = pc.equal(pc.utf8_trim_whitespace(table[0]), "")
-        if pc.any(blank).as_py():
-            blank = reduce(pc.and_, (pc.equal(pc.utf8_trim_whitespace(x), "") for x in table.columns))
-            table = table.filter(pc.invert(blank))
         for extra in table.columns[len(self.header) :]:
-            if pc.any(pc.not_equal(pc.utf8_trim_whitespace(extra), "")).as_py():
+            if pc.any(pc.invert(_blank(extra))).as_py():
                 raise InputError(f"{self.source} has values in a last column that has no name. Give it one.")
         return table.select(range(len(self.header)))
 
@@ -167,35 +166,45 @@ class Delimited:
             yield Rows(frame.set_axis(pd.RangeIndex(start, start + len(frame))), self.marks, self.source)
             start += len(frame)
 
-    def _convert(self, at: Sequence[int], text: set[int], missing: Sequence[str], lines: str) -> tuple[Any, pa.Table]:
+    def _convert(
+        self, at: Sequence[int], text: set[int], missing: Sequence[str], every_row: bool, lines: str
+    ) -> tuple[Any, pa.Table]:
         table, decimal = self._split(lines), self.marks.for_plain_digits
+        if not every_row and pc.any(_blank(table[0])).as_py():
+            table = table.filter(pc.invert(reduce(pc.and_, map(_blank, table.columns))))
         columns = {}
         for i in at:
             cells = table[i].combine_chunks()
-            numbers = None if i in text or decimal is None else numerals.parse_plain(cells, decimal, missing)
+            numbers = None if i in text else numerals.parse_plain(cells, decimal, missing)
             columns[i] = cells if numbers is None else numbers
         return columns, table
 
-    def load(self, positions: Mapping[str, int], missing: Sequence[str], as_text: Collection[str]) -> Rows:
+    def load(
+        self, positions: Mapping[str, int], missing: Sequence[str], as_text: Collection[str], every_row: bool
+    ) -> Rows:
         """Whole columns. Plain numbers are converted a block at a time, so that their text is never all in memory."""
         text = {at for name, at in positions.items() if name in as_text}
         parts: dict[int, list[Any]] = {at: [] for at in positions.values()}
         n_rows, tail, blocks = 0, None, self._blocks(CHUNK_CHARACTERS // 2)
         while some := list(islice(blocks, 4)):
-            for columns, table in in_threads(partial(self._convert, list(parts), text, missing), some):
+            for columns, table in in_threads(partial(self._convert, list(parts), text, missing, every_row), some):
                 n_rows, tail = n_rows + len(table), table if len(table) else tail
                 for at, column in columns.items():
                     parts[at].append(column)
         worded = {name for name, at in positions.items() if any(isinstance(x, pa.Array) for x in parts[at])}
         if any(isinstance(x, np.ndarray) for name in worded for x in parts[positions[name]]):
             parts.clear()  # some blocks looked numeric, and their spelling is gone
-            return self.load(positions, missing, worded)
+            return self.load(positions, missing, worded, every_row)
         whole = {
             name: pd.array(pa.chunked_array(parts.pop(at)), "str") if name in worded else np.concatenate(parts.pop(at))
             for name, at in positions.items()
         }
         frame = pd.DataFrame(whole, index=pd.RangeIndex(n_rows), copy=False)
         return Rows(frame, self.marks, self.source, total=None if tail is None else _total(tail))
+
+
+def _blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim_whitespace(cells), "")
 
 
 def _total(table: pa.Table) -> str | None:
@@ -220,17 +229,12 @@ def open_delimited(
     if body and all(len(row) == len(names) + 1 for row in body):
         # Either each row ends in a separator, or R has written row names without a heading.
         names = ["", *names] if any(row[-1].strip() for row in body) else [*names, ""]
+    elif body and not "".join(names[(longest := max(map(len, body))) :]).strip():
+        names = names[:longest]  # only the header ends in a separator
     width, skip = len(names), numbered[at][1]
     file = Delimited(path, encoding, tuple(names), skip, width, Marks(decimal, separator))
     table = file._split("".join(lines[skip:]))
     while len(names) > 1 and not names[-1].strip() and not "".join(table[len(names) - 1].to_pylist()).strip():
         names = names[:-1]
-    return Delimited(path, encoding, tuple(names), skip, width, Marks(decimal or _decimal(table, separator), separator))
-
-
-def _decimal(top: pa.Table, separator: str) -> str | None:
-    """The decimal mark, if the cells that show one agree."""
-    votes = numerals.evidence(numerals.bare(pa.concat_arrays([x.combine_chunks() for x in top.columns])))
-    if len(votes) == 1:
-        return next(iter(votes))
-    return "." if separator == "," and not votes else None
+    cells = pa.concat_arrays([column.combine_chunks() for column in table.columns])
+    return Delimited(path, encoding, tuple(names), skip, width, Marks.shown_by(cells, decimal, separator))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
@@ -37,9 +38,9 @@ def encode(spec: Spec, data: object, *, labelled: bool = False) -> Encoded:
     counting = [name for name in (outcome.name, outcome.trials, outcome.weights) if name and labelled]
     names = list(dict.fromkeys([*spec.predictors, *counting]))
     source = open_source(data, names)
-    missing = Missing(spec.na_values, source.from_file)
+    missing = Missing(spec.na_values, from_file=True)  # whatever the source, an unseen NA is a gap
     as_text = {outcome.name, *(name for name, predictor in spec.predictors.items() if predictor.levels)}
-    rows, notices = source.load(names, missing, as_text=as_text, keep_totals=not labelled)
+    rows, notices = source.load(names, missing, as_text=as_text, every_row=not labelled)
 
     batch = _Batch(rows, missing, spec.decimal, notices)
     values = {name: batch.predictor(predictor) for name, predictor in spec.predictors.items()}
@@ -103,7 +104,10 @@ class _Batch:
         return x
 
     def numbers(self, name: str) -> Array:
-        column = cells.column(name, self.rows.frame[name], as_levels=False)
+        series, plain = self.rows.frame[name], None
+        if isinstance(series.dtype, pd.StringDtype):
+            plain = numerals.parse_plain(pa.array(series.array), self.rows.marks.for_plain_digits, self.missing.tokens)
+        column = cells.column(name, series, as_levels=False) if plain is None else plain
         decimal = self.decimal(name, column) if isinstance(column, Coded) else "."
         x, stray = cells.as_numbers(column, decimal, self.missing)
         gaps = np.isnan(x)
@@ -138,7 +142,7 @@ class _Batch:
             columns[outcome.name] = self.numbers(outcome.name)
         else:
             column, columns[outcome.name], unseen = self.levels(outcome.name, outcome.labels)
-            if unseen.any():
+            if column.spread(unseen, False)[self.usable].any():
                 raise InputError(
                     f"The outcome '{outcome.name}' has {listing(column.labels(np.flatnonzero(unseen)))}, but the "
                     f"model knows only {listing(outcome.labels)}. Correct or remove those rows."

@@ -4,21 +4,23 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bayeslogit.errors import InputError, Notice, listing, unknown
-from bayeslogit.tables import layout
+from bayeslogit.errors import InputError, listing
 from bayeslogit.tables.delimited import CHUNK_CHARACTERS, Delimited, open_delimited
 from bayeslogit.tables.kinds import FEW_CODES, Marks
 from bayeslogit.tables.labels import plain
 from bayeslogit.tables.rows import Rows
+from bayeslogit.tables.sheets import read_sheet
 
 PARQUET = (".parquet", ".parq", ".pq")
 _SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = {".dta": "read_dta", ".sav": "read_sav", ".zsav": "read_sav"}
+_SEPARATORS = {chr(code) for code in range(1, 128)} - set('"\r\n')
 _OTHERS = (".json", ".jsonl", ".rds", ".rdata", ".rda", ".pkl", ".pickle", ".feather", ".nc", ".sas7bdat", ".html")
 
 
@@ -55,7 +57,7 @@ def read(
     encoding : str, optional
         Such as "cp1252" or "utf-16". The default is UTF-8.
     sheet : str or int, optional
-        A workbook's sheet, by name or counting from 1. The default is the first that isn't empty.
+        A workbook's sheet, by name or counting from 1. The default is the first that holds a table.
     separator : str, optional
         The character between cells, or "tab".
     header : int, optional
@@ -66,16 +68,13 @@ def read(
         raise InputError(f"bl.read takes the path of a file, not {type(path).__name__}.")
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
-    if separator is not None and not (isinstance(separator, str) and len(separator) == 1 and separator in _SEPARATORS):
+    if separator is not None and not (isinstance(separator, str) and separator in _SEPARATORS):
         raise InputError(f"separator must be one character, such as ';', or 'tab', not {separator!r}.")
     if header is not None and not (isinstance(header, int) and 1 <= header < 2**31):
         raise InputError(f"header must be a row number, counting from 1, not {header!r}.")
     if encoding is not None and not isinstance(encoding, str):
         raise InputError(f"encoding must be a name, such as 'cp1252', not {encoding!r}.")
     return File(Path(path).expanduser(), decimal, encoding, sheet, separator, header)
-
-
-_SEPARATORS = {chr(code) for code in range(1, 128)} - set('"\r\n')
 
 
 def is_folder(path: Path) -> bool:
@@ -91,7 +90,8 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"{path.name} can't be read: {str(error)[:200]}. Check that it's whole, and of the type that its name says."
+            f"{path.name} can't be read: {str(error)[:200].rstrip('.')}. "
+            "Check that it's whole, and of the type that its name says."
         ) from error
 
 
@@ -134,33 +134,6 @@ def _open_parquet(file: File) -> Parquet:
     return Parquet(file.path, names, Marks(file.decimal))
 
 
-def _read_sheet(file: File) -> Rows:
-    with pd.ExcelFile(file.path, engine="calamine") as book:
-        sheets = [str(name) for name in book.sheet_names]
-        numbered = {str(at + 1): name for at, name in enumerate(sheets)} | {name: name for name in sheets}
-        if file.sheet is not None and str(file.sheet) not in numbered:
-            raise unknown("sheet", file.sheet, sheets)
-        for sheet in sheets if file.sheet is None else [numbered[str(file.sheet)]]:
-            grid = book.parse(sheet, header=None, dtype=object, na_filter=False)
-            if not grid.empty:
-                break
-    cells = grid.to_numpy()
-    blank = (cells == "") | (cells == " ")
-    cells, blank = cells[:, ~blank.all(axis=0)], blank[:, ~blank.all(axis=0)]
-    top = [[str(cell) for cell in row] for row in cells[: layout.TOP_ROWS + (file.header or 0)]]
-    at = layout.header_row(top, file.path.name, file.header)
-    body = ~blank.all(axis=1) & (pd.RangeIndex(len(cells)) > at)
-    cells = cells[body]
-    total = layout.total_word(cells[-1].tolist(), lambda i: cells[:-1, i].tolist()) if len(cells) else None
-    cells[blank[body]] = None
-    notices = []
-    if file.sheet is None and len(sheets) > 1:
-        others = listing(name for name in sheets if name != sheet)
-        notices.append(Notice("sheet", f"Read the sheet '{sheet}'. For {others}, pass sheet= to bl.read, or --sheet."))
-    frame = pd.DataFrame(cells, columns=top[at], dtype=object)
-    return Rows(frame, Marks(file.decimal), file.path.name, tuple(notices), total)
-
-
 def _with_value_labels(codes: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     found = sorted(codes.dropna().unique())
     unlabelled = sum(code not in labels for code in found)
@@ -187,7 +160,8 @@ def open_file(data: str | os.PathLike[str] | File) -> Rows | Delimited | Parquet
     path, suffix = file.path, file.path.suffix.lower()
     if not os.path.isfile(path):  # noqa: PTH113 - as in is_folder
         nearby = [other.name for other in path.parent.glob("*.*")] if is_folder(path.parent) else []
-        raise unknown("file", path, nearby) if nearby else InputError(f"There is no file '{str(path)[:200]}'.")
+        nearest = get_close_matches(path.name, nearby)
+        raise InputError(f"There is no file '{str(path)[:300]}'." + f" Nearest: {listing(nearest)}." * bool(nearest))
     if suffix in _OTHERS:
         raise InputError(f"{path.name} isn't CSV, TSV, Excel, Parquet, Stata or SPSS. Save it as one of those.")
     if suffix not in (*PARQUET, *_SHEETS, *_LABELLED):
@@ -195,7 +169,9 @@ def open_file(data: str | os.PathLike[str] | File) -> Rows | Delimited | Parquet
             path, decimal=file.decimal, encoding=file.encoding, separator=file.separator, header=file.header
         )
     with reading(path):
-        return (_open_parquet if suffix in PARQUET else _read_sheet if suffix in _SHEETS else _read_labelled)(file)
+        if suffix in _SHEETS:
+            return read_sheet(path, sheet=file.sheet, header=file.header, decimal=file.decimal)
+        return _open_parquet(file) if suffix in PARQUET else _read_labelled(file)
 
 
 def read_chunks(path: str | os.PathLike[str] | File, *, size: int = CHUNK_CHARACTERS) -> Iterator[Rows]:

@@ -34,6 +34,13 @@ class Marks:
     decimal: str | None = None  # given by the user, or plain from the top of the file
     separator: str | None = None
 
+    @staticmethod
+    def shown_by(cells: pa.Array, given: str | None, separator: str | None = None) -> "Marks":
+        """The marks of a file with these cells at its top. Those that show a decimal mark must agree on it."""
+        votes = numerals.evidence(numerals.bare(cells))
+        shown = next(iter(votes)) if len(votes) == 1 else "." if separator == "," and not votes else None
+        return Marks(given or shown, separator)
+
     @property
     def for_plain_digits(self) -> str | None:
         """The mark to use without a closer look. None in a semicolon file, where 1.234 may be thousands."""

@@ -15,12 +15,13 @@ type Label = Any  # str, bool, int or float
 
 PAIRS = {"no": "yes", "false": "true", "control": "case", "negative": "positive"}
 _KNOWN_WORDS = {*PAIRS, *PAIRS.values()}
+_INVISIBLE = dict.fromkeys((0x0000, 0x001A, 0x200B, 0xFEFF))
 _GENOTYPE = re.compile(r"(?:(\w)\1)+")  # AaBb and AABB differ
 
 
 def tidy(text: str) -> str:
     """Text without padding, and with accents stored one way."""
-    text = " ".join(unicodedata.normalize("NFC", text).strip("\0\ufeff\u200b").split())
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
     # A CSV reader leaves the quotes on a cell that follows a space.
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' and text.count('"') == 2 else text
 
@@ -29,9 +30,9 @@ def plain(value: object) -> Label:
     """A label as a type that JSON has. Whole numbers are integers."""
     if isinstance(value, np.generic) and not isinstance(value, np.datetime64):
         value = float(str(value)) if isinstance(value, np.floating) else value.item()
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return int(value)
-    return value if isinstance(value, bool | int | float) else str(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    return value if isinstance(value, int) else str(value)
 
 
 def identity(label: Label) -> str:
@@ -85,8 +86,10 @@ def positions(labels: Sequence[Label], levels: Sequence[Label], numbers: Sequenc
     """Where each label is among the levels, or -1: by its spelling, or else by its value, so that 1.0 finds '1'."""
     by_spelling = {identity(level): at for at, level in enumerate(levels)}
     by_value: dict[float, int] = {}
-    for at, value in enumerate(map(_as_number, levels)):
-        if abs(value) < 2**53:  # longer codes aren't told apart as floats
+    for at, level in enumerate(levels):
+        if abs(value := _as_number(level)) < 2**53 or isinstance(
+            level, float
+        ):  # longer codes aren't told apart as floats
             by_value[value] = -1 if value in by_value else at
     values = map(_as_number, labels) if numbers is None else numbers
     return [by_spelling.get(identity(x), by_value.get(value, -1)) for x, value in zip(labels, values, strict=True)]

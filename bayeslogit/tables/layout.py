@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from statistics import multimode
 
 from bayeslogit.errors import InputError
 from bayeslogit.tables.numerals import DEFAULT_NA
@@ -24,6 +25,9 @@ def header_row(rows: Sequence[Sequence[str]], source: str, given: int | None) ->
     } or {at: list(row) for at, row in enumerate(rows[:1]) if any(cell.strip() for cell in row)}
     if not top:
         raise InputError(f"{source} is empty.")
+    # A ragged row isn't fuller than the header, however long it is.
+    width = max(multimode(len(row) for row in top.values() if len(row) > 1), default=1)
+    top = {at: row[:width] for at, row in top.items()}
     # The first cell doesn't count, as a column of row names has no heading.
     filled = {at: sum(map(bool, row[1:])) for at, row in top.items()}
     words = {at: sum(map(_is_word, row[1:])) for at, row in top.items()}

@@ -7,4 +7,5 @@ MAX_NESTING = 30  # brackets, signs and powers inside one another
 MAX_TERMS = 10_000  # at any step of expanding a formula, before `-` has removed any
 MAX_PRODUCTS = 2_000_000  # factors combined while expanding `:`, `*` and `^`
 MAX_DEGREE = 20  # of poly() and bs()
+MAX_MAGNITUDE = 1e150  # of a value, so that its square is finite
 SAMPLE_ROWS = 100_000  # gathered from Dask partitions

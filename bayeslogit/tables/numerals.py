@@ -28,7 +28,7 @@ def bare(texts: pa.Array) -> pa.Array:
     """Cells without padding, currency or percent signs, and with any minus sign in front."""
     if not pc.all(pc.string_is_ascii(texts)).as_py():
         texts = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFKC"), "[−–]", "-")
-    texts = pc.utf8_trim(texts, ' \t\r\n"\0')
+    texts = pc.utf8_trim(texts, ' \t\r\n"\0\x1a')
     if matches(texts, r"[\p{Sc}%(]|-$").any():
         texts = pc.replace_substring_regex(texts, r"^\((.+)\)$|^([^-]+)-$", r"-\1\2")
         texts = pc.replace_substring_regex(texts, rf"^([+-]?){_UNIT}(.+)$|^(.*\d){_UNIT}$", r"\1\2\3")
@@ -55,14 +55,14 @@ def parse(texts: pa.Array, decimal: str) -> Array:
     return pc.cast(pc.replace_substring(texts, ",", "."), pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def parse_plain(texts: pa.Array, decimal: str, missing: Sequence[str]) -> Array | None:
+def parse_plain(texts: pa.Array, decimal: str | None, missing: Sequence[str]) -> Array | None:
     """The quick way, for a column with nothing but digits and missing values. None for any other."""
     gaps = pc.is_in(texts, pa.array(["", *missing], texts.type))
-    if gaps.true_count:
+    if pc.any(gaps).as_py():
         texts = pc.if_else(gaps, None, texts)
+    if decimal != "." and pc.any(pc.match_substring(texts, ".")).as_py():
+        return None
     if decimal == ",":
-        if pc.any(pc.match_substring(texts, ".")).as_py():
-            return None
         texts = pc.replace_substring(texts, ",", ".")
     try:
         pc.cast(texts[:20], pa.float64())  # a cast that fails is slow, so fail early

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.tables.labels import PAIRS, Label, find, identity, led_by
-from bayeslogit.tables.limits import MAX_CLASSES
+from bayeslogit.tables.limits import MAX_CLASSES, MAX_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _check_classes(name: str, labels: Sequence[Label], n_trials: float, pooled: 
             f"The outcome '{name}' is continuous, with values such as {fractions[0]:.6g}, but these models predict "
             "classes. Group it into classes or, if these values are classes, store them as text or as a categorical."
         )
-    if (len(labels) > MAX_CLASSES and not pooled) or len(labels) > max(10, n_trials / 2):
+    if len(labels) > (MAX_COLUMNS if pooled else MAX_CLASSES) or len(labels) > max(10, n_trials / 2):
         raise too_many_classes(name, labels, f"{len(labels):,}")
 
 

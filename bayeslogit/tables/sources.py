@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from bayeslogit.blocks import Blocks
-from bayeslogit.errors import InputError, Notice, unknown
+from bayeslogit.errors import InputError, Notice, listing, unknown
 from bayeslogit.tables import files
 from bayeslogit.tables.cells import Missing
 from bayeslogit.tables.delimited import Delimited
@@ -91,7 +91,7 @@ class Source:
 
     @property
     def from_file(self) -> bool:
-        return self.name is not None and not self.remote
+        return self.name is not None
 
     def may_have_text(self, names: Sequence[str]) -> bool:
         """False where a pass over Dask's partitions can be saved."""
@@ -107,9 +107,12 @@ class Source:
         return {name: positions[name] for name in names}
 
     def load(
-        self, names: Sequence[str], missing: Missing, *, as_text: Collection[str] = (), keep_totals: bool = False
+        self, names: Sequence[str], missing: Missing, *, as_text: Collection[str] = (), every_row: bool = False
     ) -> tuple[Rows, list[Notice]]:
-        """These columns, in memory. Those `as_text` keep their spelling even if they hold only numbers."""
+        """These columns, in memory. Those `as_text` keep their spelling even if they hold only numbers.
+
+        Rows of empty cells and a row of totals aren't data, unless `every_row` must be answered for.
+        """
         if self.remote:
             raise InputError("This needs the rows in memory. Pass a file, or call .compute() on the Dask frame.")
         positions = self._at(names)
@@ -118,9 +121,9 @@ class Source:
         elif isinstance(self.content, Parquet):
             rows = self.content.load(positions)
         else:
-            rows = self.content.load(positions, missing.tokens, as_text)
+            rows = self.content.load(positions, missing.tokens, as_text, every_row)
         notices = [*self.notices, *rows.notices]
-        if rows.total and not keep_totals:
+        if rows.total and not every_row:
             rows = replace(rows, frame=rows.frame.iloc[:-1])
             notices.append(Notice("total_row", f"The last row, '{rows.total}', is left out as a row of totals."))
         return rows, notices
@@ -146,32 +149,33 @@ def open_source(data: object, wanted: Sequence[str]) -> Source:
             content = Rows(_pandas_frame(content))
         header = content.frame.columns if isinstance(content, Rows) else content.header
         marks, name = content.marks, content.source
-    names, notices = _match(header, wanted, any_case=name is not None)
+    names, notices = _match(
+        header, wanted, content.notices if isinstance(content, Rows) else (), in_file=name is not None
+    )
     return Source(content, names, notices, marks, name, remote is not None)
 
 
-def _match(header: Any, wanted: Sequence[str], *, any_case: bool) -> tuple[tuple[str, ...], tuple[Notice, ...]]:
+def _match(
+    header: Any, wanted: Sequence[str], said: Sequence[Notice], *, in_file: bool
+) -> tuple[tuple[str, ...], tuple[Notice, ...]]:
     """Find each wanted name: as it is, or but for padding or, in a file, but for case."""
     exact = set(wanted)
-    names = [
-        name if name in exact else (name if tidy(name) in exact and tidy(name) in header else tidy(name))
-        for name in map(str, header)
-    ]
-    names = [name or f"Unnamed: {at}" for at, name in enumerate(names)]
-    present, loose, notices = set(names), defaultdict(list), []
+    names = [name if name in exact else tidy(name) or f"Unnamed: {at}" for at, name in enumerate(map(str, header))]
+    present, loose, recased = set(names), defaultdict(list), []
     for at, name in enumerate(names):
         if name not in exact:
-            loose[name.casefold() if any_case else name].append(at)
-    for name in wanted:
-        if name in present:
-            continue
-        found = loose.pop(tidy(name).casefold() if any_case else tidy(name), [])
+            loose[name.casefold() if in_file else name].append(at)
+    for name in (name for name in dict.fromkeys(wanted) if name not in present):
+        found = loose.pop(tidy(name).casefold() if in_file else tidy(name), [])
         if len(found) != 1:
             error = unknown("column", name, names)
-            advice = " If the header or the separator was misjudged, pass header= or separator= to bl.read."
-            raise InputError(f"{error}{advice}") if any_case and not present & exact else error
+            advice = "If the header or the separator was misjudged, pass header= or separator= to bl.read."
+            lost = in_file and not present & exact
+            raise InputError(" ".join([str(error), *map(str, said), advice])) if lost else error
         if names[found[0]] != tidy(name):
-            notices.append(Notice("column_case", f"The column '{names[found[0]]}' is used for '{name}'."))
+            recased.append((names[found[0]], name))
         names[found[0]] = name
-        present.add(name)
-    return tuple(names), tuple(notices)
+    if not recased:
+        return tuple(names), ()
+    theirs, ours = zip(*recased, strict=True)
+    return tuple(names), (Notice("column_case", f"Ignoring case, read {listing(theirs)} as {listing(ours)}."),)

@@ -95,6 +95,7 @@ def _predictor(name: str, record: Any) -> Predictor:
 def _outcome(formula: Formula, record: dict[str, Any]) -> Outcome:
     classes, rest = _labels(record, "classes", 2, MAX_CLASSES), _labels(record, "rest", 0, MAX_COLUMNS)
     trials, weights = (_field(record, key, str, type(None)) for key in ("trials", "weights"))
+    _require("" not in (trials, weights) and formula.outcome not in (trials, weights), "outcome")
     event = classes[1] if len(classes) == 2 else None
     _require(_field(record, "name", str) == formula.outcome and record.get("event") == event, "outcome")
     _require((trials is None or (set(classes) == {0, 1} and not rest)) and (not rest or event is not None), "classes")
