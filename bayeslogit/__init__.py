@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from bayeslogit.api import compare, cross_validate, fit, load, mle
     from bayeslogit.evaluate.metrics import Evaluation, cost_threshold
     from bayeslogit.posterior import priors
-    from bayeslogit.results import MLE, Comparison, Fit
+    from bayeslogit.results import MLE, Comparison, Fit, Validation
     from bayeslogit.tables import read
 
 __version__ = "0.1.0"
@@ -22,6 +22,7 @@ __all__ = [
     "Fit",
     "InputError",
     "Notice",
+    "Validation",
     "compare",
     "cost_threshold",
     "cross_validate",
@@ -39,7 +40,7 @@ __all__ = [
 _MODULES = {"datasets": "datasets", "likelihood": "likelihood", "plots": "plots", "priors": "posterior.priors"}
 _HOMES = {
     **dict.fromkeys(("compare", "cross_validate", "fit", "load", "mle"), "api"),
-    **dict.fromkeys(("MLE", "Comparison", "Fit"), "results"),
+    **dict.fromkeys(("MLE", "Comparison", "Fit", "Validation"), "results"),
     **dict.fromkeys(("Evaluation", "cost_threshold"), "evaluate.metrics"),
     "read": "tables",
 }

@@ -1,10 +1,11 @@
 """Sums and maps over row blocks: in threads, or on Dask."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from typing import Any, cast
@@ -35,15 +36,31 @@ def spans(n_rows: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas(with_scipy: bool) -> ThreadpoolController:
+    """Finding the libraries is slow, so it's done again only once SciPy has loaded its own."""
     return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from competing with our own threads, which also cover the element-wise work."""
-    with _blas().limit(limits=1):
-        yield
+class _OneBlasThread(ContextDecorator):
+    """Keeps BLAS from competing with our own threads, which also cover the element-wise work. It may be nested."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = _blas("scipy.linalg" in sys.modules).limit(limits=1)
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def _as_worker[T, U](function: Callable[[T], U], item: T) -> U:
@@ -59,7 +76,7 @@ def in_threads[T, U](function: Callable[[T], U], items: Sequence[T], doing: str 
     if len(items) < 2 or getattr(_worker, "busy", False):
         yield from map(function, items)
         return
-    with single_threaded_blas(), ThreadPoolExecutor(cores()) as pool, progress(doing, len(items)) as reach:
+    with one_blas_thread, ThreadPoolExecutor(cores()) as pool, progress(doing, len(items)) as reach:
         for done, result in enumerate(pool.map(partial(_as_worker, function), items), 1):
             reach(done)
             yield result

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslogit.blocks import Array, single_threaded_blas
+from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate
@@ -161,7 +161,7 @@ def known_shares(shares: object, outcome: Outcome) -> tuple[float, ...] | None:
 
 def maximised(table: Table, family: Family[Any], options: Options, **details: Any) -> Record:
     """The record of the MLE."""
-    with single_threaded_blas():
+    with one_blas_thread:
         problem = family.prepare(table, options)
         estimate = family.estimate(problem)
     notices = (*table.notices, *aliasing_notices(table.spec, problem.basis))
@@ -175,7 +175,7 @@ def maximised(table: Table, family: Family[Any], options: Options, **details: An
 
 
 def with_posterior(record: Record, sampling: Sampling) -> Record:
-    with single_threaded_blas():
+    with one_blas_thread:
         posterior = record.family.sample(record.training("Sampling"), record.estimate, sampling)
     return replace(record, posterior=posterior, sampling=sampling)
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from bayeslogit import storage
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.evaluate import checks, loo, metrics, prior_checks, shift
+from bayeslogit.evaluate import checks, loo, metrics, prior_checks, validation
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.fitting import Record
+from bayeslogit.fitting import Record, origin_of
 from bayeslogit.interpret import coefficients, criteria, predictions, profiles, ratios, risks, sentences
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.outputs import Destination, writable, write_text
@@ -41,9 +41,7 @@ class Result:
         return text.summary(self._record)
 
     def _repr_html_(self) -> str:
-        from bayeslogit.report.pages import notebook_view
-
-        return notebook_view(self._record)
+        return text.notebook_view(self._record)
 
     @property
     def model(self) -> str:
@@ -138,15 +136,15 @@ class Result:
         """Metrics on labelled data; by default on the training rows, which flatter the model."""
         return metrics.evaluate(self._record, data, threshold)
 
-    def shift(self, data: Any) -> pd.DataFrame:
-        """How far each predictor in new data is from the training rows."""
-        return shift.predictor_shift(self._record, data)
+    def validate(self, data: Any, threshold: float = 0.5) -> "Validation":
+        """Discrimination, calibration and the shift in predictors on new labelled data."""
+        return Validation(self._record, data, threshold)
 
     def plot(self, kind: str = "forest", *args: Any, **options: Any) -> "Figure":
         """A figure by name. Most take `ax=`. An unknown name lists the others."""
-        from bayeslogit.plots import by_name
+        from bayeslogit.plots import plot
 
-        return by_name(kind)(self._record, *args, **options)
+        return plot(self._record, kind, *args, **options)
 
     def report(
         self,
@@ -166,13 +164,6 @@ class Result:
         writable(path, record.origin)
         naming = Naming(record.spec, labels or {}, units or {})
         return write_text(path, fit_report(record, naming, title, per, at, threshold))
-
-    def validation_report(self, data: Any, path: Destination = "validation.html", threshold: float = 0.5) -> Path:
-        """Write a report of discrimination, calibration and the shift in predictors on new labelled data."""
-        from bayeslogit.report.pages import validation_report
-
-        writable(path, self._record.origin, data if isinstance(data, str | Path) else None)
-        return write_text(path, validation_report(self._record, self.evaluate(data, threshold), self.shift(data)))
 
     def save(self, path: Destination) -> Path:
         """Write one netCDF file that `bl.load` opens. It holds no training rows."""
@@ -274,6 +265,31 @@ class Fit(Result):
         return prior_checks.prior_sensitivity(self._record)
 
 
+class Validation:
+    """How a model does on new labelled data."""
+
+    def __init__(self, record: Record, data: Any, threshold: float) -> None:
+        self._record, self._origin = record, origin_of(data)
+        self.evaluation: metrics.Evaluation = metrics.evaluate(record, data, threshold)
+        """The metrics and curves."""
+        self.shift: pd.DataFrame = validation.predictor_shift(record, data)
+        """How far each predictor is from the training rows."""
+        self.checks: list[Check] = validation.validation_checks(self.evaluation, self.shift)
+        """The verdicts on calibration and shift."""
+        self.notices: list[Notice] = list(self.evaluation.notices)
+        """What the user should know, such as rows that couldn't be scored."""
+
+    def __repr__(self) -> str:
+        return text.validation_summary(self.evaluation, self.shift, self.checks)
+
+    def report(self, path: Destination = "validation.html") -> Path:
+        """Write one offline HTML file."""
+        from bayeslogit.report.pages import validation_report
+
+        writable(path, self._record.origin, self._origin)
+        return write_text(path, validation_report(self._record, self.evaluation, self.shift))
+
+
 class Comparison:
     """Models in order of how well they predict rows that they didn't see."""
 
@@ -295,9 +311,9 @@ class Comparison:
 
     def plot(self, kind: str = "ranking", **options: Any) -> "Figure":
         """A figure by name: "ranking", "roc", "calibration" or "boundaries"."""
-        from bayeslogit.plots import comparison_by_name
+        from bayeslogit.plots import plot_comparison
 
-        return comparison_by_name(kind)(self._ranking, **options)
+        return plot_comparison(self._ranking, kind, **options)
 
     def report(self, path: Destination = "comparison.html", *, title: str | None = None) -> Path:
         """Write one offline HTML file."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogit.blocks import Array
+from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.errors import Check, InputError, Notice, unknown
 from bayeslogit.estimation.maximum import Summit
 from bayeslogit.estimation.profile import Z95
@@ -60,12 +60,14 @@ class Estimate:
     known: dict[str, list[float]] = field(default_factory=dict)
 
     @cached_property
+    @one_blas_thread
     def root(self) -> Array:
         """Rows R in the shape of the parameters, with R'R their covariance."""
         assert self.find_root is not None
         return self.find_root()
 
     @cached_property
+    @one_blas_thread
     def firth(self) -> Array | None:
         return self.find_firth() if self.find_firth else None
 
@@ -89,6 +91,7 @@ class Estimate:
         value, error = answers[:, 0], np.where(np.isfinite(answers[:, 0]), error, np.nan)
         return Estimates(value, error, *np.sort(answers[:, 1:]).T) if profiling else wald(value, error)
 
+    @one_blas_thread
     def _ask(self, directions: Array, needed: int) -> Array:
         keys = [_key(direction) for direction in directions]
         new = {key: i for i, key in enumerate(keys) if len(self.known.get(key, ())) < needed}

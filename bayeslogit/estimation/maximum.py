@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from bayeslogit.blocks import Array
+from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.estimation import profile
 from bayeslogit.estimation.newton import along, inverse_root, maximise
 from bayeslogit.estimation.objective import LogLikelihood
@@ -32,6 +32,7 @@ class Summit:
                 estimates[i] = self.separation.end(contrasts[i])
         return estimates
 
+    @one_blas_thread
     def reach(self, aims: Array, drops: Array) -> Array:
         """How high each finite contrast can go before the profile log-likelihood falls by its drop."""
         likelihood = self.separation.limit if self.separation else self.likelihood
@@ -47,6 +48,7 @@ class Summit:
             highest[i] = profile.search(self.likelihood, self.point, self.value - profile.DROP, aims[i], stride)
         return highest.reshape(2, -1) * [[-1], [1]]
 
+    @one_blas_thread
     def within(self, columns: Array) -> tuple[float, int]:
         """The top and the number of coefficients of the model on some combinations of the working columns."""
         spanned = linalg.orth(columns, rcond=1e-10) if columns.size else columns

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogit.blocks import CACHE_CELLS, Array, Blocks, in_threads, spans
+from bayeslogit.blocks import BLOCK_CELLS, CACHE_CELLS, Array, Blocks, in_threads, spans
 from bayeslogit.estimation.newton import Slope
 from bayeslogit.likelihood import linear
 
@@ -35,13 +35,12 @@ class Rows(NamedTuple):
 
 
 def _slope(response: linear.Response, point: Array, rows: Rows) -> tuple[float, Array, Array]:
-    value, gradient, information = 0.0, np.zeros(len(point)), np.zeros((len(point), len(point)))
-    for tile in rows.tiles(4 * TILE_ROWS):
-        eta, counts = tile.predictor(point), tile.counts.T
-        value += float(response.value(eta, counts))
-        gradient += (response.score(eta, counts) @ tile.design).ravel()
-        information += linear.information(response.weight(eta, counts), tile.design)
-    return value, gradient, information
+    eta, counts = rows.predictor(point), rows.counts.T
+    gradient = linear.gradient(response.score(eta, counts), rows.design).ravel()
+    information = np.zeros((len(point), len(point)))
+    for span in spans(len(rows.design), counts.shape[0] ** 2, BLOCK_CELLS // 8):  # the weights are classes x classes
+        information += linear.information(response.weight(eta[:, span], counts[:, span]), rows.design[span])
+    return float(response.value(eta, counts)), gradient, information
 
 
 def _batch(response: linear.Response, points: Array, with_gradient: bool, rows: Rows) -> Array:

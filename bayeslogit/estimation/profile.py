@@ -69,7 +69,7 @@ def search(likelihood: Objective, start: Array, floor: float, aim: Array, stride
     """The largest value of one aim at which the log-likelihood can reach `floor`. No maximum need exist."""
     others = linalg.qr(aim[:, None])[0][:, 1:]
     unit = aim / (aim @ aim)
-    gentle = penalised(likelihood, 1e-10)  # keeps separated directions finite
+    gentle = penalised(likelihood, 1e-12)  # keeps separated directions finite
     level, rest, inside, outside = float(aim @ start), start @ others, -np.inf, np.inf
     for _ in range(100):
         rest = maximise(along(gentle, level * unit, others), rest, 1e-8).point

@@ -26,6 +26,7 @@ ROWS, SMOOTHED_CELLS, REDONE_CELLS = 100_000, 1000, 200
 MAX_PAIRS, MAX_INFLUENCE = 100, 1.0
 
 type Groups = NDArray[np.intp]
+type Rates = tuple[str, int, pd.DataFrame]  # a grouping, a class, and its rates in those groups
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ class Residuals:
         columns = {"n": n, "observed": observed, "lower": lower, "upper": upper, "expected": expected / n}
         return pd.DataFrame(columns | {"deviance": deviance}, np.flatnonzero(sums[0]))
 
+    def calibration(self, k: int) -> pd.DataFrame:
+        """Bins are of the fitted probability: a left-out one is lower for an event, and would sort rows by outcome."""
+        return self.rates(self.bins(against_rest(self.left.fitted)[:, k].round(9)), k, np.exp(self.left.log_proba))
+
     def binned(self, name: str) -> pd.DataFrame:
         """Rates by level of a predictor or in bins of it, indexed by class and then level or the bin's mean."""
         predictor = self.record.spec.predictors[profiles.known_predictor(self.record.spec, name)]
@@ -93,33 +98,26 @@ def residuals(record: Record) -> Residuals:
     return record.remember("residuals", work)
 
 
-def _misfits(tables: list[tuple[str, pd.DataFrame]]) -> list[str]:
-    """The names of the groupings that fail, the worst first."""
-    tails = [(chdtrc(max(len(t) - 1, 1), t["deviance"].sum()), name, t) for name, t in tables]
-    failing = [
-        name
-        for tail, name, table in sorted(tails, key=lambda item: (item[0], -item[2]["deviance"].sum()))
-        if tail < LEVEL / len(tables) and table["deviance"].sum() / 2 / table["n"].sum() > MATTERS
-    ]
-    return list(dict.fromkeys(failing))
+def tail(table: pd.DataFrame) -> float:
+    """The chance of so large a deviance, if the model is right."""
+    return float(chdtrc(max(len(table) - 1, 1), table["deviance"].sum()))
 
 
-def _verdict(name: str, tables: list[tuple[str, pd.DataFrame]], untested: str, passed: str, failed: str) -> Check:
-    if not (tables := [(label, table) for label, table in tables if len(table) > 1]):
+def _verdict(name: str, tables: list[Rates], untested: str, passed: str, failed: str) -> Check:
+    if not (tables := [one for one in tables if len(one[2]) > 1]):
         return Check(name, None, untested)
-    failing = _misfits(tables)
-    return Check(name, not failing, failed.replace("{}", series(failing), 1) if failing else passed)
-
-
-def calibration_rates(found: Residuals, k: int) -> pd.DataFrame:
-    """Bins come from the fitted probability: a left-out one is lower for an event, and would sort rows by outcome."""
-    return found.rates(found.bins(against_rest(found.left.fitted)[:, k].round(9)), k, np.exp(found.left.log_proba))
+    failing = dict.fromkeys(
+        label
+        for label, _, table in sorted(tables, key=lambda one: (tail(one[2]), -one[2]["deviance"].sum()))
+        if tail(table) < LEVEL / len(tables) and table["deviance"].sum() / 2 / table["n"].sum() > MATTERS
+    )
+    return Check(name, not failing, failed.format(series(failing)) if failing else passed)
 
 
 def _calibration(found: Residuals) -> Check:
     return _verdict(
         "LOO calibration",
-        [(str(found.record.classes[k]), calibration_rates(found, k)) for k in found.shown],
+        [("", k, found.calibration(k)) for k in found.shown],
         "Every row gets the same probability.",
         "Left-out probabilities agree with the observed rates, from the lowest to the highest.",
         "Left-out probabilities are too high in some ranges and too low in others. Look for a missing curve or "
@@ -127,14 +125,13 @@ def _calibration(found: Residuals) -> Check:
     )
 
 
-def numeric_tables(found: Residuals) -> list[tuple[str, pd.DataFrame]]:
-    numeric = [name for name in found.record.spec.predictors if not profiles.is_discrete(found.record, name)]
-    return [
-        (name, found.rates(bins, k))
-        for name in numeric
-        for bins in [found.bins(found.values(name))]
-        for k in found.shown
-    ]
+def numeric_tables(found: Residuals) -> list[Rates]:
+    def work() -> list[Rates]:
+        numeric = (name for name in found.record.spec.predictors if not profiles.is_discrete(found.record, name))
+        binned = ((name, found.bins(found.values(name))) for name in numeric)
+        return [(name, k, found.rates(bins, k)) for name, bins in binned for k in found.shown]
+
+    return found.record.remember("numeric rates", work)
 
 
 def _binned(found: Residuals) -> Check:
@@ -147,9 +144,9 @@ def _binned(found: Residuals) -> Check:
     )
 
 
-def groupings(found: Residuals) -> Iterator[tuple[str, Groups, list[str]]]:
+def _groupings(found: Residuals) -> Iterator[tuple[str, Groups, list[str]]]:
     """Each categorical predictor and each pair of predictors, numeric ones halved; with the groups' labels."""
-    record, parts = found.record, {}
+    record, parts, typical = found.record, {}, profiles.typical(found.record)
     for name in sorted(record.spec.predictors, key=lambda name: not profiles.is_discrete(record, name)):
         x, levels = found.values(name), record.spec.predictors[name].levels
         if profiles.is_discrete(record, name):
@@ -157,18 +154,28 @@ def groupings(found: Residuals) -> Iterator[tuple[str, Groups, list[str]]]:
             parts[name] = codes.astype(np.intp), [plain(value) for value in profiles.settings(record, name)]
             yield name, *parts[name]
         else:
-            middle = profiles.typical(record)[name]
-            parts[name] = (x > middle).astype(np.intp), [f"≤ {number(middle)}", f"> {number(middle)}"]
+            parts[name] = (x > typical[name]).astype(np.intp), [f"{side} {number(typical[name])}" for side in "≤>"]
     few = [name for name, (_, labels) in parts.items() if len(labels) <= 12]
     for a, b in islice(combinations(few, 2), MAX_PAIRS):
         labels = [f"{first}, {second}" for first in parts[a][1] for second in parts[b][1]]
         yield f"{a} by {b}", parts[a][0] * len(parts[b][1]) + parts[b][0], labels
 
 
+def group_tables(found: Residuals) -> list[Rates]:
+    def work() -> list[Rates]:
+        return [
+            (name, k, found.rates(groups, k).rename(index=labels.__getitem__))
+            for name, groups, labels in _groupings(found)
+            for k in found.shown
+        ]
+
+    return found.record.remember("group rates", work)
+
+
 def _groups(found: Residuals) -> Check:
     return _verdict(
         "Rates by group",
-        [(name, found.rates(groups, k)) for name, groups, _ in groupings(found) for k in found.shown],
+        group_tables(found),
         "The model has no groups to compare.",
         "Observed rates agree with the model's, by level and by pairs of predictors.",
         "Observed rates differ from the model's in groups of {}. Try an interaction.",

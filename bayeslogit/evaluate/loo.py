@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from bayeslogit.blocks import Array, in_threads, single_threaded_blas, spans
+from bayeslogit.blocks import Array, in_threads, one_blas_thread, spans
 from bayeslogit.evaluate.metrics import Evaluation, mean_and_error, tally
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record, refit
@@ -149,7 +149,7 @@ def refit_unreliable(record: Record, left: LeftOut) -> LeftOut:
 
 
 def leave_one_out(record: Record, piece: Piece, smoothed_cells: int, redone_cells: float = np.inf) -> LeftOut:
-    with single_threaded_blas():
+    with one_blas_thread:
         return _redo_exactly(record, _importance_sample(record, piece, smoothed_cells), redone_cells)
 
 

@@ -16,7 +16,7 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret.quantiles import limits
 from bayeslogit.likelihood import categorical
 from bayeslogit.tables import Piece, Spec, encode, partitions
-from bayeslogit.tables.sources import _dask_frame as dask_frame, open_source
+from bayeslogit.tables.sources import dask_frame, open_source
 from bayeslogit.tables.table import cut
 
 TILE_CELLS = 4 * CACHE_CELLS

@@ -82,10 +82,11 @@ def settings(record: Record, name: str, given: object = None) -> list[Any]:
         values = [
             predictor.levels[labels.find(value, predictor.levels, f"level of '{name}' called")] for value in values
         ]
-    elif all(isinstance(value, Real) and np.isfinite(float(value)) for value in values):
-        values = [float(value) for value in values]
     else:
-        values = []
+        try:  # the command line gives numbers as text
+            values = np.asarray_chkfinite(values, float).ravel().tolist()
+        except (TypeError, ValueError):
+            values = []
     if not values:
         raise InputError(f"'{name}' can't be set to {given!r}. Give one or more of its levels or finite numbers.")
     return list(dict.fromkeys(values))
@@ -213,8 +214,11 @@ def comparisons(record: Record, per: object = None, at: object = None) -> list[C
     ]
 
 
-def round_steps(record: Record) -> dict[str, float]:
-    """For each straight numeric predictor, the nearest of 1, 2, 5, 10, ... to its standard deviation; or its gap."""
+def round_steps(record: Record, per: object = None) -> dict[str, float]:
+    """For each straight numeric predictor, the nearest of 1, 2, 5, 10, ... to its standard deviation; or its gap.
+
+    Steps in `per` take their place.
+    """
     steps = {}
     for name, predictor in record.spec.predictors.items():
         summary = record.summaries[name]
@@ -225,4 +229,4 @@ def round_steps(record: Record) -> dict[str, float]:
             spread = min(summary.sd, 2 * (upper - lower) or np.inf)  # a few wild values shouldn't set the step
             options = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(spread))
             steps[name] = float(f"{options[np.abs(np.log(options / spread)).argmin()]:g}")
-    return steps
+    return steps | dict(by_column(record, "per", per))

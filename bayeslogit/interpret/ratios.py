@@ -29,6 +29,9 @@ class Contrasts:
     design: Array  # (contrasts, profiles, columns)
     estimable: Array
 
+    def only(self, i: int) -> "Contrasts":
+        return replace(self, design=self.design[i : i + 1], estimable=self.estimable[i : i + 1])
+
     def _combined(self) -> Array:
         return np.where(self.estimable[:, None], self.signs @ self.design, 0) @ self.record.basis.to_user
 

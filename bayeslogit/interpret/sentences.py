@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
+from bayeslogit.interpret.predictions import predict
 from bayeslogit.interpret.profiles import Comparison
 from bayeslogit.interpret.ratios import MLE, POSTERIOR
 from bayeslogit.interpret.wording import Naming, chance, number, percent, plain, ratio_parts, series
@@ -37,6 +38,12 @@ def caption(record: Record, one: Comparison, naming: Naming) -> str:
         text = f"{naming.column(name)}: {naming.amount(name, one.value)} vs {naming.amount(name, one.base)}"
     others = [pair for pair in one.stratum if pair[0] != name]
     return f"{text} | {naming.settings(others)}" if others else text
+
+
+def captions(record: Record, compared: Sequence[Comparison], naming: Naming) -> list[str]:
+    """One for each row of the odds ratios."""
+    texts = [caption(record, one, naming) for one in compared]
+    return texts if len(record.classes) == 2 else [f"{label}: {text}" for label in record.classes[1:] for text in texts]
 
 
 def _held(record: Record, one: Comparison, naming: Naming, at: object) -> str:
@@ -108,6 +115,19 @@ def ratio_sentences(
     return [
         ratio_sentence(record, compared[i % len(compared)], 1 + i // len(compared), row, naming, at)
         for i, row in enumerate(table.to_dict("records"))
+    ]
+
+
+def share_sentences(record: Record, naming: Naming) -> list[str]:
+    """All that a model with no predictors can say."""
+    if record.case_control:
+        return []
+    row = predict(record, pd.DataFrame(index=[0])).iloc[0]
+    return [
+        f"The probability of {naming.event(k)} is {percent(row[f'p[{label}]'])} ({interval_name(record)} "
+        f"{percent(row[f'lower[{label}]'])} to {percent(row[f'upper[{label}]'])})."
+        for k, label in enumerate(record.classes)
+        if k or len(record.classes) > 2
     ]
 
 

@@ -86,6 +86,9 @@ class Naming:
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))
 
+    def axis(self, name: str) -> str:
+        return self.column(name) + (f" ({self.units[name]})" if name in self.units else "")
+
     def amount(self, name: str, value: object) -> str:
         unit = str(self.units.get(name, ""))
         return f"{unit}{plain(value)}" if unit in CURRENCIES else f"{plain(value)} {unit}".strip()

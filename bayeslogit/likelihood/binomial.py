@@ -19,7 +19,7 @@ def value(log_odds: Array, counts: Array) -> Array:
     t, trials = log_odds[..., 0, :], failures + successes
     # log(1 + exp(t)) = (t + |t|) / 2 + log(1 + exp(-|t|)), which can't overflow.
     work = np.abs(t)
-    straight = (t @ (successes - failures) - work @ trials) / 2
+    straight = (np.dot(t, successes - failures) - np.dot(work, trials)) / 2
     np.exp(np.negative(work, out=work), out=work)
     work += 1
     return straight - linear.sum_of_logs(work, trials)

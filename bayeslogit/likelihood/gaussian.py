@@ -44,7 +44,7 @@ def class_sums(x: Array, counts: Array) -> tuple[Array, Array]:
 def class_scatter(x: Array, counts: Array, mean: Array) -> Array:
     """Sums of products of deviations from the given class means."""
     rooted = [(x[n > 0] - centre) * np.sqrt(n[n > 0, None]) for n, centre in zip(counts.T, mean, strict=True)]
-    return np.stack([deviations.T @ deviations for deviations in rooted])
+    return np.stack([np.dot(deviations.T, deviations) for deviations in rooted])
 
 
 def class_statistics(x: Array, counts: Array) -> ClassStatistics:

@@ -2,6 +2,7 @@
 
 With K classes, the first being the reference, there are K - 1 linear predictors a row: eta = coefficients @ design.T.
 Rows are on the last axis of eta and of the counts, so that the element-wise work runs over contiguous memory.
+Products use `np.dot`, because `@` holds Python's lock whenever its result is small, and so stalls other threads.
 """
 
 from collections.abc import Callable
@@ -24,7 +25,7 @@ class Response(NamedTuple):
 
 def linear_predictor(coefficients: Array, design: Array) -> Array:
     """(..., K - 1, columns) and (rows, columns) give (..., K - 1, rows), by one matrix product."""
-    flat = coefficients.reshape(-1, design.shape[1]) @ design.T
+    flat = np.dot(coefficients.reshape(-1, design.shape[1]), design.T)
     return flat.reshape(*coefficients.shape[:-1], len(design))
 
 
@@ -41,7 +42,7 @@ def information(weight: Array, design: Array) -> Array:
         for k in range(j + 1):
             # Each weight has one sign throughout, and BLAS takes half the time over a matrix times its own transpose.
             rooted = design.T * np.sqrt(np.abs(weight[j, k]))
-            blocks[j, :, k] = blocks[k, :, j] = (1 if j == k else -1) * (rooted @ rooted.T)
+            blocks[j, :, k] = blocks[k, :, j] = (1 if j == k else -1) * np.dot(rooted, rooted.T)
     return blocks.reshape(classes * columns, classes * columns)
 
 

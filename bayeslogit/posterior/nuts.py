@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogit.blocks import Array, cores, single_threaded_blas
+from bayeslogit.blocks import Array, cores, one_blas_thread
 from bayeslogit.posterior.draws import Run
 from bayeslogit.progress import progress
 
@@ -23,7 +23,7 @@ def _run(compiled: Any, names: Sequence[str], rng: np.random.Generator, **settin
         done = sum(chain.finished_draws for chain in chains)
 
     seed = int(rng.integers(2**31))
-    with single_threaded_blas(), progress("Sampling by NUTS", total) as reach:
+    with one_blas_thread, progress("Sampling by NUTS", total) as reach:
         sampler = nutpie.sample(
             compiled,
             seed=seed,

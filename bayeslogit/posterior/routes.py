@@ -10,6 +10,7 @@ from scipy.special import softmax
 from bayeslogit.blocks import Array
 from bayeslogit.estimation.newton import along, inverse_root, maximise, penalised
 from bayeslogit.estimation.objective import LogLikelihood
+from bayeslogit.likelihood.linear import gradient
 from bayeslogit.posterior.diagnostics import MAX_PARETO_K, pareto_k
 from bayeslogit.posterior.draws import Run, Sampling
 from bayeslogit.posterior.nuts import whitened_runs
@@ -86,7 +87,7 @@ def _nuts_runs(target: Target, around: Proposal, chains: int, lengths: list[int]
         both = origin + unwhiten @ u
         eta, z = rows.predictor(both[:size]), both[size:]
         value = response.value(eta, counts) - z @ z / 2
-        both[:size], both[size:] = (response.score(eta, counts) @ rows.design).ravel(), -z
+        both[:size], both[size:] = gradient(response.score(eta, counts), rows.design).ravel(), -z
         return float(value), both @ unwhiten
 
     # On little data the threads would only queue for Python's lock.

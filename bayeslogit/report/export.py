@@ -35,7 +35,8 @@ class JournalTable:
     note: str
     origin: Path | None = None
 
-    def _sparse(self) -> pd.DataFrame:
+    @property
+    def sparse(self) -> pd.DataFrame:
         """With a predictor's name on its first row only."""
         frame, leading = self.frame.copy(), [column for column in ("Outcome", "Predictor") if column in self.frame]
         for count, column in enumerate(leading, 1):
@@ -56,7 +57,7 @@ class JournalTable:
 
     def to_latex(self, path: Destination | None = None) -> str:
         """A tabular that needs the booktabs package, with the note below it."""
-        frame = self._sparse()
+        frame = self.sparse
         head, *body = (
             " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in [frame.columns, *frame.to_numpy()]
         )
@@ -76,10 +77,10 @@ class JournalTable:
         """A page with inline styles. Word opens it, and the table pastes from a browser with its rules."""
         from bayeslogit.report.render import render
 
-        return self._out(render("word.html", frame=self._sparse(), note=self.note), path)
+        return self._out(render("word.html", frame=self.sparse, note=self.note), path)
 
     def __repr__(self) -> str:
-        return f"{self._sparse().to_string(index=False)}\n\n{self.note}"
+        return f"{self.sparse.to_string(index=False)}\n\n{self.note}"
 
     def _repr_html_(self) -> str:
         return self.to_html()

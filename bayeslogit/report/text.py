@@ -2,13 +2,14 @@
 
 import textwrap
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayeslogit.errors import Notice
+from bayeslogit.errors import Check, Notice
+from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import criteria, profiles, ratios
@@ -81,12 +82,12 @@ def relabelled(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     )
 
 
-def overview(record: Record, per: object = None, at: object = None) -> dict[str, pd.DataFrame]:
+def overview(record: Record, naming: Naming, per: object = None, at: object = None) -> dict[str, pd.DataFrame]:
     """The tables of a summary, as text, by title."""
-    interval, naming, tables = affordable_interval(record), Naming(record.spec), {}
+    interval, tables = affordable_interval(record), {}
     if record.family.linear:
         tables["Coefficients (log-odds)"] = coefficient_texts(coefficients(record, interval))
-    steps = profiles.round_steps(record) | dict(profiles.by_column(record, "per", per))
+    steps = profiles.round_steps(record, per)
     if compared := profiles.comparisons(record, steps, at):
         profile = ratios.stated_profile(record, naming, at)
         event = naming.event() if len(record.classes) == 2 else f"each class against {record.classes[0]}"
@@ -108,12 +109,41 @@ def _block(title: str, table: pd.DataFrame) -> str:
         return "\n".join([textwrap.fill(title, WIDTH), table.head(MAX_LINES).to_string(), *rest])
 
 
-def summary(record: Record, notices: bool = True, per: object = None, at: object = None) -> str:
+def summary(
+    record: Record, notices: bool = True, per: object = None, at: object = None, naming: Naming | None = None
+) -> str:
+    naming = naming or Naming(record.spec)
     verdict = [str(record.posterior.diagnostics)] if record.posterior else []
-    top = [heading(record), data_line(record, Naming(record.spec)), likelihood_line(record), *verdict * record.trusted]
-    tables = [_block(title, table) for title, table in overview(record, per, at).items()]
+    top = [heading(record), data_line(record, naming), likelihood_line(record), *verdict * record.trusted]
+    tables = [_block(title, table) for title, table in overview(record, naming, per, at).items()]
     notes = notice_lines(record.notices) * notices
     return "\n\n".join(filter(None, [*verdict * (not record.trusted), "\n".join(top), *tables, "\n".join(notes)]))
+
+
+def notebook_view(record: Record) -> str:
+    from bayeslogit.report.render import render
+
+    naming, diagnostics = Naming(record.spec), record.posterior and record.posterior.diagnostics
+    return render(
+        "notebook.html",
+        failure=None if record.trusted else diagnostics,
+        heading=heading(record),
+        lines=[
+            data_line(record, naming),
+            likelihood_line(record),
+            *([diagnostics] if diagnostics and diagnostics.ok else []),
+        ],
+        tables=overview(record, naming),
+        notices=[notice for notice in record.notices if notice.code != "diagnostics"],
+    )
+
+
+def validation_summary(evaluation: Evaluation, shift: pd.DataFrame, checks: Iterable[Check]) -> str:
+    failed = tuple(notice for notice in evaluation.notices if notice.code == "diagnostics")
+    verdicts = "\n".join(f"{check.name}: {check}" for check in checks)
+    return "\n\n".join(
+        [repr(replace(evaluation, notices=failed)), _block("Shift in predictors", shift.round(3)), verdicts]
+    )
 
 
 def ranking_texts(ranking: Ranking) -> pd.DataFrame:

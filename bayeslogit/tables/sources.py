@@ -22,7 +22,7 @@ from bayeslogit.tables.labels import tidy
 from bayeslogit.tables.rows import Rows
 
 
-def _dask_frame(data: object) -> Any:
+def dask_frame(data: object) -> Any:
     if isinstance(data, File):
         data = data.path
     if isinstance(data, str | os.PathLike) and str(data) and files.is_folder(folder := Path(data).expanduser()):
@@ -40,7 +40,7 @@ def _dask_frame(data: object) -> Any:
 
 def partitions(data: object) -> Blocks[pd.DataFrame] | None:
     """Remote blocks for a Dask frame or a folder of Parquet files. None for any other data."""
-    frame = _dask_frame(data)
+    frame = dask_frame(data)
     return None if frame is None else Blocks(frame.to_delayed(), remote=True)
 
 
@@ -139,7 +139,7 @@ class Source:
 
 def open_source(data: object, wanted: Sequence[str]) -> Source:
     """The data, once it's known to have the wanted columns."""
-    if (remote := _dask_frame(data)) is not None:
+    if (remote := dask_frame(data)) is not None:
         content, header, marks = remote, remote.columns, Marks()
         path = data.path if isinstance(data, File) else data
         name = Path(path).resolve().name if isinstance(path, str | os.PathLike) else None

@@ -1,4 +1,4 @@
-"""How far the predictors in new data are from those that the model was fitted to."""
+"""Whether a model still holds on new data: its calibration there, and how far the predictors have moved."""
 
 from functools import partial
 
@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.blocks import Array
+from bayeslogit.errors import Check
+from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.predictions import usable_rows
+from bayeslogit.interpret.wording import series
 from bayeslogit.tables import Piece, Predictor
 
 SHIFTED = 0.25  # in training standard deviations, or of a level's share
@@ -47,3 +50,29 @@ def predictor_shift(record: Record, data: object) -> pd.DataFrame:
     table = pd.DataFrame.from_dict(rows, "index", float, ["training", "new", "shift", "sd_ratio", "outside_range"])
     spread_moved = (table["sd_ratio"] > 1 + 2 * bar) | (table["sd_ratio"] < 1 / (1 + 2 * bar))
     return table.assign(shifted=(table["shift"].abs() > bar) | spread_moved).rename_axis("predictor")
+
+
+def _calibration_check(evaluation: Evaluation) -> Check:
+    table = evaluation.table[evaluation.table.index.str.startswith("calibration_")].dropna()
+    if table.empty:
+        return Check("Calibration", None, "The new rows don't have enough of each class to judge it.")
+    slope = table.index.str.startswith("calibration_slope")
+    off = (table["lower"] > slope) | (table["upper"] < slope)
+    problems = ["too high or too low on average"] * off[~slope].any() + ["too extreme or too timid"] * off[slope].any()
+    if problems:
+        return Check("Calibration", False, f"On the new rows, probabilities are {', and '.join(problems)}.")
+    return Check(
+        "Calibration", True, "On the new rows, the calibration shift is within chance of 0, and the slope of 1."
+    )
+
+
+def _shift_check(shift: pd.DataFrame) -> Check:
+    if shifted := list(shift.index[shift["shifted"]]):
+        return Check(
+            "Shift in predictors", False, f"The new rows differ from the training rows in {series(shifted, 10)}."
+        )
+    return Check("Shift in predictors", True, "No predictor has moved far from its training distribution.")
+
+
+def validation_checks(evaluation: Evaluation, shift: pd.DataFrame) -> list[Check]:
+    return [_calibration_check(evaluation), _shift_check(shift)]

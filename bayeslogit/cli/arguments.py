@@ -1,0 +1,129 @@
+"""What the command line accepts. Nothing heavy is imported here."""
+
+import argparse
+from typing import Any
+
+from bayeslogit import __version__
+
+EXITS = "Exit status: 0; 2 for bad input; 3 when diagnostics fail. Results go to standard output, notices to standard error."
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' needs the form NAME=VALUE")
+    return name.strip(), value.strip()
+
+
+def _number_pair(text: str) -> tuple[str, float]:
+    name, value = _pair(text)
+    try:
+        return name, float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{value}' isn't a number") from None
+
+
+def _pairs(group: Any, flag: str, metavar: str, about: str, numbers: bool = False) -> None:
+    kind = _number_pair if numbers else _pair
+    group.add_argument(flag, metavar=metavar, type=kind, action="append", default=[], help=f"{about}; may be repeated")
+
+
+def _reading(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("reading the data, where it's ambiguous")
+    group.add_argument("--decimal", metavar="MARK", help="the decimal mark: . or ,")
+    group.add_argument("--separator", metavar="MARK", help="what separates cells")
+    group.add_argument("--encoding", help="if not UTF-8: cp1252, utf-16, ...")
+    group.add_argument("--sheet", help="the workbook's sheet, by name")
+    group.add_argument("--header", metavar="ROW", type=int, help="the row of column names, counting from 1")
+
+
+def _modelling(command: argparse.ArgumentParser) -> Any:
+    command.add_argument("data", metavar="DATA", help="a CSV, TSV, Excel, Parquet, Stata or SPSS file")
+    command.add_argument("formula", metavar="FORMULA", help='such as "low ~ age + smoke * race"')
+    group = command.add_argument_group("the model")
+    group.add_argument("--event", help="the outcome whose odds are modelled")
+    _pairs(group, "--reference", "COLUMN=LEVEL", "a reference level")
+    group.add_argument("--trials", metavar="COLUMN", help="the trials, when the outcome counts successes")
+    group.add_argument("--weights", metavar="COLUMN", help="frequencies")
+    group.add_argument(
+        "--na-values", metavar="TOKEN", nargs="+", action="extend", help="what means missing, in place of the defaults"
+    )
+    group.add_argument("--covariance", choices=("mle", "unbiased"), default="mle", help="for LDA and QDA")
+    _pairs(group, "--share", "CLASS=SHARE", "a known class share, for LDA and QDA", numbers=True)
+    group.add_argument("--prior", choices=("normal", "ridge", "horseshoe"), help="for regressions (default: normal)")
+    group.add_argument("--draws", type=int, default=1000, help="in each chain (default: 1000)")
+    group.add_argument("--chains", type=int, default=4, help="(default: 4)")
+    group.add_argument("--seed", type=int, help="the same seed gives the same draws")
+    return group
+
+
+def _command(commands: Any, name: str, about: str, output: str, default: str | None = None) -> argparse.ArgumentParser:
+    command = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.", epilog=EXITS)
+    command.add_argument("-o", "--output", metavar="FILE", default=default, help=output)
+    return command
+
+
+def _fit(commands: Any) -> argparse.ArgumentParser:
+    command = _command(commands, "fit", "fit a model, and print its odds ratios", "write the HTML report here")
+    command.add_argument("--save", metavar="FILE", help="save the model, for predict and validate")
+    command.add_argument("--table", metavar="FILE", help="write the odds-ratio table: .csv, .tex or, for Word, .html")
+    command.add_argument("--json", action="store_true", help="print JSON instead of text")
+    model = _modelling(command)
+    model.add_argument(
+        "--model", default="auto", help="logistic, softmax, lda or qda (default: by the number of classes)"
+    )
+    model.add_argument("--sampler", choices=("auto", "nuts"), default="auto", help="(default: auto)")
+    model.add_argument("--case-control", action="store_true", help="withhold absolute risks")
+    model.add_argument("--mle", action="store_true", help="maximum likelihood alone, with no posterior")
+    words = command.add_argument_group("the wording of results")
+    _pairs(words, "--per", "COLUMN=STEP", "the step of a numeric predictor's odds ratio", numbers=True)
+    _pairs(words, "--at", "COLUMN=VALUE", "a moderator's value")
+    _pairs(words, "--label", "COLUMN=TEXT", "what to call a column")
+    _pairs(words, "--unit", "COLUMN=UNIT", "a column's unit")
+    words.add_argument("--title", help="the report's title")
+    return command
+
+
+def _with_model(commands: Any, name: str, about: str, output: str) -> argparse.ArgumentParser:
+    command = _command(commands, name, about, output)
+    command.add_argument("model", metavar="MODEL", help="a file from fit --save")
+    command.add_argument("data", metavar="DATA", help="the new rows")
+    return command
+
+
+def parser() -> argparse.ArgumentParser:
+    about = "What goes with a yes/no or few-class outcome, how strongly, and how surely."
+    top = argparse.ArgumentParser(prog="bayeslogit", description=about, epilog=EXITS)
+    top.add_argument("--version", action="version", version=f"bayeslogit {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    _command(commands, "demo", "fit a bundled example, and write its report", "(default: report.html)", "report.html")
+    fit = _fit(commands)
+    compare = _command(commands, "compare", "rank classifiers by cross-validation", "write the HTML report here")
+    compare.add_argument(
+        "--models",
+        nargs="+",
+        default=["logistic", "lda", "qda", "knn"],
+        metavar="MODEL",
+        help="(default: logistic lda qda knn)",
+    )
+    compare.add_argument("--folds", type=int, default=10, help="(default: 10)")
+    compare.add_argument("--json", action="store_true", help="print JSON instead of text")
+    _modelling(compare)
+    predict = _with_model(
+        commands, "predict", "score new rows with a saved model", "write a CSV here, not to standard output"
+    )
+    validate = _with_model(
+        commands, "validate", "check a saved model on new labelled rows", "write the HTML report here"
+    )
+    for command in (fit, predict, validate):
+        command.add_argument(
+            "--threshold", type=float, default=0.5, help="the probability from which the event is called"
+        )
+        command.add_argument(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="for a folder of Parquet files: a Dask scheduler's address, or threads, processes or synchronous",
+        )
+    for command in (fit, compare, predict, validate):
+        _reading(command)
+    return top

@@ -1,0 +1,180 @@
+"""What each command does. Each returns its exit status."""
+
+import json
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from bayeslogit import api, datasets
+from bayeslogit.errors import InputError, Notice
+from bayeslogit.interpret import profiles
+from bayeslogit.interpret.predictions import check_threshold
+from bayeslogit.interpret.wording import Naming
+from bayeslogit.outputs import writable
+from bayeslogit.posterior import priors
+from bayeslogit.report import export, text
+from bayeslogit.scoring import score_file
+from bayeslogit.tables import read
+
+FAILED = 3
+DEMO = "diagnosis ~ mean_radius + mean_texture + mean_smoothness + mean_symmetry"
+PRIORS = {"normal": priors.Normal, "ridge": priors.Ridge, "horseshoe": priors.Horseshoe}
+
+
+def _say(*lines: object) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+def _notify(notices: Iterable[Notice]) -> None:
+    notices = list(notices)
+    _say(*(notice for notice in notices if notice.code == "diagnostics"), *text.notice_lines(notices))
+
+
+def _check_outputs(outputs: Iterable[str | None], *inputs: str) -> None:
+    """Before any work, so that none is wasted."""
+    taken = list(inputs)
+    for output in (path for path in outputs if path is not None):
+        writable(output, *taken)
+        taken.append(output)
+
+
+def _data(given: Namespace) -> Any:
+    options = {name: getattr(given, name) for name in ("decimal", "encoding", "sheet", "separator", "header")}
+    return read(given.data, **options)
+
+
+def _model_options(given: Namespace) -> dict[str, Any]:
+    same = {name: getattr(given, name) for name in ("event", "trials", "weights", "na_values", "covariance")}
+    return same | {"reference": dict(given.reference) or None, "shares": dict(given.share) or None}
+
+
+def _sampling_options(given: Namespace) -> dict[str, Any]:
+    prior = PRIORS[given.prior]() if given.prior else None
+    return {"prior": prior, "draws": given.draws, "chains": given.chains, "seed": given.seed}
+
+
+def _strata(pairs: Iterable[tuple[str, str]]) -> dict[str, list[Any]]:
+    at: dict[str, list[Any]] = {}
+    for name, value in pairs:
+        at.setdefault(name, []).append(value)
+    return at
+
+
+def demo(given: Namespace) -> int:
+    from bayeslogit.cli.arguments import parser
+
+    data = str(datasets.path("breast_cancer"))
+    return fit(parser().parse_args(["fit", data, DEMO, "--event=malignant", "--seed=1", f"--output={given.output}"]))
+
+
+def fit(given: Namespace) -> int:
+    _check_outputs([given.output, given.save, given.table], given.data)
+    write_table, threshold = given.table and export.writer(given.table), check_threshold(given.threshold)
+    options = _model_options(given) | {"model": given.model, "case_control": given.case_control}
+    if given.mle:
+        result: Any = api.mle(given.formula, _data(given), **options)
+    else:
+        result = api.fit(given.formula, _data(given), **options, **_sampling_options(given), sampler=given.sampler)
+    record, per, at = result._record, dict(given.per), _strata(given.at)
+    words = {"labels": dict(given.label), "units": dict(given.unit)}
+    naming = Naming(record.spec, **words)
+    shown = (
+        json.dumps(text.as_json(record, per, at), indent=2)
+        if given.json
+        else text.summary(record, False, per, at, naming)
+    )
+    if given.save:
+        result.save(given.save)
+    # A reader that stops early, such as `head`, mustn't cost the files.
+    with suppress(BrokenPipeError):
+        print(shown, flush=True)
+    _notify(record.notices)
+    if write_table:
+        write_table(
+            result.table(profiles.round_steps(record, per), at, **words, interval=text.affordable_interval(record)),
+            given.table,
+        )
+    if given.output:
+        result.report(given.output, title=given.title, per=per, at=at, threshold=threshold, **words)
+    _say(*(f"Wrote {path}" for path in (given.save, given.table, given.output) if path))
+    return 0 if record.trusted else FAILED
+
+
+def compare(given: Namespace) -> int:
+    _check_outputs([given.output], given.data)
+    options = _model_options(given) | _sampling_options(given)
+    compared = api.cross_validate(given.formula, _data(given), given.models, given.folds, **options)
+    whole = {
+        "winner": compared.winner,
+        "verdict": compared.verdict,
+        "table": compared.table,
+        "notices": compared.notices,
+    }
+    with suppress(BrokenPipeError):
+        print(
+            json.dumps(text.strict(whole), indent=2) if given.json else text.ranking_summary(compared._ranking, False),
+            flush=True,
+        )
+    _notify(compared.notices)
+    if given.output:
+        _say(f"Wrote {compared.report(given.output)}")
+    return 0 if compared._ranking.trusted else FAILED
+
+
+def predict(given: Namespace) -> int:
+    _check_outputs([given.output], given.data, given.model)
+    record = api.load(given.model)._record
+    _notify(notice for notice in record.notices if notice.code in ("diagnostics", "case_control"))
+    tally: Counter[str] = score_file(record, _data(given), given.output, given.threshold)
+    said = f"Scored {tally['rows'] - tally['unscored']:,} of {tally['rows']:,} rows"
+    doubtful = tally["unscored"] + tally["noted"]
+    _say(
+        f"{said}; {doubtful:,} with a note." if doubtful else f"{said}.",
+        *[f"Wrote {given.output}"] * bool(given.output),
+    )
+    return 0 if record.trusted else FAILED
+
+
+def validate(given: Namespace) -> int:
+    _check_outputs([given.output], given.data, given.model)
+    validation = (model := api.load(given.model)).validate(_data(given), given.threshold)
+    with suppress(BrokenPipeError):
+        print(validation, flush=True)
+    _notify(validation.notices)
+    if given.output:
+        _say(f"Wrote {validation.report(given.output)}")
+    return 0 if model._record.trusted else FAILED
+
+
+@contextmanager
+def _scheduler(name: str | None) -> Iterator[None]:
+    if name is None:
+        yield
+        return
+    try:
+        import dask
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install bayeslogit[dask].") from error
+    try:
+        active = (
+            dask.config.set(scheduler=name)
+            if name in ("threads", "processes", "synchronous")
+            else Client(name, timeout=10)
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"There is no Dask scheduler at '{name}'. Give its address, or threads, processes or synchronous."
+        ) from error
+    with active:
+        yield
+
+
+def run(given: Namespace) -> int:
+    commands = {command.__name__: command for command in (demo, fit, compare, predict, validate)}
+    with _scheduler(getattr(given, "scheduler", None)):
+        return commands[given.command](given)

@@ -1,0 +1,43 @@
+"""One function a figure. Each takes a record and an optional Axes, and returns the Figure."""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from bayeslogit.errors import InputError, unknown
+from bayeslogit.evaluate.ranking import Ranking
+from bayeslogit.fitting import Record
+from bayeslogit.plots import chains, comparison, densities, effects, performance, residuals, style
+
+__all__ = ["PLOTS", "plot", "plot_comparison", "style"]
+
+PLOTS: dict[str, Callable[..., Figure]] = {
+    draw.__name__: draw  # type: ignore[misc]
+    for draw in (
+        *(effects.forest, effects.odds_ratio_curve, effects.risk),
+        *(densities.likelihood, densities.prior_posterior, densities.prior_predictive),
+        *(performance.roc, performance.precision_recall, performance.calibration, performance.decision_curve),
+        *(residuals.averages, residuals.binned_residuals, residuals.groups, residuals.influence, comparison.boundaries),
+        *(chains.trace, chains.rank, chains.autocorrelation, chains.ess, chains.energy),
+    )
+}
+OVERLAYS = ("roc", "precision_recall", "calibration", "decision_curve")
+
+
+def plot(record: Record, kind: str, *args: Any, **options: Any) -> Figure:
+    if kind not in PLOTS:
+        raise InputError(f"There is no plot '{kind}'. Choose from {', '.join(PLOTS)}.")
+    figure = PLOTS[kind](record, *args, **options)
+    if not record.trusted:
+        figure.suptitle("DIAGNOSTICS FAILED: don't use this posterior", color=style.RED, weight="bold")
+    return figure
+
+
+def plot_comparison(ranking: Ranking, kind: str, **options: Any) -> Figure:
+    whole: dict[str, Callable[..., Figure]] = {"ranking": comparison.ranking, "boundaries": comparison.all_boundaries}
+    if kind not in (*whole, *OVERLAYS):
+        raise unknown("plot", kind, [*whole, *OVERLAYS])
+    if not ranking.evaluations:
+        raise InputError("No model could be ranked, so there is nothing to plot.")
+    return whole[kind](ranking, **options) if kind in whole else PLOTS[kind](ranking.evaluations, **options)

@@ -1,0 +1,131 @@
+"""Odds ratios and risks."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeslogit.errors import InputError
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import profiles, ratios, risks
+from bayeslogit.interpret.coefficients import affordable_interval
+from bayeslogit.interpret.sentences import captions, headline_columns
+from bayeslogit.interpret.wording import Naming
+from bayeslogit.plots import style
+from bayeslogit.plots.style import canvas, legend, literal, styled
+
+FURTHEST = 1e6
+
+
+@styled
+def forest_of(labels: Sequence[str], series: Mapping[str, Any], title: str, ax: Axes | None = None) -> Figure:
+    """Each series has a row for each label: a ratio and its limits. Arrows mark what runs off the axis."""
+    pitch = 0.13 * len(series) + (0.17 if max(map(len, labels)) > 38 else 0.07)
+    figure, ax = canvas(ax, (6.6, 1.1 + max(pitch, 0.26) * len(labels)))
+    values = np.array([np.asarray(table, float) for table in series.values()])
+    finite = np.append(values[np.isfinite(values) & (values > 0)], 1).clip(1 / FURTHEST, FURTHEST)
+    margin = max(finite.max() / finite.min(), 1.0001) ** 0.05
+    low, high, entries = finite.min() / margin, finite.max() * margin, []
+    for i, (name, (value, lower, upper)) in enumerate(zip(series, values.mT, strict=True)):
+        y, colour = np.arange(len(labels)) + 0.56 * ((i + 0.5) / len(series) - 0.5), style.COLOURS[i % 7]
+        y = np.where(np.isnan(value), np.nan, y)
+        ax.hlines(y, lower.clip(low, high), upper.clip(low, high), color=colour, linewidth=1.5)
+        inside = np.where((value >= low) & (value <= high), value, np.nan)
+        entries.append((ax.plot(inside, y, style.MARKERS[i % 8], color=colour, markersize=5)[0], name))
+        for off, end, arrow in ((np.fmin(lower, value) < low, low, "<"), (np.fmax(upper, value) > high, high, ">")):
+            if off.any():
+                ax.plot(np.full(off.sum(), end), y[off], arrow, color=colour, markersize=5, clip_on=False)
+    for row in range(0, len(labels), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
+    ax.axvline(1, color=style.GREY, linewidth=1, zorder=1)
+    ax.set(xscale="log", xlim=(low, high), ylim=(len(labels) - 0.5, -0.5), xlabel=literal(title, 52))
+    style.ratio_axis(ax.xaxis, low, high)
+    ax.set_yticks(range(len(labels)), [literal(label, 38) for label in labels])
+    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="x", labeltop=len(labels) > 25)
+    ax.spines["left"].set_visible(False)
+    pad = 1.8 if len(labels) > 25 else 0.2
+    legend(ax, entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=min(len(series), 2), borderaxespad=pad)
+    return figure
+
+
+def ratio_series(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    kinds = {"Posterior median": ratios.POSTERIOR, "MLE": ratios.MLE}
+    return {name: table[columns] for name, columns in kinds.items() if columns[0] in table}
+
+
+def ratio_title(record: Record, naming: Naming) -> str:
+    event = naming.event() if len(record.classes) == 2 else f"each class against {record.classes[0]}"
+    return f"Odds ratio of {event}, with 95% interval"
+
+
+def forest(
+    record: Record, per: Any = None, at: Any = None, naming: Naming | None = None, ax: Axes | None = None
+) -> Figure:
+    """Odds ratios, MLE beside posterior. Steps are round numbers near a standard deviation, unless `per` sets them."""
+    naming, steps = naming or Naming(record.spec), profiles.round_steps(record, per)
+    if not (compared := profiles.comparisons(record, steps, at)):
+        raise InputError("The model has no predictors, so it has no odds ratios to plot.")
+    table = ratios.odds_ratios(record, steps, at, interval=affordable_interval(record))
+    return forest_of(captions(record, compared, naming), ratio_series(table), ratio_title(record, naming), ax)
+
+
+def _by_class(record: Record, table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
+    if len(record.classes) == 2:
+        return [(record.classes[1], table)]
+    return [(label, part.droplevel(0)) for label, part in table.groupby(level=0, sort=False)]
+
+
+def _kind(record: Record) -> str:
+    return "posterior median" if record.posterior else "MLE"
+
+
+@styled
+def odds_ratio_curve(
+    record: Record,
+    predictor: str,
+    reference: float | None = None,
+    at: Any = None,
+    naming: Naming | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """The odds ratio along a numeric predictor, against a reference value."""
+    naming, table = naming or Naming(record.spec), ratios.odds_ratio_curve(record, predictor, reference, at=at)
+    figure, ax = canvas(ax)
+    shown, base = table[headline_columns(record)].clip(1 / FURTHEST, FURTHEST), table.attrs["reference"]
+    entries = [(style.band(ax, part.index, part, i), label) for i, (label, part) in enumerate(_by_class(record, shown))]
+    ax.axhline(1, color=style.GREY, linewidth=1)
+    ax.plot(base, 1, "o", color=style.BLACK, markersize=4)
+    ax.set(yscale="log", xlabel=literal(naming.axis(predictor)))
+    ax.set_ylabel(literal(f"Odds ratio against {naming.amount(predictor, base)}", 32))
+    where = naming.settings(table.attrs["profile"].items(), 3)
+    ax.set_title(literal(f"Where {where}" if where else f"{_kind(record).capitalize()} and 95% band", 40))
+    style.ratio_axis(ax.yaxis, *ax.get_ylim())
+    legend(ax, entries * (len(entries) > 1))
+    return figure
+
+
+@styled
+def risk(
+    record: Record, predictor: str, data: Any = None, naming: Naming | None = None, ax: Axes | None = None
+) -> Figure:
+    """Risk averaged over the rows, by level of a predictor or along it, with 95% intervals."""
+    naming = naming or Naming(record.spec)
+    discrete = profiles.is_discrete(record, profiles.known_predictor(record.spec, predictor))
+    values = profiles.settings(record, predictor) if discrete else None
+    parts = _by_class(record, risks.risk_curve(record, predictor, values, data, work=2e7)[headline_columns(record)])
+    figure, ax = canvas(ax)
+    entries = []
+    for i, (label, part) in enumerate(parts):
+        x = np.arange(len(part)) + 0.5 * ((i + 0.5) / len(parts) - 0.5)
+        entries.append((style.intervals(ax, x, part, i) if discrete else style.band(ax, part.index, part, i), label))
+    if values:
+        style.category_axis(ax, values)
+    ax.set(xlabel=literal(naming.axis(predictor)), ylim=(0, min(ax.get_ylim()[1], 1.02)))
+    ax.set_ylabel(literal(f"Risk of {naming.event()}" if len(parts) == 1 else "Probability of each class", 32))
+    style.percent_axis(ax.yaxis)
+    legend(ax, entries * (len(entries) > 1))
+    return figure

@@ -1,0 +1,128 @@
+"""How well probabilities discriminate, and how well they are calibrated."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeslogit.evaluate.checks import residuals
+from bayeslogit.evaluate.curves import Scores
+from bayeslogit.evaluate.metrics import Evaluation, evaluate
+from bayeslogit.fitting import Record
+from bayeslogit.plots import style
+from bayeslogit.plots.style import canvas, legend, literal, styled
+
+SQUARE, POINTS = (3.7, 3.5), 400
+
+type Scored = Record | Evaluation | Mapping[str, Evaluation]
+
+
+def evaluation_of(record: Record, data: Any = None, threshold: float = 0.5) -> Evaluation:
+    """On new rows if there are any; else by LOO; else, for an MLE, on the training rows."""
+    if data is not None or not record.posterior:
+        return evaluate(record, data, threshold)
+    return residuals(record).left.evaluation(record.classes, threshold)
+
+
+def _curves(scored: Scored, data: Any, k: int, ax: Axes) -> Iterator[tuple[int, str, Scores]]:
+    """One curve for each class of one evaluation, or for class k of several. The title says on which rows."""
+    scored = evaluation_of(scored, data) if isinstance(scored, Record) else scored
+    if isinstance(scored, Evaluation):
+        first, scores = scored, scored.counted.scores
+        named = dict(zip(map(str, scored.classes[-len(scores) :]), scores, strict=True))
+    else:
+        first, named = next(iter(scored.values())), {name: one.counted.scores[k] for name, one in scored.items()}
+    against = f"{first.classes[k]} against the rest, on" if first is not scored and len(first.classes) > 2 else "On"
+    ax.set_title(literal(f"{against} {first.source}", 40))
+    return ((i, name, scores) for i, (name, scores) in enumerate(named.items()))
+
+
+def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
+    """Points evenly spaced along the curve, so that a steep start keeps its shape."""
+    if len(curve) <= POINTS:
+        return curve
+    length = curve.iloc[:, [1, 4]].diff().abs().sum(axis=1).cumsum().to_numpy()
+    return curve.iloc[np.unique(np.searchsorted(length, np.linspace(0, length[-1], POINTS)).clip(0, len(curve) - 1))]
+
+
+def _trade_off(ax: Axes, curves: list[tuple[int, str, Scores]], make: Callable[[Scores], pd.DataFrame]) -> list[Any]:
+    """A curve has a threshold, then two rates with their limits. A lone curve gets a pointwise band."""
+    tables = [_thinned(make(scores)) for _, _, scores in curves]
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    if len(tables) == 1:
+        return [style.band(ax, tables[0].iloc[:, 1], tables[0].iloc[:, 4:7])]
+    return [ax.plot(table.iloc[:, 1], table.iloc[:, 4], **style.look(i))[0] for i, table in enumerate(tables)]
+
+
+@styled
+def roc(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
+    """Sensitivity against the false-positive rate, over all thresholds."""
+    figure, ax = canvas(ax, SQUARE)
+    ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
+    curves = list(_curves(scored, data, k, ax))
+    labels = [f"{name + ': ' if len(curves) > 1 else ''}AUC {scores.auc()[0]:.3f}" for _, name, scores in curves]
+    legend(ax, list(zip(_trade_off(ax, curves, Scores.roc), labels, strict=True)), loc="lower right")
+    ax.set(xlabel="False-positive rate (1 − specificity)", ylabel="Sensitivity")
+    return figure
+
+
+@styled
+def precision_recall(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
+    """The positive predictive value against sensitivity, over all thresholds."""
+    figure, ax = canvas(ax, SQUARE)
+    curves = list(_curves(scored, data, k, ax))
+    lines = _trade_off(ax, curves, Scores.precision_recall)
+    legend(ax, [(line, curve[1]) for line, curve in zip(lines, curves, strict=True)] * (len(lines) > 1))
+    ax.set(xlabel="Recall (sensitivity)", ylabel="Precision (positive predictive value)")
+    return figure
+
+
+def calibration_of(tables: Mapping[str, pd.DataFrame], predicted: str, ax: Axes) -> None:
+    entries, top = [], 0.0
+    for i, (name, table) in enumerate(tables.items()):
+        limits = table[["observed", "lower", "upper"] if len(tables) <= 3 else ["observed"] * 3]
+        entries.append((style.intervals(ax, table[predicted], limits, i, linewidth=0.8, **style.look(i)), name))
+        top = max(top, limits.max().max(), table[predicted].max())
+    ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8, zorder=0)
+    reach = (-0.02 * top, 1.03 * top)
+    ax.set(xlim=reach, ylim=reach, xlabel="Predicted probability", ylabel="Observed share")
+    style.percent_axis(ax.xaxis)
+    style.percent_axis(ax.yaxis)
+    legend(ax, entries * (len(entries) > 1), loc="upper left")
+
+
+@styled
+def calibration(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
+    """Observed shares against predicted probabilities, in bins."""
+    figure, ax = canvas(ax, SQUARE)
+    if isinstance(scored, Record) and scored.posterior and data is None:
+        found = residuals(scored)
+        ax.set_title("On rows left out one at a time")
+        calibration_of({str(scored.classes[c]): found.calibration(c) for c in found.shown}, "expected", ax)
+    else:
+        calibration_of(
+            {name: scores.calibration() for _, name, scores in _curves(scored, data, k, ax)}, "predicted", ax
+        )
+    return figure
+
+
+@styled
+def decision_curve(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
+    """The net benefit of acting above each threshold, beside acting on everyone and on no one."""
+    figure, ax = canvas(ax, SQUARE)
+    curves, thresholds = list(_curves(scored, data, k, ax)), np.linspace(0.005, 0.95, 100)
+    tables = [scores.decision_curve(thresholds) for _, _, scores in curves]
+    columns = ["net_benefit", "lower", "upper"]
+    entries = [(style.band(ax, thresholds, t[columns], i), n) for (i, n, _), t in zip(curves, tables, strict=True)]
+    if len(curves) == 1:
+        everyone = ax.plot(thresholds, tables[0]["treat_all"], "--", color=style.BLACK, linewidth=1)[0]
+        entries = [(entries[0][0], "Act on the model"), (everyone, "Act on everyone")]
+    entries.append((ax.axhline(0, color=style.GREY, linewidth=1), "Act on no one"))
+    top = max(1e-3, *(table["upper"].max() for table in tables))
+    ax.set(ylim=(-0.15 * top, 1.25 * top), xlabel="Threshold probability", ylabel="Net benefit")
+    style.percent_axis(ax.xaxis)
+    legend(ax, entries, loc="upper right")
+    return figure

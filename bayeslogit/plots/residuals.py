@@ -1,0 +1,115 @@
+"""Observed rates beside the model's."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import logit
+
+from bayeslogit.errors import InputError, unknown
+from bayeslogit.evaluate import checks
+from bayeslogit.evaluate.curves import quantile_bins, wilson
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import ratios
+from bayeslogit.interpret.predictions import log_mean_proba
+from bayeslogit.interpret.wording import Naming
+from bayeslogit.likelihood import odds
+from bayeslogit.plots import style
+from bayeslogit.plots.style import Plot, canvas, legend, literal, styled
+from bayeslogit.tables import Piece
+
+OBSERVED = ["observed", "lower", "upper"]
+SCALES: dict[str, Any] = {"Probability": np.asarray, "Odds": odds, "Log-odds": logit}
+
+
+@styled
+def binned_residuals(record: Record, predictor: str, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
+    """Observed less expected rates along a predictor. Most intervals should cross zero, in no pattern."""
+    table, naming = checks.residuals(record).binned(predictor), naming or Naming(record.spec)
+    figure, ax = canvas(ax, (3.7, 2.6))
+    categorical, entries = record.spec.predictors[predictor].levels is not None, []
+    for i, (label, part) in enumerate(table.groupby(level=0, sort=False)):
+        values = part.index.get_level_values(1)
+        x = np.arange(len(part)) if categorical else values
+        entries.append((style.intervals(ax, x, part[OBSERVED].sub(part["expected"], axis=0), i), label))
+    if categorical:
+        style.category_axis(ax, list(values))
+    ax.axhline(0, color=style.GREY, linewidth=1)
+    ax.set(xlabel=literal(naming.axis(predictor)), ylabel="Observed − expected rate")
+    style.percent_axis(ax.yaxis)
+    legend(ax, entries * (len(entries) > 1))
+    return figure
+
+
+@styled
+def groups(record: Record, by: str | None = None, ax: Axes | None = None) -> Figure:
+    """Observed and expected rates in groups, such as "smoke by race". By default, where they agree least."""
+    found = checks.residuals(record)
+    if not (tables := checks.group_tables(found)):
+        raise InputError("The model has no categorical predictor, and no pair of predictors, to group by.")
+    if by is not None and by not in (names := [name for name, _, _ in tables]):
+        raise unknown("grouping", by, dict.fromkeys(names))
+    name, k, table = min((one for one in tables if by in (None, one[0])), key=lambda one: checks.tail(one[2]))
+    figure, ax = canvas(ax, (3.7, 3.1))
+    x = np.arange(len(table))
+    expected = ax.plot(x, table["expected"], "_", color=style.RED, markersize=14, markeredgewidth=2)[0]
+    legend(
+        ax,
+        [(style.intervals(ax, x, table[OBSERVED]), "Observed"), (expected, "Model")],
+        ncols=2,
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+    )
+    style.category_axis(ax, list(table.index))
+    ax.set(xlabel=literal(name), ylabel=literal(f"Rate of {Naming(record.spec).event(k)}", 30))
+    style.percent_axis(ax.yaxis)
+    return figure
+
+
+@styled
+def influence(record: Record, ax: Axes | None = None) -> Figure:
+    """How far leaving out one observation would move the posterior."""
+    left = checks.residuals(record).left
+    figure, ax = canvas(ax, (3.7, 2.6))
+    counts, edges = np.histogram(left.influence, 30, (0, max(left.influence.max(), 1.1)), weights=left.trials)
+    ax.stairs(counts, edges, fill=True, color=style.BLUE, alpha=0.6)
+    ax.set(yscale="log", ylim=(0.5, 2 * max(counts.max(), 1)), ylabel="Observations")
+    ax.set_xlabel("Shift when left out, in posterior SDs")
+    style.ratio_axis(ax.yaxis, 0.5, max(counts.max(), 200))
+    return figure
+
+
+@styled
+def averages(record: Record, predictor: str, bins: int = 12, ax: Any = None) -> Figure:
+    """The check of linearity: the event's share in bins of a predictor, as probability, odds and log-odds.
+
+    It's drawn against the model's average in each bin (its curve, if there's no other predictor) and the
+    least-squares line. `ax` is three Axes.
+    """
+    grid, (piece, _) = np.array(ratios.grid(record, predictor, 100)), record.some_rows("The graph of averages", 20_000)
+    x, events, trials = piece.values[predictor], piece.counts[:, -1], piece.trials
+    at = np.unique(x, return_inverse=True)[1]
+    group = quantile_bins(np.bincount(at, trials), bins)[at]
+    size = np.bincount(group, trials)
+    centres, observed = np.bincount(group, trials * x) / size, wilson(np.bincount(group, events), size)
+    alone = len(record.spec.predictors) == 1
+    rows = Piece({predictor: grid}, np.zeros((len(grid), 0))) if alone else piece
+    fitted = np.exp(log_mean_proba(record, record.draws(500), rows))[:, -1]
+    along, fitted = (grid, fitted) if alone else (centres, np.bincount(group, trials * fitted) / size)
+    line = np.polynomial.Polynomial.fit(x, events / trials, 1, w=np.sqrt(trials))(grid)
+    axes = Plot((9.6, 3.1), layout="constrained").subplots(1, 3) if ax is None else ax
+    naming = Naming(record.spec)
+    for panel, (name, scale) in zip(axes, SCALES.items(), strict=True):
+        defined = line if name == "Probability" else np.where((line > 0) & (line < 1), line, np.nan)
+        points = np.where(np.isfinite(scale(observed)), scale(observed), np.nan)
+        entries = [
+            (style.intervals(panel, centres, points.T, color=style.BLACK), "Share in a bin"),
+            (panel.plot(along, scale(fitted.clip(1e-12, 1 - 1e-12)), color=style.BLUE)[0], "Model"),
+            (panel.plot(grid, scale(defined), "--", color=style.ORANGE)[0], "Least squares"),
+        ]
+        panel.set(xlabel=literal(predictor), title=literal(f"{name} of {naming.event(len(record.classes) - 1)}", 38))
+        if name == "Odds":
+            panel.set_ylim(0, 1.5 * np.nanmax(points[0], initial=1e-3))
+    legend(axes[0], entries)
+    return axes[0].figure

@@ -1,0 +1,128 @@
+"""One look for every figure."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from io import BytesIO
+from textwrap import fill
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from cycler import cycler
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeslogit.blocks import one_blas_thread
+from bayeslogit.interpret.wording import plain
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+COLOURS = BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#222222"
+)  # fmt: skip
+GREY = "#777777"
+MARKERS, LINES = "osD^vPX*", ("-", "--", "-.", ":")
+SMALL, WIDE = (3.7, 2.9), (7.2, 3.2)
+RC: Any = {
+    "axes.edgecolor": GREY,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "figure.dpi": 100,
+    "figure.facecolor": "white",
+    "font.size": 9.5,
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "savefig.dpi": 150,
+    "text.parse_math": True,
+    "text.usetex": False,
+}
+
+
+class Plot(Figure):
+    """A figure that a notebook shows, and that pyplot doesn't keep alive."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := BytesIO(), format="png", dpi=110)
+        return picture.getvalue()
+
+
+def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    @wraps(draw)
+    def in_style(*args: P.args, **kwargs: P.kwargs) -> Figure:
+        with mpl.rc_context(RC), one_blas_thread:
+            figure = draw(*args, **kwargs)
+        return figure if isinstance(figure, Figure) else figure.get_figure(root=True)
+
+    return in_style
+
+
+def canvas(ax: Axes | None, size: tuple[float, float] = SMALL) -> tuple[Any, Axes]:
+    ax = ax or Plot(size, layout="constrained").add_subplot()
+    return ax.figure, ax
+
+
+def literal(text: object, width: int = 44, lines: int = 2) -> str:
+    """Users' text, wrapped, with no dollar sign left to start a formula."""
+    printable = "".join(character if character.isprintable() else " " for character in str(text))
+    if len(printable) > width * lines:
+        half = width * lines // 2 - 2
+        printable = f"{printable[:half]}…{printable[-half:]}"
+    return fill(printable, width).replace("$", r"\$")
+
+
+def look(i: int) -> dict[str, Any]:
+    """A colour and a line style, so that nothing depends on colour alone."""
+    return {"color": COLOURS[i % len(COLOURS)], "linestyle": LINES[(i + i // len(COLOURS)) % len(LINES)]}
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, object]], **options: Any) -> None:
+    """Handles are named outright, as matplotlib would hide a label that starts with an underscore."""
+    if 0 < len(entries) <= 12:
+        ax.legend([handle for handle, _ in entries], [literal(label, 34, 1) for _, label in entries], **options)
+
+
+def ratio_axis(axis: Any, low: float, high: float) -> None:
+    """Plain, round ticks on a logarithmic axis from low to high."""
+    decades = np.log10(high / low)
+    if decades < 0.6:
+        axis.set_major_locator(ticker.MaxNLocator(5))
+    else:
+        subs = (1, 2, 5) if decades < 2.4 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=12 if decades < 2.4 else 7))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{x:.8g}" if 1e-4 <= x < 1e5 else f"{x:.0e}"))
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def percent_axis(axis: Any) -> None:
+    axis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{100 * x:.6g}%"))
+
+
+def category_axis(ax: Axes, labels: Sequence[object]) -> None:
+    crowded = sum(len(plain(label)) + 2 for label in labels) > 40
+    step = -(-len(labels) // 20)
+    texts = [literal(plain(label), 18, 1) for label in labels]
+    ax.set_xticks(
+        range(0, len(labels), step), texts[::step], rotation=45 * crowded, ha="right" if crowded else "center"
+    )
+    ax.set_xlim(-0.5, len(labels) - 0.5)
+
+
+def intervals(ax: Axes, x: Any, table: Any, i: int = 0, **options: Any) -> Any:
+    """Points with upright intervals, from three columns: the value and its limits."""
+    value, lower, upper = np.asarray(table, float).T
+    style = {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)], "markersize": 4.5} | options
+    ax.vlines(x, lower, upper, color=style["color"], linewidth=1.2)
+    return ax.plot(x, value, **({"linestyle": "none"} | style))[0]
+
+
+def band(ax: Axes, x: Any, table: Any, i: int = 0) -> Any:
+    """A line with a shaded interval, from the same three columns."""
+    value, lower, upper = np.asarray(table, float).T
+    ax.fill_between(x, lower, upper, color=look(i)["color"], alpha=0.18, linewidth=0)
+    return ax.plot(x, value, **look(i))[0]

@@ -1,0 +1,254 @@
+"""The report's sections on what the model says: odds ratios, risks, and the MLE against the posterior."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import marginals, profiles, ratios, risks, sentences
+from bayeslogit.interpret.coefficients import affordable_interval, coefficients, term_tests
+from bayeslogit.interpret.profiles import Comparison
+from bayeslogit.interpret.wording import Naming, number, percent, plain, ratio_text, series, with_limits
+from bayeslogit.plots import densities, effects
+from bayeslogit.report import text
+from bayeslogit.report.export import from_ratios
+from bayeslogit.report.render import Picture, picture
+
+HEADLINES, SENTENCES, PANELS, RISK_TABLES, FOREST_ROWS = 3, 20, 6, 12, 120
+CRUDE_POSTERIOR_WORK = 5e5  # predictors x rows, with a fit's overheads counted as 20,000 rows
+RISK_ROWS, CURVE_ROWS, RISK_VALUES, TEST_WORK = 10_000, 1000, 12, 3e9
+
+type Section = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The odds ratios, worked out once for all the sections."""
+
+    record: Record
+    naming: Naming
+    per: object
+    at: object
+
+    @cached_property
+    def steps(self) -> dict[str, float]:
+        return profiles.round_steps(self.record, self.per)
+
+    @cached_property
+    def compared(self) -> list[Comparison]:
+        return profiles.comparisons(self.record, self.steps, self.at)
+
+    @cached_property
+    def captions(self) -> list[str]:
+        return sentences.captions(self.record, self.compared, self.naming)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        record, interval = self.record, affordable_interval(self.record)
+        table = ratios.odds_ratios(record, self.steps, self.at, interval=interval)
+        work = len(record.spec.predictors) * (len(record.classes) - 1) * (record.facts.n_rows + 20_000)
+        crude = ratios.crude_ratios(record, self.compared, interval, record.trusted and work <= CRUDE_POSTERIOR_WORK)
+        table[list(crude)] = crude.to_numpy()
+        return table
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        return sentences.ratio_sentences(self.record, self.compared, self.table, self.naming, self.at)
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Rows of the table, those whose interval stays furthest from 1 first."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            _, lower, upper = np.log(self.table[sentences.headline_columns(self.record)].to_numpy().T)
+            clearance = np.maximum(lower, -upper)
+            return np.argsort(-np.where(clearance > 0, clearance, clearance / (upper - lower)), kind="stable").tolist()
+
+    def leading(self, most: int) -> list[int]:
+        return sorted(self.order[:most])
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """In that order."""
+        return list(dict.fromkeys(self.compared[i % len(self.compared)].predictor for i in self.order))
+
+    @cached_property
+    def marginals(self) -> list[marginals.Marginal]:
+        """In that order."""
+        place = {self.table.index[i]: rank for rank, i in enumerate(self.order)}
+        found = marginals.marginals(self.record, self.naming, self.per, self.at)
+        return sorted(found, key=lambda one: place.get(one.label, 0))
+
+    def forest(self, most: int) -> Picture | None:
+        if not (rows := self.leading(most)):
+            return None
+        labels, title = [self.captions[i] for i in rows], effects.ratio_title(self.record, self.naming)
+        values = self.table.iloc[rows][sentences.headline_columns(self.record)].to_numpy()
+        read_out = [f"{label}: {ratio_text(*row)}" for label, row in zip(labels[:12], values, strict=False)]
+        figure = effects.forest_of(labels, effects.ratio_series(self.table.iloc[rows]), title)
+        return picture(figure, f"Forest plot. {title}. {'; '.join(read_out)}.")
+
+
+def headlines(found: Findings) -> list[str]:
+    """The clearest findings, one for each predictor, and any that adjusting reverses."""
+    record = found.record
+    if not record.trusted:
+        return []
+    if not found.compared:
+        return sentences.share_sentences(record, found.naming)
+    best: dict[str, int] = {}
+    for i in found.order:
+        best.setdefault(found.compared[i % len(found.compared)].predictor, i)
+    rows = list(best.values())[:HEADLINES]
+    rows += [i for i in found.order if i not in rows and sentences.reversal(found.table.iloc[i])][:1]
+    return [found.sentences[i] for i in rows]
+
+
+def _curves(found: Findings) -> list[Picture]:
+    """A curved predictor's odds ratio, in each of the first few strata of a discrete moderator."""
+    record, pictures = found.record, []
+    bent = [name for name in found.predictors if not profiles.is_discrete(record, name)]
+    for name in [name for name in bent if profiles.is_curved(record, name) or not record.family.linear][:PANELS]:
+        strata = dict.fromkeys(one.stratum for one in found.compared if one.predictor == name)
+        for stratum in list(strata)[:3]:
+            at = {**profiles.by_column(record, "at", found.at), **{other: x for other, x in stratum if other != name}}
+            alt = f"The odds ratio along {found.naming.column(name)}, against a reference value, with a 95% band."
+            pictures.append(picture(effects.odds_ratio_curve(record, name, at=at, naming=found.naming), alt))
+    return pictures
+
+
+def odds_ratio_section(found: Findings) -> Section:
+    record, naming, interval = found.record, found.naming, affordable_interval(found.record)
+    if not found.compared:
+        return {"journal": None}
+    pairs, ratio_table = ratios.stratum_pairs(found.compared), None
+    if pairs:
+        labels = [
+            f"{sentences.caption(record, one, naming)}, against {naming.settings(first.stratum)}"
+            for one, first in pairs
+        ]
+        ratio_table = text.relabelled(
+            text.ratio_texts(ratios.interaction_ratios(record, found.steps, found.at, interval)), labels
+        )
+    stepped = {one.predictor: one for one in found.compared if sentences.is_step(record, one)}
+    chosen = [name for name in stepped if name not in profiles.by_column(record, "per", found.per)]
+    usable = record.posterior or record.estimate.exists
+    return {
+        "journal": from_ratios(record, found.compared, found.table, naming, found.at),
+        "steps": series([f"{naming.amount(name, found.steps[name])} for {naming.column(name)}" for name in chosen], 8),
+        "forest": found.forest(FOREST_ROWS) if len(found.table) > 12 else None,
+        "sentences": [found.sentences[i] for i in found.leading(SENTENCES)] if found.sentences else [],
+        "total": len(found.table),
+        "interactions": ratio_table,
+        "curves": _curves(found) if usable and record.trusted else [],
+    }
+
+
+def _risk_rows(record: Record, name: str, values: list[Any], table: pd.DataFrame, naming: Naming) -> list[list[str]]:
+    columns, rows = sentences.headline_columns(record), []
+    for at, value in enumerate(map(plain, values)):
+        risk = with_limits([percent(x) for x in table.loc[f"risk[{value}]", columns]])
+        against = ["reference", "reference"]
+        if at:
+            against[0] = with_limits(
+                [number(100 * x, 2 if abs(x) < 0.1 else 3) for x in table.loc[f"difference[{value}]", columns]]
+            )
+            against[1] = ratio_text(*table.loc[f"ratio[{value}]", columns])
+        rows.append([naming.column(name), naming.amount(name, values[at]), risk, *against])
+    return rows
+
+
+def risk_section(found: Findings) -> Section:
+    record, naming = found.record, found.naming
+    if record.case_control:
+        return {"withheld": "Withheld. The sample is case-control, so its share of events was fixed by design."}
+    if not record.trusted or not (record.posterior or record.estimate.exists) or not found.compared:
+        cause = (
+            "the diagnostics failed"
+            if not record.trusted
+            else "the MLE doesn't exist"
+            if found.compared
+            else "the model has no predictors"
+        )
+        return {"withheld": f"Not shown, because {cause}."}
+    classes, size = len(record.classes), max(1, len(record.spec.columns) // 50) * (len(record.classes) - 1)
+    (piece, note), (few, curve_note) = (
+        record.some_rows("Risks", max(most // size, 200)) for most in (RISK_ROWS, CURVE_ROWS)
+    )
+    rows, said, names = [], [], found.predictors[: RISK_TABLES if classes <= 5 else 3]
+    for name in names:
+        values = profiles.spread_out(record, name, profiles.by_column(record, "at", found.at).get(name))[:RISK_VALUES]
+        table = risks.risks(record, name, values, piece, work=2e7)
+        for k in range(classes == 2, classes):
+            part = table if classes == 2 else table.xs(record.classes[k])
+            rows += [
+                [*[str(record.classes[k])] * (classes > 2), *row]
+                for row in _risk_rows(record, name, values, part, naming)
+            ]
+            said.append(sentences.risk_sentence(record, name, values, part, k, naming))
+    titles = [*["Class"] * (classes > 2), "Predictor", "Set to", "Risk", "Risk difference, points", "Risk ratio"]
+    drawn = [name for name in names if len(record.spec.predictors[name].levels or ()) <= 30][:PANELS]
+    return {
+        "withheld": "",
+        "table": pd.DataFrame(rows, columns=titles),
+        "sentences": list(filter(None, said))[:HEADLINES],
+        "pictures": [
+            picture(
+                effects.risk(record, name, few, naming),
+                f"Average risk against {naming.column(name)}, with 95% intervals.",
+            )
+            for name in drawn
+        ],
+        "note": note,
+        "curve_note": curve_note,
+        "shown": len(names),
+        "total": len(record.spec.predictors),
+    }
+
+
+def _agreement(record: Record, table: pd.DataFrame) -> str:
+    if not record.estimate.exists:
+        return "The MLE doesn't exist; the notes on the data say why."
+    if (
+        not record.posterior
+        or not record.trusted
+        or not (gaps := (table["mle"] - table["posterior_median"]).abs() / table["posterior_sd"]).notna().any()
+    ):
+        return ""
+    worst = gaps.idxmax()
+    name = f"{worst[1]} ({worst[0]})" if isinstance(worst, tuple) else worst
+    if gaps.max() < 0.5:
+        return f"The MLE and the posterior agree: the largest gap is {gaps.max():.2f} posterior standard deviations, for {name}."
+    return (
+        f"The MLE and the posterior differ by up to {gaps.max():.1f} posterior standard deviations, for {name}. "
+        "That happens where the data says little, so that the prior or a lopsided likelihood matters."
+    )
+
+
+def estimate_section(found: Findings) -> Section:
+    record, estimate = found.record, found.record.estimate
+    table = (
+        coefficients(record, affordable_interval(record))
+        if estimate.n_parameters <= 2500 and (record.family.linear or len(record.spec.columns) <= 7)
+        else None
+    )
+    work = record.facts.n_rows * estimate.n_parameters**2 * len(record.spec.terms) * (1 if estimate.exists else 8)
+    tests = term_tests(record) if estimate.summit and record.spec.terms and work <= TEST_WORK else None
+    if tests is not None:
+        p_values = ["< 0.001" if p < 0.001 else number(p, 2) for p in tests["p_value"]]
+        tests = pd.DataFrame({"df": tests["df"], "χ²": tests["statistic"].map(number), "p": p_values})
+    drawn = [one for one in found.marginals if record.posterior or np.isfinite(one.contrast.mle("wald")[0, one.k])][
+        :PANELS
+    ]
+    return {
+        "verdict": "" if table is None else _agreement(record, table),
+        "table": None if table is None else text.coefficient_texts(table),
+        "likelihood": text.likelihood_line(record) if estimate.exists else "",
+        "tests": tests,
+        "pictures": [
+            picture(densities.likelihood(record, one), f"The likelihood and any posterior of {one.caption}.")
+            for one in drawn
+        ],
+    }

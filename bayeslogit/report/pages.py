@@ -1,0 +1,145 @@
+"""Whole pages: a fit's report, a comparison and a validation."""
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.blocks import one_blas_thread
+from bayeslogit.evaluate.metrics import Evaluation
+from bayeslogit.evaluate.ranking import Ranking
+from bayeslogit.evaluate.validation import validation_checks
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import ratios
+from bayeslogit.interpret.predictions import check_threshold
+from bayeslogit.interpret.sentences import interval_name
+from bayeslogit.interpret.wording import Naming, number, percent, series
+from bayeslogit.plots import comparison, performance
+from bayeslogit.progress import progress
+from bayeslogit.report import evidence, findings, text
+from bayeslogit.report.findings import Findings, Section
+from bayeslogit.report.render import picture, render
+
+SUMMARY_ROWS, MAX_OVERLAID_CLASSES = 12, 6
+
+
+def _top(record: Record, naming: Naming) -> Section:
+    return {
+        "formula": record.spec.formula,
+        "kind": record.family.title,
+        "data_line": text.data_line(record, naming),
+        "failure": record.posterior.diagnostics if record.posterior and not record.trusted else None,
+        "notices": [notice for notice in record.notices if notice.code != "diagnostics"],
+    }
+
+
+@one_blas_thread
+def fit_report(record: Record, naming: Naming, title: str | None, per: object, at: object, threshold: float) -> str:
+    record.training("A report")
+    check_threshold(threshold)
+    found = Findings(record, naming, per, at)
+    work = {
+        "data": lambda: evidence.data_section(record, naming),
+        "ratios": lambda: findings.odds_ratio_section(found),
+        "risks": lambda: findings.risk_section(found),
+        "estimates": lambda: findings.estimate_section(found),
+        "checks": lambda: evidence.check_section(record, naming),
+        "performance": lambda: evidence.own_performance(record, threshold),
+        "computation": lambda: evidence.computation_section(record),
+        "prior": lambda: evidence.prior_section(found),
+        "reproduction": lambda: evidence.reproduction_section(record),
+    }
+    sections: dict[str, Section | None] = {}
+    with progress("Writing the report", len(work)) as reach:
+        for name, build in work.items():
+            sections[name] = build()
+            reach(len(sections))
+    outcome = naming.event() if len(record.classes) == 2 else naming.column(record.spec.outcome.name)
+    summary = {
+        "headlines": findings.headlines(found),
+        "forest": found.forest(SUMMARY_ROWS),
+        "hidden": max(0, len(found.table) - SUMMARY_ROWS),
+        "verdicts": evidence.verdicts(record, sections),
+        "profile": ratios.stated_profile(record, naming, at),
+    }
+    model = {"equations": record.family.equations(record.spec), "prior": record.posterior and record.posterior.prior}
+    return render(
+        "fit.html",
+        title=title or f"What goes with {outcome}",
+        sampled=bool(record.posterior),
+        interval=interval_name(record),
+        summary=summary,
+        model=model,
+        **_top(record, naming),
+        **sections,
+    )
+
+
+@one_blas_thread
+def comparison_report(ranking: Ranking, title: str | None) -> str:
+    spec, evaluations, fits = ranking.rows.spec, ranking.evaluations, ranking.fits()
+    # One curve a model is enough: an MLE's all but hides behind its posterior's.
+    overlaid = {
+        name: one
+        for name, one in evaluations.items()
+        if f"{name.removesuffix(' mle')} posterior" not in evaluations or not name.endswith(" mle")
+    }
+    classes = range(min(len(spec.outcome.classes), MAX_OVERLAID_CLASSES) if len(spec.outcome.classes) > 2 else 1)
+    curves = [
+        picture(draw(overlaid, k=k), f"{name} of {series(overlaid)}.")
+        for k in (classes if overlaid else ())
+        for name, draw in (("ROC curves", performance.roc), ("Calibration", performance.calibration))
+    ]
+    boundaries = [
+        picture(comparison.boundaries(fit, ranking.rows, name), f"The decision boundaries of {name}.")
+        for name, fit in fits.items()
+        if not isinstance(fit, Record) or fit.trusted
+        if comparison.has_plane(fit.training("A report").table if isinstance(fit, Record) else ranking.rows)
+    ]
+    forest = comparison.odds_ratios(fits)
+    records = {name: fit for name, fit in fits.items() if isinstance(fit, Record)}
+    said = {notice.message for notice in ranking.notices}
+    return render(
+        "comparison.html",
+        title=title or f"Which model predicts {spec.outcome.name} best?",
+        ranking=ranking,
+        formulas=list(dict.fromkeys(record.spec.formula for record in records.values())) or [spec.formula],
+        event=Naming(spec).event() if len(spec.outcome.classes) == 2 else "",
+        table=text.ranking_texts(ranking),
+        chart=picture(comparison.ranking(ranking), f"Log loss above the best. {ranking.verdict}")
+        if evaluations
+        else None,
+        curves=curves,
+        confusions={name: evidence.confusion_table(one) for name, one in evaluations.items()},
+        boundaries=boundaries,
+        forest=forest and picture(forest, "The same odds ratios by each linear model, with 95% intervals."),
+        notices=[
+            f"{name}: {notice}"
+            for name, record in records.items()
+            for notice in record.notices
+            if notice.message not in said
+        ],
+        checksum=ranking.rows.checksum,
+        versions=evidence.versions(),
+    )
+
+
+@one_blas_thread
+def validation_report(record: Record, evaluation: Evaluation, shift: pd.DataFrame) -> str:
+    naming, (calibration, moved) = Naming(record.spec), validation_checks(evaluation, shift)
+    titles = {"training": "Training", "new": "New", "shift": "Shift, in training SDs", "sd_ratio": "Ratio of SDs"}
+    table = shift[list(titles)].map(number).rename(columns=titles)
+    table["Outside the training range"] = shift["outside_range"].map(percent)
+    return render(
+        "validation.html",
+        title=f"How the model of {record.spec.outcome.name} does on new data",
+        observations=evaluation.counted.confusion.sum(),
+        skipped=[notice for notice in evaluation.notices if notice.code != "diagnostics"],
+        performance=evidence.performance_section(evaluation, record.case_control),
+        calibration=calibration,
+        calibration_picture=picture(
+            performance.calibration(evaluation), "Observed shares against predicted probabilities."
+        ),
+        moved=moved,
+        shift=table.assign(Shifted=np.where(shift["shifted"], "yes", "no")).rename_axis(None),
+        versions=evidence.versions(),
+        **_top(record, naming),
+    )

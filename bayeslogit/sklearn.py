@@ -1,0 +1,120 @@
+"""scikit-learn classifiers that predict from the posterior."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from bayeslogit import api
+from bayeslogit.blocks import Array
+from bayeslogit.errors import InputError
+from bayeslogit.interpret.predictions import log_mean_proba
+from bayeslogit.tables import Piece
+
+__all__ = ["LDAClassifier", "LogisticClassifier", "QDAClassifier"]
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    """After fitting, `result_` is the whole `bl.Fit`, with its odds ratios, diagnostics and report."""
+
+    def _options(self, present: list[Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """`sample_weight` holds frequencies."""
+        x, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        check_classification_targets(y)
+        weights = _check_sample_weight(sample_weight, x, ensure_non_negative=True)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self._present = np.unique(codes[weights > 0])
+        if len(self._present) < 2:
+            raise InputError(f"y has {len(self._present)} class with a weight that isn't zero. A classifier needs two.")
+        names = [str(name) for name in getattr(self, "feature_names_in_", ())]
+        if {"y", "weight", "Intercept", ""} & set(names) or any(name != " ".join(name.split()) for name in names):
+            names = []
+        self._names = names or [f"x{j}" for j in range(x.shape[1])]
+        # The classes go in by position, so that labels such as "a" and "A " are never merged.
+        data = {"y": pd.Categorical(codes), **dict(zip(self._names, x.T, strict=True)), "weight": weights}
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        sampling = {"sampler": self.sampler, "draws": self.draws, "chains": self.chains, "seed": seed}
+        self.result_ = api.fit("y ~ .", data, weights="weight", **self._options(self._present.tolist()), **sampling)
+        if not self.result_.diagnostics.ok:
+            warnings.warn(str(self.result_.diagnostics), ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        """The log of each class's posterior mean probability."""
+        check_is_fitted(self)
+        x, record = validate_data(self, X, dtype=np.float64, reset=False), self.result_._record
+        piece = Piece(dict(zip(self._names, x.T, strict=True)), np.empty((len(x), 0)))
+        log_proba = np.full((len(x), len(self.classes_)), -np.inf)
+        log_proba[:, list(record.classes)] = log_mean_proba(record, record.draws(), piece)
+        return log_proba
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Each class's posterior mean probability."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: ArrayLike) -> Any:
+        """The likeliest class."""
+        likeliest = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+class LogisticClassifier(_Classifier):
+    """Logistic regression; softmax for over two classes. The arguments are those of `bl.fit`."""
+
+    def __init__(
+        self, prior: Any = None, sampler: str = "auto", draws: int = 1000, chains: int = 4, random_state: Any = None
+    ) -> None:
+        self.prior, self.sampler, self.draws, self.chains, self.random_state = (
+            prior,
+            sampler,
+            draws,
+            chains,
+            random_state,
+        )
+
+    def _options(self, present: list[Any]) -> dict[str, Any]:
+        return {"prior": self.prior}
+
+
+class _Discriminant(_Classifier):
+    _model: str
+
+    def __init__(
+        self, shares: Any = None, sampler: str = "auto", draws: int = 1000, chains: int = 4, random_state: Any = None
+    ) -> None:
+        self.shares, self.sampler, self.draws, self.chains, self.random_state = (
+            shares,
+            sampler,
+            draws,
+            chains,
+            random_state,
+        )
+
+    def _options(self, present: list[Any]) -> dict[str, Any]:
+        if self.shares is None:
+            return {"model": self._model}
+        if not isinstance(self.shares, dict) or not set(self.classes_[present]) <= set(self.shares):
+            raise InputError(f"shares= is {self.shares!r}. Give a dict with a share for each class.")
+        return {"model": self._model, "shares": {k: self.shares[self.classes_[k]] for k in present}}
+
+
+class LDAClassifier(_Discriminant):
+    """Linear discriminant analysis. The arguments are those of `bl.fit`."""
+
+    _model = "lda"
+
+
+class QDAClassifier(_Discriminant):
+    """Quadratic discriminant analysis. The arguments are those of `bl.fit`."""
+
+    _model = "qda"

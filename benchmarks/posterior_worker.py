@@ -1,0 +1,136 @@
+"""One timed posterior in this fresh process: `posterior_worker.py PROBLEM FITTER SEED` prints JSON.
+
+Imports and the data come before the clock. It runs from the data frame to R-hat and bulk and tail ESS.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import arviz as az
+import numpy as np
+import nutpie  # noqa: F401
+import pandas as pd
+import pymc as pm
+from problems import POSTERIORS, Problem
+
+import bayeslogit as bl
+import bayeslogit.api
+import bayeslogit.posterior.steps
+from bayeslogit.posterior.units import prior_space
+
+type Timed = Callable[[], Any]
+type ToDraws = Callable[[Any], tuple[np.ndarray, float]]  # (chain, draw, quantity) in the data's units; its own ESS
+
+CORES = min(4, os.cpu_count() or 1)
+
+
+def least_ess(draws: np.ndarray) -> float:
+    return float(az.ess(np.moveaxis(draws / draws.std(axis=(0, 1)), -1, 0), chain_axis=1, draw_axis=2).min())
+
+
+def flat(*variables: Any) -> np.ndarray:
+    return np.concatenate([np.reshape(np.asarray(x), (*x.shape[:2], -1)) for x in variables], axis=-1)
+
+
+def check(idata: Any, names: list[str]) -> Any:
+    az.rhat(idata, var_names=names)
+    az.ess(idata, var_names=names)
+    az.ess(idata, var_names=names, method="tail", prob=(0.05, 0.95))
+    return idata
+
+
+def ours(problem: Problem, data: pd.DataFrame, seed: int) -> tuple[Timed, ToDraws]:
+    def to_draws(fit: Any) -> tuple[np.ndarray, float]:
+        assert fit.diagnostics.ok, fit.diagnostics
+        posterior = fit.idata.posterior
+        names = ["mean", "covariance"] if "mean" in posterior else ["coefficient"]
+        return flat(*(posterior[name] for name in names)), 0
+
+    return lambda: bl.fit(problem.formula, data, seed=seed, **problem.options), to_draws
+
+
+def bambi(problem: Problem, data: pd.DataFrame, seed: int, backend: str) -> tuple[Timed, ToDraws]:
+    """Bambi gets the standardised columns on which our prior is independent, which spares it that work."""
+    import bambi as bmb
+
+    # The columns don't depend on the classes, so they come from a two-class fit.
+    outcome = problem.formula.split()[0]
+    classes = sorted(data[outcome].unique())
+    prepared = bl.mle(problem.formula, data, event=classes[-1])._record.problem
+    space = prior_space(prepared.table, prepared.basis)
+    slopes = space.slopes
+    if slopes.shape[1] >= len(slopes):  # a categorical's spare coordinate
+        left, lengths, _ = np.linalg.svd(slopes, full_matrices=False)
+        slopes = (left * lengths)[:, :-1]
+    names = [f"z{j}" for j in range(slopes.shape[1])]
+    frame = pd.DataFrame(prepared.data.whole().design @ slopes, columns=names)
+    codes = np.searchsorted(classes, data[outcome])
+    frame["y"] = codes if len(classes) == 2 else pd.Categorical(codes.astype(str))
+    to_user = prepared.basis.to_user @ np.hstack([space.intercepts, slopes])
+    priors = {"Intercept": bmb.Prior("Normal", mu=0, sigma=5), "common": bmb.Prior("Normal", mu=0, sigma=2.5)}
+
+    def run() -> Any:
+        family = "bernoulli" if len(classes) == 2 else "categorical"
+        formula = f"y ~ {' + '.join(names)}"
+        model = bmb.Model(formula, frame, family=family, priors=priors, auto_scale=False, center_predictors=False)
+        options = {"draws": 1000, "chains": 4, "cores": CORES, "random_seed": seed, "progressbar": False}
+        return check(model.fit(inference_method=backend, **options), ["Intercept", *names])
+
+    def to_draws(idata: Any) -> tuple[np.ndarray, float]:
+        own = np.stack([idata.posterior[name].to_numpy() for name in ["Intercept", *names]], axis=-1)
+        return flat(own @ to_user.T), least_ess(flat(own))
+
+    return run, to_draws
+
+
+def plain_pymc(problem: Problem, data: pd.DataFrame, seed: int) -> tuple[Timed, ToDraws]:
+    """LDA or QDA as one would write it: the same prior, standardised rows, and an observed MvNormal for each class."""
+    y, raw = data["y"].to_numpy(), data.drop(columns="y").to_numpy()
+    centre, scale, size = raw.mean(axis=0), raw.std(axis=0), raw.shape[1]
+    groups = [((raw - centre) / scale)[y == k] for k in range(y.max() + 1)]
+    within = sum(len(x) * np.cov(x.T, ddof=0) for x in groups) / len(y)
+    covariances = 1 if problem.options["model"] == "lda" else len(groups)
+    names = [*(f"mean{k}" for k in range(len(groups))), *(f"precision{g}" for g in range(covariances))]
+
+    def run() -> Any:
+        with pm.Model():
+            pm.Categorical("y", pm.Dirichlet("share", np.ones(len(groups))), observed=y)
+            inverse_scale = np.linalg.inv(within + 0.01 * np.diag(np.diag(within)))
+            precisions = [pm.Wishart(f"precision{g}", size + 2, inverse_scale) for g in range(covariances)]
+            for k, x in enumerate(groups):
+                mean = pm.MvNormal(f"mean{k}", x.mean(axis=0), tau=precisions[k % covariances] / 100)
+                pm.MvNormal(f"x{k}", mean, tau=precisions[k % covariances], observed=x)
+            return check(pm.sample(1000, chains=4, cores=CORES, random_seed=seed, progressbar=False), names)
+
+    def to_draws(idata: Any) -> tuple[np.ndarray, float]:
+        values = [idata.posterior[name].to_numpy() for name in names]
+        means = [centre + scale * mean for mean in values[: len(groups)]]
+        return flat(*means, *(np.linalg.inv(x) * np.outer(scale, scale) for x in values[len(groups) :])), 0
+
+    return run, to_draws
+
+
+def main(name: str, fitter: str, seed: str) -> None:
+    problem = POSTERIORS[name]
+    arguments = (problem, problem.load(), int(seed))
+    if fitter.startswith("bambi"):
+        run, to_draws = bambi(*arguments, fitter.removeprefix("bambi-"))
+    else:
+        run, to_draws = {"bayeslogit": ours, "pymc": plain_pymc}[fitter](*arguments)
+    start, used = time.perf_counter(), sum(os.times()[:4])
+    result = run()
+    seconds, used = time.perf_counter() - start, sum(os.times()[:4]) - used
+    if problem.slow and fitter != "bayeslogit":
+        # A run of many minutes may share the machine, so it's charged only what it would take on fully used cores.
+        seconds = min(seconds, used / CORES)
+    draws, own_ess = to_draws(result)
+    moments = {"mean": draws.mean(axis=(0, 1)).tolist(), "sd": draws.std(axis=(0, 1)).tolist()}
+    print(json.dumps({"seconds": seconds, "ess": max(least_ess(draws), own_ess), **moments}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
