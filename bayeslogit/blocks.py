@@ -16,9 +16,9 @@ from threadpoolctl import ThreadpoolController
 
 from bayeslogit.progress import progress
 
-type Array = NDArray[np.float64]
+type Array = NDArray[np.floating]
 
-CACHE_CELLS = 2**15  # doubles that stay in one core's cache
+TILE_CELLS = 2**17  # doubles in one step of element-wise work: near the cache, yet few turns at Python's lock
 BLOCK_CELLS = 2**19  # doubles in one task: enough to dwarf the cost of handing it to a thread
 
 _worker = threading.local()

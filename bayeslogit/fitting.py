@@ -150,7 +150,9 @@ def known_shares(shares: object, outcome: Outcome) -> tuple[float, ...] | None:
     if shares is None:
         return None
     example = f"Give a positive share for each of {listing(outcome.classes)}, with a sum of 1."
-    if not isinstance(shares, Mapping) or not all(isinstance(share, Real) and share > 0 for share in shares.values()):
+    if not isinstance(shares, Mapping) or not all(
+        isinstance(share, Real) and float(share) > 0 for share in shares.values()
+    ):
         raise InputError(f"shares= is {shares!r}. {example}")
     found = {labels.find(label, outcome.classes, f"class of '{outcome.name}' called"): s for label, s in shares.items()}
     total = sum(found.values())

@@ -28,11 +28,16 @@ BASIS_ARRAYS = ("centre", "scale", "matrix", "kept", "null")
 REMAKE = "Fit the model and save it again."
 
 
-def _dataset(record: Record, variables: dict[str, Labelled], leading: tuple[str, ...] = ()) -> Any:
+def _dataset(
+    record: Record, variables: dict[str, Labelled], leading: tuple[str, ...] = (), as_text: bool = False
+) -> Any:
+    """Labels go into a file `as_text`, since netCDF has neither booleans nor mixed types."""
     import xarray as xr
 
     dataset = xr.Dataset({name: ((*leading, *dims), values) for name, (dims, values) in variables.items()})
-    labels = record.family.coords(record.spec, record.basis) | {dim: range(dataset.sizes[dim]) for dim in leading}
+    labels: dict[str, Any] = record.family.coords(record.spec, record.basis)
+    labels = {dim: map(str, values) if as_text else values for dim, values in labels.items()}
+    labels |= {dim: range(dataset.sizes[dim]) for dim in leading}
     return dataset.assign_coords({dim: list(labels[dim]) for dim in map(str, dataset.dims)})
 
 
@@ -40,7 +45,7 @@ def mle_dataset(record: Record) -> Any:
     return _dataset(record, record.estimate.variables)
 
 
-def datatree(record: Record) -> Any:
+def datatree(record: Record, as_text: bool = False) -> Any:
     """The posterior as ArviZ has it."""
     import xarray as xr
 
@@ -48,7 +53,10 @@ def datatree(record: Record) -> Any:
     stats = {
         f"total_{name}" if name.startswith("log_") else name: Labelled((), x) for name, x in posterior.stats.items()
     }
-    groups = {"posterior": _dataset(record, posterior.variables, axes), "sample_stats": _dataset(record, stats, axes)}
+    groups = {
+        "posterior": _dataset(record, posterior.variables, axes, as_text),
+        "sample_stats": _dataset(record, stats, axes),
+    }
     groups["posterior"].attrs |= {"inference_library": "pymc", "sampler": posterior.diagnostics.sampler}
     return xr.DataTree.from_dict(groups)
 
@@ -102,13 +110,9 @@ def save(record: Record, path: Destination) -> Path:
         if record.problem and record.estimate.profiled:  # these need the rows, so their limits are worked out now
             for table in (coefficients, odds_ratios, interaction_ratios):
                 table(replace(record, posterior=None))
-        tree = datatree(record) if record.posterior else xr.DataTree()
-        tree["mle"] = mle_dataset(record)
+        tree = datatree(record, as_text=True) if record.posterior else xr.DataTree()
+        tree["mle"] = _dataset(record, record.estimate.variables, as_text=True)
         tree["model"] = xr.Dataset({n: ([f"{n}_{i}" for i in range(x.ndim)], x) for n, x in _arrays(record).items()})
-        for node in tree.subtree:  # netCDF has no booleans, and labels may be of mixed types
-            node.dataset = node.to_dataset().assign_coords(
-                {d: list(map(str, node[d].values)) for d in ("class", "versus") if d in node.dims}
-            )
         description = json.dumps(_description(record), default=lambda value: value.item()).encode()
         tree.attrs = {
             "bayeslogit_format_version": FORMAT_VERSION,
@@ -116,7 +120,7 @@ def save(record: Record, path: Destination) -> Path:
             "bayeslogit_sha256": np.bytes_(hashlib.sha256(description).hexdigest()),
         }
         checked = {
-            node.path: {name: {"fletcher32": True} for name in node.data_vars if node[name].size}
+            node.path: {name: {"fletcher32": True} for name, values in node.data_vars.items() if values.size}
             for node in tree.subtree
         }
         # Built in memory, because HDF5 can crash the process when the disk fills under it.

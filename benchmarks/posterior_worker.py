@@ -15,6 +15,7 @@ import numpy as np
 import nutpie  # noqa: F401
 import pandas as pd
 import pymc as pm
+import pytensor.link.c.exceptions  # noqa: F401  (PyTensor imports this, and setuptools, on first use)
 from problems import POSTERIORS, Problem
 
 import bayeslogit as bl

@@ -5,7 +5,7 @@ from typing import Any
 
 from bayeslogit import __version__
 
-EXITS = "Exit status: 0; 2 for bad input; 3 when diagnostics fail. Results go to standard output, notices to standard error."
+EXITS = "Exit status: 0; 2 for bad input; 3 when diagnostics fail. Notices and progress go to standard error."
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -73,7 +73,7 @@ def _rooted(centre: Array, rows: Rows) -> Array:
 
 def _gram(centre: Array, rows: Rows) -> tuple[Array, float]:
     rooted = _rooted(centre, rows)
-    return np.dot(rooted.T, rooted), rows.counts.sum()
+    return np.dot(rooted.T, rooted), float(rows.counts.sum())
 
 
 def _triangle(centre: Array, rows: Rows) -> Array:

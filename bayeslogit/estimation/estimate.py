@@ -77,7 +77,7 @@ class Estimate:
             raise unknown("interval", interval, INTERVALS)
         if self.parameters is None:
             return wald(*np.full((2, len(contrasts)), np.nan))
-        value = contrasts @ self.parameters.ravel()
+        value: Array = contrasts @ self.parameters.ravel()
         error = np.linalg.norm(contrasts @ self.root.reshape(-1, self.parameters.size).T, axis=1)
         profiling = self.profiled and interval == "profile"
         if self.exists and not profiling:

@@ -76,7 +76,9 @@ def penalised(objective: Objective, precision: float = 1.0) -> Objective:
     def with_prior(u: Array) -> Slope:
         at = objective(u)
         return Slope(
-            at.value - precision * (u @ u) / 2, at.gradient - precision * u, at.information + precision * np.eye(len(u))
+            at.value - precision * float(u @ u) / 2,
+            at.gradient - precision * u,
+            at.information + precision * np.eye(len(u)),
         )
 
     return with_prior

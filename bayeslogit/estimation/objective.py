@@ -1,12 +1,12 @@
 """A regression's log-likelihood, as sums over row blocks."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogit.blocks import BLOCK_CELLS, CACHE_CELLS, Array, Blocks, in_threads, spans
+from bayeslogit.blocks import BLOCK_CELLS, TILE_CELLS, Array, Blocks, in_threads, spans
 from bayeslogit.estimation.newton import Slope
 from bayeslogit.likelihood import linear
 
@@ -30,7 +30,7 @@ class Rows(NamedTuple):
         """The block in runs of at most so many rows."""
         return [
             Rows(self.design[span], self.counts[span], None if self.offset is None else self.offset[:, span])
-            for span in spans(len(self.design), 1, most)
+            for span in (slice(start, start + most) for start in range(0, len(self.design), most))
         ]
 
 
@@ -51,7 +51,7 @@ def _batch(response: linear.Response, points: Array, with_gradient: bool, rows: 
     def over(span: slice) -> Array:
         some = points[span]
         sums = np.zeros((len(some), 1 + with_gradient * some.shape[1]))
-        batches = spans(len(some), width, max(2 * CACHE_CELLS, 16 * width))
+        batches = spans(len(some), width, max(TILE_CELLS, 16 * width))
         for tile in tiles:
             counts = np.ascontiguousarray(tile.counts.T)
             for batch in batches:
@@ -61,7 +61,11 @@ def _batch(response: linear.Response, points: Array, with_gradient: bool, rows: 
                     sums[batch, 1:] += linear.gradient(response.score(eta, counts), tile.design).reshape(len(eta), -1)
         return sums
 
-    return np.concatenate(list(in_threads(over, spans(len(points), width, 32 * CACHE_CELLS))))
+    return np.concatenate(list(in_threads(over, spans(len(points), width, 8 * TILE_CELLS))))
+
+
+def _length(rows: Rows) -> int:
+    return len(rows.design)
 
 
 def _movement(step: Array, rows: Rows) -> float:
@@ -90,6 +94,10 @@ class LogLikelihood:
     def movement(self, step: Array) -> float:
         """The most that a step changes any row's linear predictor."""
         return max(self.rows.gather(partial(_movement, step)))
+
+    @cached_property
+    def n_rows(self) -> int:
+        return self.rows.total(_length)
 
     def whole(self) -> Rows:
         """All the rows in one block."""

@@ -57,7 +57,7 @@ def reach(likelihood: LogLikelihood, peak: Array, root: Array, top: float, aims:
             done = (length < 1e-5) & (room[:, 0] > 0)
             found[active[done]] = np.vecdot(aim, u)[done]
             going = ~done & np.isfinite(length)
-            active, aim, u, step, before = (part[going] for part in (active, aim, u, step, before))
+            active, aim, u, step, before = active[going], aim[going], u[going], step[going], before[going]
             history = [(taken[going], change[going]) for taken, change in history]
     limits = aims @ peak + np.where(errors > 0, found * errors, 0)
     for i in np.flatnonzero(np.isnan(limits)):

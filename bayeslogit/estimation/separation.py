@@ -37,7 +37,7 @@ def _open_gain(directions: tuple[Array, ...], rows: Rows) -> tuple[Array, float,
     observed, closed = rows.counts.T > 0, _closed(directions, rows)
     rivals = ~observed & ~closed
     pull = rivals.sum(axis=0) * observed / observed.sum(axis=0) - rivals
-    return (pull[1:] @ rows.design).ravel(), closed.sum(), rows.counts[closed.any(axis=0)].sum()
+    return (pull[1:] @ rows.design).ravel(), float(closed.sum()), float(rows.counts[closed.any(axis=0)].sum())
 
 
 def _violated(direction: Array, settled: tuple[Array, ...], most: int, rows: Rows) -> Array:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
 from bayeslogit.blocks import Array, Blocks
@@ -24,7 +24,7 @@ def wilson(hits: ArrayLike, trials: ArrayLike) -> Array:
         return np.array([share, *((x + Z95**2 / 2 + sign * reach) / (n + Z95**2) for sign in (-1, 1))]).clip(0, 1)
 
 
-def quantile_bins(ordered_trials: Array, count: int) -> Array:
+def quantile_bins(ordered_trials: Array, count: int) -> NDArray[np.intp]:
     """Bins of about equal trials, for distinct values in order."""
     middles = (np.cumsum(ordered_trials) - ordered_trials / 2) / ordered_trials.sum()
     return np.unique((middles * count).astype(int), return_inverse=True)[1]

@@ -61,7 +61,7 @@ def _check(table: Table, folds: object) -> None:
     if units.min() < 2:
         outcome = table.spec.outcome
         raise InputError(
-            f"'{outcome.name}' is '{outcome.classes[units.argmin()]}' only once, so one fold couldn't learn that class. "
+            f"'{outcome.name}' is '{outcome.classes[units.argmin()]}' only once, so one fold couldn't learn it. "
             "Merge it with another, or leave its row out."
         )
     if units.max() >= 1e9:

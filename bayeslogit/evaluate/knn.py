@@ -33,7 +33,7 @@ class Neighbours:
 
     def log_proba(self, design: Array) -> Array:
         shares = self.counts.sum(axis=0) / self.counts.sum()
-        count = min(len(self.counts), int(np.ceil(self.k / min(1, max(self.counts.sum(axis=1).min(), 0.1)))))
+        count = min(len(self.counts), int(np.ceil(self.k / np.clip(self.counts.sum(axis=1).min(), 0.1, 1))))
 
         def block(span: slice) -> Array:
             near = self.index.kneighbors((design[span] - self.centre) / self.scale, count, return_distance=False)
@@ -66,6 +66,6 @@ def fit_neighbours(design: Array, counts: Array) -> Neighbours:
 
     def loss(choice: int) -> float:
         votes = _votes(near, choice)
-        return -counts[row, k] @ np.log(_smoothed(votes, shares)[cells, k])
+        return float(-counts[row, k] @ np.log(_smoothed(votes, shares)[cells, k]))
 
     return Neighbours(centre, scale, index, counts, min(CHOICES, key=loss))

@@ -5,17 +5,18 @@ is always log p(y | x), so any two models can be compared.
 """
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from bayeslogit.blocks import Array, in_threads, one_blas_thread, spans
+from bayeslogit.blocks import TILE_CELLS, Array, in_threads, one_blas_thread, spans
 from bayeslogit.evaluate.metrics import Evaluation, mean_and_error, tally
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record, refit
-from bayeslogit.interpret.predictions import TILE_CELLS, log_mean_proba
+from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.posterior.diagnostics import MAX_PARETO_K, smoothed
 from bayeslogit.tables import Piece
 
@@ -68,7 +69,7 @@ def _log_means(log_weights: Array, log_proba: Array) -> Array:
     return np.log(means) if means.min(initial=1) > 1e-290 else logsumexp(log_weights[..., None] + log_proba, axis=0)
 
 
-def _reweigh(record: Record, piece: Piece, row: Any, k: Any, most: float) -> list[Array]:
+def _reweigh(record: Record, piece: Piece, row: Any, k: Any, most: float) -> tuple[Array, Array, Array, Array]:
     """The left-out and fitted log probabilities, Pareto k and influence. Only the full set of draws is smoothed."""
     posterior = record.sampled("LOO")
     every = max(1, int(len(posterior.parameters) // most)) if np.isfinite(most) else 1
@@ -96,14 +97,15 @@ def _reweigh(record: Record, piece: Piece, row: Any, k: Any, most: float) -> lis
         return [tile(working[t], classes[t], amount[t]) for t in spans(len(some), len(parameters), TILE_CELLS)]
 
     blocks = in_threads(block, spans(len(row), max(len(parameters) // 2, len(record.spec.columns))), "Leaving rows out")
-    return [np.concatenate(parts) for parts in zip(*(found for tiles in blocks for found in tiles), strict=True)]
+    left_out, fitted, shapes, influence = map(np.concatenate, zip(*chain.from_iterable(blocks), strict=True))
+    return left_out, fitted, shapes, influence
 
 
 def _importance_sample(record: Record, piece: Piece, most: int) -> LeftOut:
     row, k = np.nonzero(piece.counts)
     redone = np.zeros(len(row), bool)
     if len(row) <= most:
-        return LeftOut(piece, row, k, *_reweigh(record, piece, row, k, np.inf), redone=redone)
+        return LeftOut(piece, row, k, *_reweigh(record, piece, row, k, np.inf), redone)
     # A rough pass over all the cells finds the influential ones. A random few of the rest measure its error.
     found = _reweigh(record, piece, row, k, ROUGH_DRAWS)
     trials, ranked = piece.counts[row, k], np.argsort(-found[3])
@@ -113,7 +115,7 @@ def _importance_sample(record: Record, piece: Piece, most: int) -> LeftOut:
     for values, better in zip(found, _reweigh(record, piece, row[chosen], k[chosen], np.inf), strict=True):
         values[chosen] = better
     gaps = (found[0][random, k[random]] - before) * trials[random] / trials[rest].mean()
-    return LeftOut(piece, row, k, *found, redone=redone, correction=mean_and_error(gaps, np.ones(len(gaps))))
+    return LeftOut(piece, row, k, *found, redone, mean_and_error(gaps, np.ones(len(gaps))))
 
 
 def _redo_exactly(record: Record, left: LeftOut, most: float) -> LeftOut:
@@ -173,7 +175,7 @@ def as_arviz(record: Record, left: LeftOut) -> Any:
         return xr.DataArray(values, {"trial": np.arange(len(values))})
 
     elpd, (_, error) = float(trials @ left.elpd), mean_and_error(left.elpd, trials)
-    common = {
+    common: dict[str, Any] = {
         "elpd": elpd,
         "se": error * total,
         "p": float(trials @ left.own(left.fitted)) - elpd,
@@ -191,7 +193,7 @@ def as_arviz(record: Record, left: LeftOut) -> Any:
     return ELPDDataLOOSubsample(
         **common,
         subsample_size=int((~rough).sum()),
-        subsampling_se=left.correction[1] * trials[rough].sum(),
+        subsampling_se=left.correction[1] * float(trials[rough].sum()),
         loo_subsample_observations=np.flatnonzero(~np.isnan(common["pareto_k"])),
         elpd_loo_approx=common["elpd_i"],
     )

@@ -51,6 +51,7 @@ class Tally(NamedTuple):
 
     confusion: Array
     losses: Array  # moments of the log loss and of the Brier score
+    class_losses: Array  # the sum of log losses in each true class
     scores: list[Scores]  # for the event, or for each of over two classes
 
 
@@ -62,7 +63,8 @@ def tally(log_proba: Array, counts: Array, threshold: float = 0.5, decimals: int
     brier = ((proba**2).sum(axis=1, keepdims=True) - 2 * proba + 1) / (2 if classes == 2 else 1)
     log_odds, trials = against_rest(log_proba).round(decimals), counts.sum(axis=1)
     scores = [Scores.tally(log_odds[:, k], counts[:, k], trials - counts[:, k]) for k in range(classes == 2, classes)]
-    return Tally(confusion, np.array([_moments(-log_proba, counts), _moments(brier, counts)]), scores)
+    losses = np.array([_moments(-log_proba, counts), _moments(brier, counts)])
+    return Tally(confusion, losses, -(counts * log_proba).sum(axis=0), scores)
 
 
 @dataclass(frozen=True, repr=False)
@@ -132,6 +134,14 @@ class Evaluation:
         """The event's squared error; with over two classes, the sum of all the classes'."""
         return _from_moments(self.counted.losses[1])[0]
 
+    @property
+    def gain(self) -> tuple[float, float]:
+        """How much lower the log loss is than that of the class shares alone, with its paired standard error."""
+        trials, (n, total, squares) = self.counted.confusion.sum(axis=1), self.counted.losses[0]
+        base = -np.log(np.where(trials > 0, trials / n, 1))
+        second = trials @ base**2 - 2 * base @ self.counted.class_losses + squares
+        return _from_moments(np.array([n, trials @ base - total, second]))
+
     @cached_property
     def _auc(self) -> Array:
         """Averaging the classes' errors bounds that of their mean, whatever their correlation."""
@@ -199,12 +209,14 @@ def _tally_piece(record: Record, parameters: Array, threshold: float, decimals: 
 
 
 def _total(tallies: Sequence[Tally]) -> Tally:
-    confusions, losses, scores = zip(*tallies, strict=True)
-    return Tally(sum(confusions), sum(losses), [Scores.merged(list(parts)) for parts in zip(*scores, strict=True)])
+    *sums, scores = zip(*tallies, strict=True)
+    confusion, losses, class_losses = (np.sum(parts, axis=0) for parts in sums)
+    return Tally(confusion, losses, class_losses, [Scores.merged(list(parts)) for parts in zip(*scores, strict=True)])
 
 
 def evaluate(record: Record, data: object = None, threshold: float = 0.5) -> Evaluation:
-    threshold, notices = check_threshold(threshold), ()
+    threshold = check_threshold(threshold)
+    notices: tuple[Notice, ...] = ()
     if data is None:
         rows, n_rows = record.training("evaluate() without data").table.pieces, record.facts.n_rows
     else:

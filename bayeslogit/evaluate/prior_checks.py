@@ -9,7 +9,7 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.coefficients import by_class, coefficient_draws
 from bayeslogit.interpret.ratios import of_comparisons
-from bayeslogit.interpret.wording import series
+from bayeslogit.interpret.wording import row_name, series
 from bayeslogit.posterior.diagnostics import smoothed
 
 DRAWS, ROWS = 1000, 500
@@ -66,7 +66,7 @@ def prior_sensitivity(record: Record) -> pd.DataFrame:
     for part in ("prior", "likelihood"):
         density = posterior.stats[f"log_{part}"].ravel()
         weights = [np.broadcast_to(np.exp(smoothed((power - 1) * density)[0]), values.shape) for power in POWERS]
-        columns[part] = array_stats.power_scale_sense(values, *weights, *POWERS) if values.size else []
+        columns[part] = array_stats.power_scale_sense(values, weights[0], weights[1], *POWERS) if values.size else []
     table = pd.DataFrame(columns, draws.columns)
     return table.assign(leans_on_prior=table["prior"] > THRESHOLD)
 
@@ -74,7 +74,7 @@ def prior_sensitivity(record: Record) -> pd.DataFrame:
 def leaning(record: Record) -> list[str]:
     table = record.remember("sensitivity", lambda: prior_sensitivity(record))
     labels = table[table["leans_on_prior"]].sort_values("prior", ascending=False).index
-    return [f"{label[1]} ({label[0]})" if isinstance(label, tuple) else label for label in labels]
+    return [row_name(label) for label in labels]
 
 
 def sensitivity_check(record: Record) -> Check:

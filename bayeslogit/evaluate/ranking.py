@@ -64,7 +64,8 @@ def rank(entries: Sequence[Entry], counts: Array, classes: tuple[Any, ...], sour
     nearest = (rivals if close.empty else close).iloc[0]
     gap = f"{number(nearest['difference'], 2)} in log loss (standard error {number(nearest['difference_se'], 2)})"
     if close.empty:
-        verdict = f"{ranked[0].model} predicts best. It leads every other model by over two standard errors, and {nearest.name} by {gap}."
+        lead = f"It leads every other model by over two standard errors, and {nearest.name} by {gap}."
+        verdict = f"{ranked[0].model} predicts best. {lead}"
         return table, ranked[0].model, verdict, evaluations
     verdict = (
         f"No clear winner: {ranked[0].name} leads {nearest.name} by only {gap}, which is within two standard errors."

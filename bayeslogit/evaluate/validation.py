@@ -46,7 +46,7 @@ def predictor_shift(record: Record, data: object) -> pd.DataFrame:
             else:
                 sd, spread = np.float64(summary.sd or 0), np.sqrt(max(new[1] - new[0] ** 2, 0))
                 rows[predictor.name] = [mean, mean + new[0], new[0] / sd, spread / sd, new[2]]
-        bar = max(SHIFTED, CHANCE * np.sqrt(1 / trials + 1 / sum(record.facts.totals)))
+        bar = max(SHIFTED, float(CHANCE * np.sqrt(1 / trials + 1 / sum(record.facts.totals))))
     table = pd.DataFrame.from_dict(rows, "index", float, ["training", "new", "shift", "sd_ratio", "outside_range"])
     spread_moved = (table["sd_ratio"] > 1 + 2 * bar) | (table["sd_ratio"] < 1 / (1 + 2 * bar))
     return table.assign(shifted=(table["shift"].abs() > bar) | spread_moved).rename_axis("predictor")

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri
 
 from bayeslogit.blocks import Array
@@ -21,7 +22,7 @@ def _names(problem: Problem[ClassStatistics]) -> Array:
     return np.array(kept_columns(problem.table.spec, problem.basis)[1:])
 
 
-def _redundant(trials: float, scatter: Array) -> Array:
+def _redundant(trials: float, scatter: Array) -> NDArray[np.intp]:
     """The columns that are constant, or determined by earlier ones, within a group."""
     spread = np.sqrt(np.maximum(np.diag(scatter), 0) / trials)
     scale = np.where(spread > NO_SPREAD, spread, np.inf)
@@ -76,8 +77,8 @@ def _normality(problem: Problem[ClassStatistics]) -> Check:
     return Check(
         name,
         False,
-        f"Within the classes, {listing(_names(problem)[failing])} is far from Normal in skew or tails, so probabilities "
-        "and intervals may be off. Transform it, or compare with logistic or softmax regression.",
+        f"Within the classes, {listing(_names(problem)[failing])} shows skew or tails far from Normal, so "
+        "probabilities and intervals may be off. Try a transformation, or compare with logistic or softmax regression.",
     )
 
 
@@ -112,7 +113,7 @@ def notices(problem: Problem[ClassStatistics], done: tuple[Check, ...]) -> list[
     ]
     if categorical:
         message = (
-            f"{listing(categorical)} is categorical, and this model takes every column as Normal within each class. "
+            f"This model takes every column as Normal within each class, which {listing(categorical)} can't be. "
             "It may still classify well; logistic and softmax regression assume nothing of the kind."
         )
         found.append(Notice("categorical_predictor", message))

@@ -16,6 +16,7 @@ from bayeslogit.estimation.objective import Rows
 from bayeslogit.likelihood import linear
 from bayeslogit.posterior.draws import Posterior, Sampling
 from bayeslogit.tables import Piece, Spec, Table
+from bayeslogit.tables.merging import merged
 
 # (a working row, its class, the trials to take out, the number of draws, a generator) -> parameters
 type Redo = Callable[[Array, int, float, int, np.random.Generator], Array]
@@ -81,10 +82,11 @@ class Family[D](ABC):
         self.refuse(spec, options)
         centre = _design_rows(spec, subsample(table, 2000)).design.mean(axis=0) * spec.intercept
         centre[0] = 0
-        basis = find_basis(table.pieces.map(partial(_design_rows, spec)), centre, orthonormal=not self.generative)
+        pieces = merged(table)
+        basis = find_basis(pieces.map(partial(_design_rows, spec)), centre, orthonormal=not self.generative)
         if not basis.kept.any():
             raise InputError(f"Every column of '{spec.formula}' is zero. Add an intercept or a predictor that varies.")
-        rows = table.pieces.map(partial(working_rows, spec, basis))
+        rows = pieces.map(partial(working_rows, spec, basis))
         return Problem(table, basis, options, self.digest(rows, basis, len(table.totals)))
 
     def refuse(self, spec: Spec, options: Options) -> None:

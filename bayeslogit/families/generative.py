@@ -23,15 +23,13 @@ from bayeslogit.families.family import (
     coefficient_names,
     kept_columns,
     refuse_remote,
-    subsample,
-    working_rows,
 )
 from bayeslogit.likelihood import gaussian
 from bayeslogit.likelihood.gaussian import ClassStatistics
-from bayeslogit.posterior.conjugate import MEAN_WEIGHT, RIDGE, Conjugate
+from bayeslogit.posterior.conjugate import Conjugate
 from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
 from bayeslogit.posterior.nuts import compiled_runs
-from bayeslogit.posterior.strength import needs_strength, strengthened
+from bayeslogit.posterior.strength import strengthened
 from bayeslogit.tables import Spec
 
 MAX_COVARIANCE_CELLS = 50_000  # in the covariances together, where each class has its own
@@ -131,11 +129,7 @@ class Generative(Family[ClassStatistics]):
         if prior is not None:
             raise InputError(f"{self.name.upper()} has its own conjugate prior. Leave prior= out.")
         shares = problem.options.shares
-        conjugate = Conjugate(problem.data, self.pooled, None if shares is None else np.array(shares))
-        if not needs_strength(conjugate):
-            return conjugate
-        rows = working_rows(problem.table.spec, problem.basis, subsample(problem.table, 5000))
-        return strengthened(conjugate, rows.design[:, 1:], rows.counts)
+        return strengthened(Conjugate(problem.data, self.pooled, None if shares is None else np.array(shares)))
 
     def _model(self, problem: Problem[ClassStatistics], conjugate: Conjugate) -> Any:
         import pymc as pm
@@ -167,7 +161,7 @@ class Generative(Family[ClassStatistics]):
             yield from compiled_runs(model, [rv.name for rv in model.free_RVs], sampling.chains, lengths, rng)
         else:
             for draws in lengths:
-                yield run_conjugate(model, conjugate.draw(sampling.chains * draws, rng), sampling.chains, rng)
+                yield run_conjugate(model, conjugate.draw(sampling.chains * draws, rng), sampling.chains)
 
     def _decode(self, problem: Problem[ClassStatistics], conjugate: Conjugate, run: Run) -> Decoded:
         spec, basis = problem.table.spec, problem.basis
@@ -200,15 +194,7 @@ class Generative(Family[ClassStatistics]):
         lengths = sampling.lengths(3 * (1 if self.pooled else classes) * size**2 + 4 * classes * size)
         conjugate = self._conjugate(problem, sampling.prior)
         runs = self._runs(self._model(problem, conjugate), conjugate, sampling, lengths)
-        shares = "Class shares are " + ("Dirichlet(1)." if conjugate.shares is None else "taken as known.")
-        text = (
-            f"{shares} A covariance is inverse-Wishart with {conjugate.degrees:g} degrees of freedom and scale W + "
-            f"{RIDGE + conjugate.strength:g} diag(W), where W is the pooled within-class covariance. A class mean is "
-            f"Normal around its sample mean, with {1 / MEAN_WEIGHT:g} times the covariance."
-        )
-        if conjugate.strength:
-            text += " This is stronger than usual, because there are few rows for each predictor."
-        return settle(runs, partial(self._decode, problem, conjugate), text)
+        return settle(runs, partial(self._decode, problem, conjugate), conjugate.describe())
 
     def _draws(self, conjugate: Conjugate, count: int, rng: np.random.Generator, prior: bool = False) -> Array:
         batches = spans(count, conjugate.statistics.scatter.size)

@@ -20,16 +20,16 @@ class Logistic(Regression):
     binary = True
     response = binomial.RESPONSE
 
-    def observe(self, eta: Tensor, counts: Array) -> None:
+    def observe(self, eta: Tensor, counts: Array, spec: Spec) -> None:
         import pymc as pm
 
-        trials, log_odds = counts.sum(axis=1), eta[:, 0]
-        if (counts % 1).any():  # fractional weights make no distribution, only a likelihood
-            pm.Potential("outcome", counts[:, 1] * log_odds - trials * pm.math.log1pexp(log_odds))
-        elif (trials == 1).all():
+        trials, log_odds, whole = counts.sum(axis=1), eta[:, 0], not (counts % 1).any()
+        if whole and (trials == 1).all():
             pm.Bernoulli("outcome", logit_p=log_odds, observed=counts[:, 1])
-        else:
+        elif whole and spec.outcome.trials:
             pm.Binomial("outcome", n=trials.astype(int), logit_p=log_odds, observed=counts[:, 1])
+        else:  # Bernoulli rows with frequencies
+            pm.Potential("outcome", counts[:, 1] * log_odds - trials * pm.math.log1pexp(log_odds))
 
     def estimate(self, problem: Problem[LogLikelihood]) -> Estimate:
         found = super().estimate(problem)

@@ -53,8 +53,8 @@ def _separation_notice(problem: Problem[LogLikelihood], summit: Summit) -> Notic
     return Notice(
         "separation",
         f"Separation: the predictors rule out an outcome for {summit.separation.trials:,.0f} of {trials:,.0f} "
-        f"observations, so there is no MLE. It has no finite value for {listing(np.array(spec.columns)[diverging], 12)}. "
-        "A posterior is finite, but leans on the prior for those.",
+        f"observations, so there is no MLE. These coefficients diverge: "
+        f"{listing(np.array(spec.columns)[diverging], 12)}. A posterior is finite, but leans on the prior for them.",
     )
 
 
@@ -62,7 +62,7 @@ class Regression(Family[LogLikelihood]):
     response: ClassVar[Response]
 
     @abstractmethod
-    def observe(self, eta: Tensor, counts: Array) -> None:
+    def observe(self, eta: Tensor, counts: Array, spec: Spec) -> None:
         """Put the likelihood in the current PyMC model, for linear predictors (rows, K - 1) and counts (rows, K)."""
 
     def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> LogLikelihood:
@@ -72,8 +72,9 @@ class Regression(Family[LogLikelihood]):
         table, likelihood = problem.table, problem.data
         if problem.basis.wide:
             return Estimate(False, None, np.nan, likelihood.size)
-        start, few = np.zeros(likelihood.size), max(5000, 100 * likelihood.size, table.n_rows // 30)
-        if table.n_rows > 6 * few:
+        start: Array = np.zeros(likelihood.size)
+        few = max(5000, 100 * likelihood.size, table.n_rows // 30)
+        if (table.n_rows if table.pieces.remote else likelihood.n_rows) > 6 * few:
             rows = Blocks[Rows]([working_rows(table.spec, problem.basis, subsample(table, few))])
             start = rough_start(replace(likelihood, rows=rows))
         summit, shape = find_summit(likelihood, start), (len(table.totals) - 1, problem.basis.matrix.shape[1])
@@ -103,7 +104,7 @@ class Regression(Family[LogLikelihood]):
             pm.Deterministic("coefficient", coefficient, dims=dims)
             if observed:
                 rows = problem.data.whole()
-                self.observe(pm.math.dot(rows.design, working.T), rows.counts)
+                self.observe(pm.math.dot(rows.design, working.T), rows.counts, spec)
         return model
 
     def pymc_model(self, problem: Problem[LogLikelihood], prior: object) -> Any:
@@ -118,9 +119,10 @@ class Regression(Family[LogLikelihood]):
         model = self._model(problem, prior, space, observed=not table.pieces.remote)
         runs: Iterator[Run | str]
         if isinstance(prior, NormalPrior):
-            target = Target(likelihood, prior.affine(space), table.n_rows * (len(table.totals) - 1))
+            n_rows = table.n_rows if table.pieces.remote else likelihood.n_rows
+            target = Target(likelihood, prior.affine(space), n_rows, len(table.totals))
             start = estimate.summit.point if estimate.exists and estimate.summit else np.zeros(likelihood.size)
-            runs = normal_prior_runs(target, model, start, table.totals.min(), sampling, lengths)
+            runs = normal_prior_runs(target, model, start, float(table.totals.min()), sampling, lengths)
         else:
             rng = np.random.default_rng(sampling.seed)
             names = ["working", "log_prior", *(name for name in ["global_scale"] if name in model)]

@@ -12,7 +12,7 @@ class Softmax(Regression):
     title = "softmax regression"
     response = categorical.RESPONSE
 
-    def observe(self, eta: Tensor, counts: Array) -> None:
+    def observe(self, eta: Tensor, counts: Array, spec: Spec) -> None:
         import pymc as pm
         import pytensor.tensor as pt
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array
@@ -31,7 +32,7 @@ def by_class(record: Record, labels: Sequence[object], name: str = "term", first
     return pd.MultiIndex.from_product([record.classes[first:], labels], names=["class", name])
 
 
-def coefficient_contrasts(record: Record) -> tuple[pd.Index, Array, Array]:
+def coefficient_contrasts(record: Record) -> tuple[pd.Index, NDArray[np.intp], Array]:
     """The coefficients' index, the positions of those that aren't aliased, and their weights on the parameters."""
     names, mapping = record.family.coefficient_map(record.spec, record.basis)
     kept, classes = mapping.any(axis=1), len(record.classes) - 1

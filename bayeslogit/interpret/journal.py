@@ -46,11 +46,11 @@ def _lines(record: Record, compared: Sequence[Comparison], naming: Naming) -> It
         discrete = profiles.is_discrete(record, name) and not is_step(record, items[0][1])
         if discrete:
             base = items[0][1].base
-            yield name, naming.amount(name, base), ((name, base),), {"Crude": REFERENCE, "Adjusted": REFERENCE}
+            yield name, naming.level(name, base), ((name, base),), {"Crude": REFERENCE, "Adjusted": REFERENCE}
         for _, strata in groupby(items, lambda item: replace(item[1], stratum=())):
             first, one = (some := list(strata))[0]
             own: Stratum = ((name, one.value),) if discrete else ()
-            level = naming.amount(name, one.value) + ("" if discrete else f" vs {naming.amount(name, one.base)}")
+            level = naming.level(name, one.value) + ("" if discrete else f" vs {naming.amount(name, one.base)}")
             level = f"per {naming.amount(name, one.step)}" if is_step(record, one) else level
             moderated = any(other != name for other, _ in one.stratum)
             yield name, level, own, {"Crude": first, "Adjusted": "by stratum" if moderated else first}

@@ -45,7 +45,7 @@ def marginals(record: Record, naming: Naming, per: object = None, at: object = N
     return [
         Marginal(labels[k * len(compared) + i], texts[k * len(compared) + i], "Log odds ratio", every.only(i), k)
         for k in classes
-        for i in np.flatnonzero(every.estimable)
+        for i in np.flatnonzero(every.estimable).tolist()
     ]
 
 

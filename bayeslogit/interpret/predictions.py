@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logsumexp
 
-from bayeslogit.blocks import CACHE_CELLS, Array, Blocks, in_threads, spans
+from bayeslogit.blocks import TILE_CELLS, Array, Blocks, in_threads, spans
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.estimation.estimate import Estimate, delta
 from bayeslogit.fitting import Record
@@ -19,7 +19,6 @@ from bayeslogit.tables import Piece, Spec, encode, partitions
 from bayeslogit.tables.sources import dask_frame, open_source
 from bayeslogit.tables.table import cut
 
-TILE_CELLS = 4 * CACHE_CELLS
 FAR = 1e100  # a working column past this would overflow the log-odds
 UNESTIMABLE = (
     "the training data has no rows like this one, so its probability rests on how aliased columns were dropped"

@@ -42,7 +42,7 @@ class Contrasts:
             values = record.family.log_odds(parameters, self._combined())
         else:
             by_profile = (record.basis.working(np.nan_to_num(design)) for design in self.design.swapaxes(0, 1))
-            values = sum(s * record.family.log_odds(parameters, x) for s, x in zip(self.signs, by_profile, strict=True))
+            values = np.tensordot(self.signs, [record.family.log_odds(parameters, x) for x in by_profile], 1)
         return np.where(self.estimable, values, np.nan)
 
     def draws(self) -> Array:

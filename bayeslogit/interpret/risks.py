@@ -1,7 +1,6 @@
 """Absolute risks with one predictor set to a value in every row, averaged over the rows within each draw."""
 
 from collections.abc import Sequence
-
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from bayeslogit.blocks import CACHE_CELLS, Array, Blocks, spans
+from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.estimate import delta
 from bayeslogit.fitting import Record
@@ -35,9 +34,9 @@ def _sums(record: Record, parameters: Array, name: str, codes: Array, piece: Pie
             sums[..., at] = np.nan
             continue
         working = record.basis.working(design)
-        for span in spans(len(piece), len(parameters), 4 * CACHE_CELLS):
+        for span in spans(len(piece), len(parameters), TILE_CELLS):
             sums[..., at] += trials[span] @ record.proba(parameters, working[span])
-    return sums, trials.sum()
+    return sums, float(trials.sum())
 
 
 def _rows(record: Record, data: object) -> Blocks[Piece]:

@@ -11,7 +11,7 @@ from bayeslogit.interpret import profiles
 from bayeslogit.interpret.predictions import predict
 from bayeslogit.interpret.profiles import Comparison
 from bayeslogit.interpret.ratios import MLE, POSTERIOR
-from bayeslogit.interpret.wording import Naming, chance, number, percent, plain, ratio_parts, series
+from bayeslogit.interpret.wording import Naming, chance, percent, plain, points, ratio_parts, series
 
 
 def headline_columns(record: Record) -> list[str]:
@@ -35,7 +35,7 @@ def caption(record: Record, one: Comparison, naming: Naming) -> str:
     if is_step(record, one):
         text = f"{naming.column(name)}, per {naming.amount(name, one.step)}"
     else:
-        text = f"{naming.column(name)}: {naming.amount(name, one.value)} vs {naming.amount(name, one.base)}"
+        text = f"{naming.column(name)}: {naming.level(name, one.value)} vs {naming.level(name, one.base)}"
     others = [pair for pair in one.stratum if pair[0] != name]
     return f"{text} | {naming.settings(others)}" if others else text
 
@@ -68,17 +68,17 @@ def ratio_sentence(record: Record, one: Comparison, k: int, row: Any, naming: Na
         what = caption(record, one, naming)
         return f"The data gives no finite odds ratio of {naming.odds_of(k)} for {what}."
     texts, held = ratio_parts(value, lower, upper), _held(record, one, naming, at)
-    limits = f"({interval_name(record)} {texts[1]} to {texts[2]})"
+    limits, name = f"({interval_name(record)} {texts[1]} to {texts[2]})", one.predictor
     if one.step and is_step(record, one):
-        name = one.predictor
         more = f"{naming.amount(name, abs(one.step))} {'higher' if one.step > 0 else 'lower'}"
-        sentence = f"{opening} odds of {naming.odds_of(k)} are {texts[0]} times as high {limits} when {naming.column(name)} is {more}{held}."
+        finding = f"are {texts[0]} times as high {limits} when {naming.column(name)} is {more}"
     else:
-        value_side, base_side = (naming.setting(one.predictor, x) for x in (one.value, one.base))
-        sentence = f"{opening} odds of {naming.odds_of(k)} for {value_side} are {texts[0]} times the odds for {base_side} {limits}{held}."
+        value_side, base_side = (naming.setting(name, x) for x in (one.value, one.base))
+        finding = f"for {value_side} are {texts[0]} times the odds for {base_side} {limits}"
+    sentence = f"{opening} odds of {naming.odds_of(k)} {finding}{held}."
     if record.posterior:
-        above = row["p_above_1"]
-        sentence += f" The probability that this odds ratio is {'above' if above >= 0.5 else 'below'} 1 is {chance(max(above, 1 - above))}."
+        side, probability = ("above", row["p_above_1"]) if value >= 1 else ("below", 1 - row["p_above_1"])
+        sentence += f" The probability that this odds ratio is {side} 1 is {chance(probability)}."
     if lower < 1 < upper:
         sentence += " The interval allows both lower and higher odds."
     return sentence + reversal(row)
@@ -132,15 +132,18 @@ def share_sentences(record: Record, naming: Naming) -> list[str]:
 
 
 def risk_sentence(record: Record, name: str, values: Sequence[Any], table: pd.DataFrame, k: int, naming: Naming) -> str:
-    """The last value against the first, from one class's table of risks."""
-    columns, (first, last) = headline_columns(record), (plain(values[0]), plain(values[-1]))
-    if not record.trusted or first == last or table.loc[f"difference[{last}]", columns].isna().any():
+    """The value whose risk differs most from the first's, from one class's table of risks."""
+    columns, first = headline_columns(record), plain(values[0])
+    gaps = [abs(table.loc[f"difference[{plain(value)}]", columns[0]]) for value in values[1:]]
+    if not record.trusted or np.isnan(gaps).all():
         return ""
+    furthest = values[1 + int(np.nanargmax(gaps))]
+    last = plain(furthest)
     before, after = (percent(table.loc[f"risk[{value}]", columns[0]]) for value in (first, last))
-    gap, lower, upper = (number(100 * x, 2 if abs(x) < 0.1 else 3) for x in table.loc[f"difference[{last}]", columns])
+    gap, lower, upper = map(points, table.loc[f"difference[{last}]", columns])
     others = ", with the other predictors as observed," if len(record.spec.predictors) > 1 else ","
     return (
         f"Averaged over the data{others} the model puts the risk of {naming.event(k)} at {before} for "
-        f"{naming.setting(name, values[0])} and {after} for {naming.setting(name, values[-1])}: a difference of {gap} "
+        f"{naming.setting(name, values[0])} and {after} for {naming.setting(name, furthest)}: a difference of {gap} "
         f"percentage points ({interval_name(record)} {lower} to {upper})."
     )

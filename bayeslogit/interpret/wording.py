@@ -49,8 +49,20 @@ def ratio_text(value: float, lower: float, upper: float) -> str:
     return with_limits(ratio_parts(value, lower, upper))
 
 
+def points(share: float) -> str:
+    """A share, or a difference of two, in percentage points."""
+    return number(100 * share, 2 if abs(share) < 0.1 else 3)
+
+
 def percent(share: float) -> str:
-    return "–" if np.isnan(share) else number(100 * share, 2 if abs(share) < 0.1 else 3) + "%"
+    if np.isnan(share):
+        return "–"
+    return "over 99.9%" if 0.9995 <= share < 1 else "under 0.001%" if 0 < share < 1e-5 else f"{points(share)}%"
+
+
+def row_name(label: object) -> str:
+    """A table's row in a sentence: with over two classes, its index is a class and a term."""
+    return f"{label[1]} ({label[0]})" if isinstance(label, tuple) else str(label)
 
 
 def chance(probability: float) -> str:
@@ -68,7 +80,7 @@ def series(names: Iterable[str], most: int = 6, others: str = "others") -> str:
 
 @dataclass(frozen=True)
 class Naming:
-    """The user's labels and units for columns."""
+    """The user's labels and units for columns. A label for `column[level]` names that level, as in `smoke[1]`."""
 
     spec: Spec
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -80,7 +92,7 @@ class Naming:
             if not isinstance(given, Mapping):
                 raise InputError(f"{option}= takes text by column, such as {{'{known[-1]}': '...'}}.")
             for column in given:
-                if column not in known:
+                if column not in known and not (option == "labels" and str(column).rpartition("[")[0] in known):
                     raise unknown(f"column in the formula, for {option}=, called", column, known)
 
     def column(self, name: str) -> str:
@@ -93,8 +105,11 @@ class Naming:
         unit = str(self.units.get(name, ""))
         return f"{unit}{plain(value)}" if unit in CURRENCIES else f"{plain(value)} {unit}".strip()
 
+    def level(self, name: str, value: object) -> str:
+        return str(self.labels.get(f"{name}[{plain(value)}]", self.amount(name, value)))
+
     def setting(self, name: str, value: object) -> str:
-        return f"{self.column(name)} = {self.amount(name, value)}"
+        return str(self.labels.get(f"{name}[{plain(value)}]", f"{self.column(name)} = {self.amount(name, value)}"))
 
     def settings(self, pairs: Iterable[tuple[str, object]], most: int = 12) -> str:
         return series((self.setting(name, value) for name, value in pairs), most)
@@ -104,7 +119,7 @@ class Naming:
         outcome = self.spec.outcome
         if outcome.trials:
             return f"{'' if outcome.classes[k] else 'not '}{self.column(outcome.name)}"
-        return f"{self.column(outcome.name)} = {outcome.classes[k]}"
+        return self.setting(outcome.name, outcome.classes[k])
 
     def odds_of(self, k: int = 1) -> str:
         classes = self.spec.outcome.classes

@@ -35,7 +35,14 @@ def weight(log_odds: Array, counts: Array) -> Array:
     return ((counts[0] + counts[1]) * smaller * (1 - smaller))[np.newaxis]
 
 
-RESPONSE = linear.Response(value, score, weight)
+def higher(log_odds: Array, counts: Array, reach: Array) -> tuple[Array, Array]:
+    """With w = p (1 - p), the third derivative is n w (2p - 1). The fourth is n w (6w - 1): within n min(w, 1/8)."""
+    nearest_even = np.maximum(np.abs(log_odds) - reach, 0)
+    largest = np.minimum(weight(nearest_even, counts)[0], (counts[0] + counts[1]) / 8)
+    return weight(log_odds, counts)[0] * (2 * sigmoid(log_odds) - 1), largest
+
+
+RESPONSE = linear.Response(value, score, weight, higher)
 
 
 def log_choose(trials: ArrayLike, successes: ArrayLike) -> Array:

@@ -21,6 +21,8 @@ class Response(NamedTuple):
     value: Callable[[Array, Array], Array]  # the log-likelihood, summed over rows: (...)
     score: Callable[[Array, Array], Array]  # its derivative in eta: (..., K - 1, rows)
     weight: Callable[[Array, Array], Array]  # minus its second derivative, for one eta: (K - 1, K - 1, rows)
+    # Optional, for two classes: its third derivative at eta (rows,), and a bound on its fourth within a reach of eta.
+    higher: Callable[[Array, Array, Array], tuple[Array, Array]] | None = None
 
 
 def linear_predictor(coefficients: Array, design: Array) -> Array:

@@ -13,7 +13,7 @@ from bayeslogit.plots import chains, comparison, densities, effects, performance
 __all__ = ["PLOTS", "plot", "plot_comparison", "style"]
 
 PLOTS: dict[str, Callable[..., Figure]] = {
-    draw.__name__: draw  # type: ignore[misc]
+    draw.__name__: draw
     for draw in (
         *(effects.forest, effects.odds_ratio_curve, effects.risk),
         *(densities.likelihood, densities.prior_posterior, densities.prior_predictive),

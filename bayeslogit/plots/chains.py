@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.coefficients import coefficient_draws
+from bayeslogit.interpret.wording import row_name
 from bayeslogit.plots.style import COLOURS, literal, styled
 
 PANELS, MAX_CHAINS = 4, 7
@@ -21,7 +22,7 @@ def _chains(record: Record, terms: Sequence[str] | str | None) -> Any:
 
     posterior = record.sampled("A diagnostic plot")
     draws, diagnostics = coefficient_draws(record, posterior.parameters), posterior.diagnostics
-    names = [f"{label[1]} ({label[0]})" if isinstance(label, tuple) else label for label in draws]
+    names = [row_name(label) for label in draws]
     if terms is None:
         ess = diagnostics.by_name["ess_bulk"] if record.family.linear else range(len(names))
         terms = [names[i] for i in sorted(np.argsort(ess)[:PANELS])]

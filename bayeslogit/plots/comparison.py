@@ -48,11 +48,15 @@ def _rows(ax: Axes, table: Table, axes: list[Any]) -> list[tuple[Any, Any]]:
     entries = []
     for k, label in enumerate(table.spec.outcome.classes):
         edges = [np.linspace(axis[0], axis[-1], CELLS + 1) for axis in axes]
-        counts = np.histogram2d(
-            *(table.sample.values[name] for name in table.spec.predictors), edges, weights=table.sample.counts[:, k]
-        )[0]
+        across, up = (table.sample.values[name] for name in table.spec.predictors)
+        counts = np.histogram2d(across, up, edges, weights=table.sample.counts[:, k])[0]
         x, y = ((ends[at] + ends[at + 1]) / 2 for ends, at in zip(edges, np.nonzero(counts), strict=True))
-        look = {"color": style.COLOURS[k % 7], "marker": style.MARKERS[k % 8], "linewidths": 0, "alpha": 0.85}
+        look: dict[str, Any] = {
+            "color": style.COLOURS[k % 7],
+            "marker": style.MARKERS[k % 8],
+            "linewidths": 0,
+            "alpha": 0.85,
+        }
         sizes = 5 + 18 * np.sqrt(counts[counts > 0] / max(counts.max(), 6))
         entries.append((ax.scatter(x, y, sizes, **look), label))
     return entries
@@ -115,7 +119,8 @@ def odds_ratios(fits: Mapping[str, Any], most: int = 40) -> Figure | None:
     linear = {name: fit for name, fit in fits.items() if isinstance(fit, Record) and fit.family.linear and fit.trusted}
     if not linear:
         return None
-    first, series = next(iter(linear.values())), {}
+    first = next(iter(linear.values()))
+    series: dict[str, Any] = {}
     naming, steps = Naming(first.spec), profiles.round_steps(first)
     compared = profiles.comparisons(first, steps)
     for name, fit in linear.items():

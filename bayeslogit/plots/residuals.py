@@ -72,11 +72,11 @@ def influence(record: Record, ax: Axes | None = None) -> Figure:
     """How far leaving out one observation would move the posterior."""
     left = checks.residuals(record).left
     figure, ax = canvas(ax, (3.7, 2.6))
-    counts, edges = np.histogram(left.influence, 30, (0, max(left.influence.max(), 1.1)), weights=left.trials)
+    counts, edges = np.histogram(left.influence, 30, (0, float(left.influence.max(initial=1.1))), weights=left.trials)
     ax.stairs(counts, edges, fill=True, color=style.BLUE, alpha=0.6)
-    ax.set(yscale="log", ylim=(0.5, 2 * max(counts.max(), 1)), ylabel="Observations")
+    ax.set(yscale="log", ylim=(0.5, 2 * float(counts.max(initial=1))), ylabel="Observations")
     ax.set_xlabel("Shift when left out, in posterior SDs")
-    style.ratio_axis(ax.yaxis, 0.5, max(counts.max(), 200))
+    style.ratio_axis(ax.yaxis, 0.5, float(counts.max(initial=200)))
     return figure
 
 

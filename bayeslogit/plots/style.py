@@ -1,5 +1,6 @@
 """One look for every figure."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
 from io import BytesIO
@@ -50,6 +51,14 @@ class Plot(Figure):
     def _repr_png_(self) -> bytes:
         self.savefig(picture := BytesIO(), format="png", dpi=110)
         return picture.getvalue()
+
+
+def as_svg(figure: Figure) -> bytes:
+    """Text stays text, so a browser's fonts cover any script."""
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayeslogit"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(svg := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return svg.getvalue()
 
 
 def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
@@ -116,9 +125,13 @@ def category_axis(ax: Axes, labels: Sequence[object]) -> None:
 def intervals(ax: Axes, x: Any, table: Any, i: int = 0, **options: Any) -> Any:
     """Points with upright intervals, from three columns: the value and its limits."""
     value, lower, upper = np.asarray(table, float).T
-    style = {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)], "markersize": 4.5} | options
+    style: dict[str, Any] = {
+        "color": COLOURS[i % len(COLOURS)],
+        "marker": MARKERS[i % len(MARKERS)],
+        "markersize": 4.5,
+    } | options
     ax.vlines(x, lower, upper, color=style["color"], linewidth=1.2)
-    return ax.plot(x, value, **({"linestyle": "none"} | style))[0]
+    return ax.plot(x, value, linestyle=style.pop("linestyle", "none"), **style)[0]
 
 
 def band(ax: Axes, x: Any, table: Any, i: int = 0) -> Any:

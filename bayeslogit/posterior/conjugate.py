@@ -42,6 +42,7 @@ class Conjugate:
     pooled: bool
     shares: Array | None = None  # known in advance
     strength: float = 0.0  # further prior rows that vouch for uncorrelated predictors with the pooled variances
+    pull: float = 0.0  # further prior rows that put each class's mean at the overall mean
 
     @property
     def size(self) -> int:
@@ -64,9 +65,34 @@ class Conjugate:
     def root(self) -> Array:
         return np.linalg.cholesky(np.linalg.inv(self.scale))
 
+    @property
+    def mean_weight(self) -> float:
+        return MEAN_WEIGHT + self.pull
+
+    @cached_property
+    def gap(self) -> Array:
+        """From each class mean's prior centre to its sample mean."""
+        size, mean, _ = self.statistics
+        return (mean - size @ mean / size.sum()) * self.pull / self.mean_weight
+
+    def evidence(self) -> tuple[Array, Array]:
+        """What the rows add to each covariance's degrees of freedom and scale."""
+        size, mean, scatter = self.statistics
+        surprise = (self.mean_weight * size / (self.mean_weight + size))[:, None] * self.gap
+        return ClassStatistics(size, mean, scatter + surprise[:, :, None] * self.gap[:, None]).groups(self.pooled)
+
+    def describe(self) -> str:
+        shares = "Dirichlet(1)" if self.shares is None else "taken as known"
+        centre = "close to the overall mean" if self.pull else "at its sample mean"
+        return (
+            f"Class shares are {shares}. A covariance is inverse-Wishart with {self.degrees:g} degrees of freedom and "
+            f"scale W + {RIDGE + self.strength:g} diag(W), where W is the pooled within-class covariance. A class mean "
+            f"is Normal, centred {centre}, with {1 / self.mean_weight:.3g} times the covariance."
+        ) + " This is stronger than usual, because there are few rows for each predictor." * bool(self.strength)
+
     def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> dict[str, Array]:
         """Exact draws of the free variables, from the posterior or the prior."""
-        (trials, scatter), size, seen = self.statistics.groups(self.pooled), self.size, float(not prior)
+        (trials, scatter), size, seen = self.evidence(), self.size, float(not prior)
         classes = seen * self.statistics.size
         # Under the posterior, A is a fixed triangle times a Bartlett factor with more degrees of freedom.
         fixed = np.linalg.cholesky(np.linalg.inv(np.eye(size) + seen * self.root.T @ scatter @ self.root))
@@ -75,12 +101,14 @@ class Conjugate:
             rng.chisquare(degrees, (count, *degrees.shape)),
             rng.standard_normal((count, len(trials), size * (size - 1) // 2)),
         )
-        spread = np.sqrt(MEAN_WEIGHT / (MEAN_WEIGHT + classes))[:, None]
+        weight = (self.mean_weight + classes)[:, None]
+        towards = np.vecmat(self.gap @ self.root, triangle) * classes[:, None] / weight
+        offset = towards + rng.standard_normal((count, len(classes), size)) / np.sqrt(weight)
         return {
             "share": rng.dirichlet(1 + classes, count),
             "root_diagonal": triangle[..., *np.diag_indices(size)] ** 2,
             "root_below": triangle[..., *np.tril_indices(size, -1)],
-            "mean_offset": spread * rng.standard_normal((count, len(classes), size)),
+            "mean_offset": np.sqrt(self.mean_weight) * offset,
         }
 
     def decode(self, free: dict[str, Array]) -> Gaussians:
@@ -88,7 +116,7 @@ class Conjugate:
         offset = free["mean_offset"]
         root = self.root @ _lower(free["root_diagonal"], free.get("root_below", np.zeros(0)))
         inverse = np.linalg.inv(root)
-        mean = self.statistics.mean + np.vecmat(offset, inverse) / np.sqrt(MEAN_WEIGHT)
+        mean = self.statistics.mean - self.gap + np.vecmat(offset, inverse) / np.sqrt(self.mean_weight)
         share = free["share"] if self.shares is None else np.broadcast_to(self.shares, offset.shape[:-1])
         return Gaussians(share, mean, root @ root.mT, inverse.mT @ inverse)
 
@@ -119,13 +147,14 @@ class Conjugate:
             triangle = triangle[:, *np.tril_indices(size, -1)].set(below)
         offset = pm.Normal("mean_offset", shape=(len(classes), size))
         root = pt.matmul(self.root, triangle)
+        miss = offset / np.sqrt(self.mean_weight) - (self.gap[:, :, None] * root).sum(axis=1)
         log_determinant = pt.log(diagonal).sum(axis=-1) + 2 * np.log(np.diag(self.root)).sum()
         pm.Potential(
             "likelihood",
-            pt.dot(classes, pt.log(share) - (offset**2).sum(axis=-1) / MEAN_WEIGHT / 2)
+            pt.dot(classes, pt.log(share) - (miss**2).sum(axis=-1) / 2)
             + pt.dot(trials, log_determinant - size * np.log(2 * np.pi) - 2 * log_units) / 2
             - (pt.matmul(scatter, root) * root).sum() / 2,
         )
-        inverse = pt.linalg.inv(root)
-        mean = centre + (offset[:, :, None] * inverse).sum(axis=1) / np.sqrt(MEAN_WEIGHT)
+        inverse: Any = pt.linalg.inv(root)
+        mean = centre - self.gap + (offset[:, :, None] * inverse).sum(axis=1) / np.sqrt(self.mean_weight)
         return share, mean, pt.matmul(inverse.mT, inverse)

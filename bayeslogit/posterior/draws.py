@@ -83,7 +83,7 @@ def settle(attempts: Iterable[Run | str], decode: Callable[[Run], Decoded], prio
         if isinstance(run, str):
             history.append(run)
             continue
-        found = decode(run)
+        found, own = decode(run), run.stats
         diagnostics = diagnose(run.sampler, found.monitored, found.names, run.figures, history)
         if diagnostics.ok:
             break
@@ -92,6 +92,6 @@ def settle(attempts: Iterable[Run | str], decode: Callable[[Run], Decoded], prio
             + diagnostics.problems[0].rsplit(". ", 1)[0]
             + "."
         )
-    stats = run.stats | {"log_likelihood": found.log_likelihood, "log_prior": found.log_prior}
+    stats = own | {"log_likelihood": found.log_likelihood, "log_prior": found.log_prior}
     parameters = np.ascontiguousarray(found.parameters.reshape(-1, *found.parameters.shape[2:]))
     return Posterior(parameters, found.variables, stats, diagnostics, prior)

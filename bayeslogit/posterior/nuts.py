@@ -10,6 +10,8 @@ from bayeslogit.posterior.draws import Run
 from bayeslogit.progress import progress
 
 STATS = ("diverging", "energy", "n_steps", "depth", "step_size", "logp")
+# Tuning draws and target acceptance, for each attempt.
+WHITENED, UNWHITENED = ((150, 0.83), (250, 0.92), (1000, 0.99)), ((500, 0.95), (1000, 0.99), (1500, 0.999))
 
 
 def _run(compiled: Any, names: Sequence[str], rng: np.random.Generator, **settings: Any) -> Run:
@@ -53,6 +55,22 @@ def _run(compiled: Any, names: Sequence[str], rng: np.random.Generator, **settin
     return Run("nuts", {name: trace.posterior[name].to_numpy() for name in names}, stats, figures)
 
 
+def _escalate(
+    compiled: Any,
+    names: Sequence[str],
+    rng: np.random.Generator,
+    lengths: Sequence[int],
+    efforts: Sequence[tuple[int, float]],
+    **settings: int,
+) -> Iterator[Run]:
+    """Each run is asked for only if the last one failed. Divergences call for smaller steps, and not more draws."""
+    longer = 0
+    for tune, accept in efforts:
+        run = _run(compiled, names, rng, draws=lengths[longer], tune=tune, target_accept=accept, **settings)
+        yield run
+        longer += not run.figures["divergences"]
+
+
 def whitened_runs(
     density: Callable[[Array], tuple[float, Array]],
     size: int,
@@ -74,10 +92,7 @@ def whitened_runs(
         make_initial_point_fn=lambda seed: np.random.default_rng(seed).standard_normal(size),
     )
     workers = min(chains, cores()) if threads else 1
-    for draws, tune, accept in zip(lengths, (150, 400, 1000), (0.8, 0.93, 0.99), strict=True):
-        yield _run(
-            compiled, ["whitened"], rng, draws=draws, tune=tune, chains=chains, cores=workers, target_accept=accept
-        )
+    yield from _escalate(compiled, ["whitened"], rng, lengths, WHITENED, chains=chains, cores=workers)
 
 
 def compiled_runs(
@@ -87,6 +102,4 @@ def compiled_runs(
     import nutpie
 
     compiled = nutpie.compile_pymc_model(model, var_names=list(names))
-    workers = min(chains, cores())
-    for draws, tune, accept in zip(lengths, (500, 1000, 1500), (0.95, 0.99, 0.999), strict=True):
-        yield _run(compiled, names, rng, draws=draws, tune=tune, chains=chains, cores=workers, target_accept=accept)
+    yield from _escalate(compiled, names, rng, lengths, UNWHITENED, chains=chains, cores=min(chains, cores()))

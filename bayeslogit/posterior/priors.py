@@ -158,7 +158,7 @@ class OddsRatio(NormalPrior):
 
 
 class _Learnt(Prior):
-    """Slopes whose scales are learnt. Power-scaling varies the priors of the scales, not those that follow from them."""
+    """Slopes whose scales are learnt. Power-scaling varies only the top level of the prior."""
 
     @abstractmethod
     def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:

@@ -38,6 +38,7 @@ class Batch(NamedTuple):
     points: Array
     log_target: Array
     log_weights: Array
+    slack: Array  # how far each log target, and so each log weight, may be from exact
 
     @property
     def efficiency(self) -> float:
@@ -46,11 +47,13 @@ class Batch(NamedTuple):
         return float(1 / (weights @ weights) / len(weights))
 
 
-def propose(proposal: Proposal, log_target: Callable[[Array], Array], count: int, rng: np.random.Generator) -> Batch:
+def propose(
+    proposal: Proposal, log_target: Callable[[Array], tuple[Array, Array]], count: int, rng: np.random.Generator
+) -> Batch:
     standard = proposal.draw(count, rng)
     points = proposal.centre + standard @ proposal.root
-    density = log_target(points)
-    return Batch(standard, points, density, density - proposal.log_density(np.vecdot(standard, standard)))
+    density, slack = log_target(points)
+    return Batch(standard, points, density, density - proposal.log_density(np.vecdot(standard, standard)), slack)
 
 
 def _shrunk(estimate: Array, noise: float) -> Array:

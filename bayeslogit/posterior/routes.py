@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from bayeslogit.blocks import Array
+from bayeslogit.estimation.expansion import Expansion, expand
 from bayeslogit.estimation.newton import along, inverse_root, maximise, penalised
 from bayeslogit.estimation.objective import LogLikelihood
 from bayeslogit.likelihood.linear import gradient
@@ -17,9 +18,10 @@ from bayeslogit.posterior.nuts import whitened_runs
 from bayeslogit.posterior.priors import Affine
 from bayeslogit.posterior.proposal import Batch, Proposal, propose, refit
 
-CHEAP = 6e6  # rows x proposals that cost less than a fit's fixed overheads
+CHEAP = 5e6  # rows x proposals that cost less than a fit's fixed overheads
 MIN_EFFICIENCY = 0.03  # below this, a NUTS draw is cheaper than the moves that would replace it
 MAX_PROPOSAL_CELLS = 2**25
+MAX_SLACK = 0.2  # in the log-likelihood; a looser bound would settle too few decisions
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,35 @@ class Target:
     likelihood: LogLikelihood
     prior: Affine
     rows: int
+    classes: int
+    shortcut: tuple[Proposal, Expansion] | None = None
 
     def __call__(self, z: Array) -> Array:
         return self.likelihood.values(self.prior(z), "Weighing proposals") - np.vecdot(z, z) / 2
 
+    def bounded(self, z: Array) -> tuple[Array, Array]:
+        """The log density, and how far off it may be: nothing, without an expansion or where that is too loose."""
+        if self.shortcut is None:
+            return self(z), np.zeros(len(z))
+        around, expansion = self.shortcut
+        values, slack = expansion(np.linalg.solve(around.root.T, (z - around.centre).T).T)
+        values -= np.vecdot(z, z) / 2
+        if (loose := slack > MAX_SLACK).any():
+            values[loose], slack[loose] = self(z[loose]), 0
+        return values, slack
+
+    def expanded(self, around: Proposal, proposals: int) -> "Target":
+        """With an expansion at the mode, if it costs a small part of weighing every proposal in full."""
+        size = self.likelihood.size
+        if not self.likelihood.response.higher or self.rows < 5000 or size**2 * (size + 30) > 100 * proposals:
+            return self
+        root = around.root @ self.prior.root.T
+        return replace(self, shortcut=(around, expand(self.likelihood, self.prior(around.centre), root)))
+
     @property
     def cost(self) -> float:
         """The work for one proposal, in rows."""
-        return (self.rows + 200) * self.likelihood.size / min(self.likelihood.size, 30) ** 0.75 + 0.0
+        return self.rows * (self.classes - 1 + self.likelihood.size / 100) + 4 * self.likelihood.size + 50
 
     def laplace(self, start: Array, degrees: float) -> Proposal:
         """A Student-t at the mode, with the curvature there. `start` is in working coefficients."""
@@ -48,12 +71,15 @@ class Target:
 def _tune(target: Target, proposal: Proposal, rng: np.random.Generator) -> tuple[Proposal, Batch]:
     """Refit the proposal to ever larger pilots, while that still pays. The last pilot is the proposal's own."""
     size = len(proposal.centre)
-    pilot = propose(proposal, target, int(np.clip(CHEAP / 4 / target.cost, 250, 2000)), rng)
+    pilot = propose(proposal, target.bounded, int(np.clip(CHEAP / 4 / target.cost, 250, 2000)), rng)
     for count in (1000, 4000, 4000, 4000):
         if pilot.efficiency > 0.85 or np.std(pilot.log_weights) > 8:
             break
         before, refitted = pilot.efficiency, refit(proposal, pilot)
-        proposal, pilot = refitted, propose(refitted, target, max(count, min(len(pilot.points), 50 * size)), rng)
+        proposal, pilot = (
+            refitted,
+            propose(refitted, target.bounded, max(count, min(len(pilot.points), 50 * size)), rng),
+        )
         if before > 0.5 or (count > 1000 and 0.1 < pilot.efficiency < 1.2 * before):
             break
     return proposal, pilot
@@ -73,7 +99,9 @@ def _laplace_run(
     moves = max(1, min(moves, MAX_PROPOSAL_CELLS // (chains * draws * len(proposal.centre))))
     chosen = rng.choice(len(pilot.points), chains, p=softmax(pilot.log_weights))
     starts = Batch(*(part[chosen] for part in pilot))
-    return run_laplace(model, starts, propose(proposal, target, chains * draws * moves, rng), moves, rng)
+    return run_laplace(
+        model, starts, propose(proposal, target.bounded, chains * draws * moves, rng), moves, target, rng
+    )
 
 
 def _nuts_runs(target: Target, around: Proposal, chains: int, lengths: list[int], rng: Any) -> Iterator[Run]:
@@ -103,6 +131,7 @@ def normal_prior_runs(
     proposal = laplace = target.laplace(start, float(np.clip(rarest / 2, 8, 4096)))
     remote = target.likelihood.rows.remote
     if sampling.sampler == "auto":
+        target = target.expanded(laplace, chains * lengths[0])
         proposal, pilot = _tune(target, laplace, rng)
         k = pareto_k(pilot.log_weights)
         if remote or pilot.efficiency > 0.5 or (pilot.efficiency > MIN_EFFICIENCY and k < MAX_PARETO_K):
@@ -112,7 +141,7 @@ def normal_prior_runs(
             if remote or run.figures["acceptance"] > 0.3:
                 size = len(proposal.centre)
                 heavier = replace(proposal, degrees=max(4.0, min(proposal.degrees / 4, 4.0 * size)))
-                pilot = propose(heavier, target, 250, rng)
+                pilot = propose(heavier, target.bounded, 250, rng)
                 yield _laplace_run(target, model, heavier, pilot, chains, lengths[1], 2 * moves, rng)
         else:
             yield f"A pilot batch ruled out the Laplace step: efficiency {pilot.efficiency:.1%}, Pareto k {k:.2f}."

@@ -1,18 +1,20 @@
 """PyMC step methods that work a whole chain out at once, so that `pm.sample` compiles nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
 from numpy.typing import NDArray
+from pymc.model.transform.conditioning import remove_value_transforms
 from pymc.step_methods.compound import BlockedStep
 
 from bayeslogit.blocks import Array
 from bayeslogit.posterior.diagnostics import pareto_k
 from bayeslogit.posterior.draws import Run
+from bayeslogit.posterior.metropolis import walk
 from bayeslogit.posterior.proposal import Batch
 
 
@@ -24,39 +26,28 @@ def uncompiled() -> Iterator[None]:
 
 
 class _WholeChains(BlockedStep):
-    """Hands `pm.sample` one row of `values`, in PyMC's transformed space, for each draw."""
+    """Hands `pm.sample` one row of `values` for each draw. The model's variables must have no transforms."""
 
     default_tune_steps = 0
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
 
-    def __new__(cls, model: pm.Model, *_: Any, **__: Any) -> Any:
+    def __new__(cls, model: pm.Model, *_: Any) -> Any:
         return super().__new__(cls, model.value_vars, model=model)
 
-    def __init__(self, model: pm.Model, values: Mapping[str, Array]) -> None:
-        self.model, self.vars = model, model.value_vars
-        self.values = {}
-        for variable in model.free_RVs:
-            rows = values[variable.name]
-            if transform := model.rvs_to_transforms[variable]:
-                rows = transform.forward(pytensor.tensor.as_tensor(rows), *variable.owner.inputs).eval()
-            self.values[model.rvs_to_values[variable].name] = rows
-        self.paths: list[NDArray[np.intp]] = []
-
-    def path(self, chain: int, draws: int, rng: np.random.Generator) -> NDArray[np.intp]:
-        """The rows that a chain visits: by default, its own share of them in order."""
-        return np.arange(chain * draws, (chain + 1) * draws)
+    def __init__(self, model: pm.Model, values: Mapping[str, Array], paths: NDArray[np.intp]) -> None:
+        """`paths` has the rows that each chain visits."""
+        self.model, self.vars, self.paths, self.waiting = model, model.value_vars, paths, iter(paths)
+        self.values = {variable.name: values[variable.name] for variable in self.vars}
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
-        self.paths.append(self.path(len(self.paths), tune + draws, rng))
-        self.remaining = iter(self.paths[-1])
+        self.remaining = iter(next(self.waiting).tolist())
 
     def step(self, point: Any) -> Any:
         row = next(self.remaining)
-        return {name: values[row] for name, values in self.values.items()}, [{}]
+        return {name: values[row] for name, values in self.values.items()}, []
 
-    def sample(self, chains: int, draws: int, rng: np.random.Generator) -> dict[str, Array]:
+    def sample(self) -> dict[str, Array]:
         """Run under `pm.sample`, and return the free variables."""
-        names = [variable.name for variable in self.model.free_RVs]
+        (chains, draws), names = self.paths.shape, list(self.values)
         posterior = pm.sample(
             draws,
             chains=chains,
@@ -65,7 +56,7 @@ class _WholeChains(BlockedStep):
             step=self,
             model=self.model,
             var_names=names,
-            random_seed=rng,
+            random_seed=0,
             quiet=True,
             compute_convergence_checks=False,
         ).posterior
@@ -79,49 +70,46 @@ class ConjugateStep(_WholeChains):
 
     name = "conjugate"
 
+    def __init__(self, model: pm.Model, values: Mapping[str, Array], chains: int) -> None:
+        super().__init__(model, values, np.arange(len(next(iter(values.values())))).reshape(chains, -1))
+
 
 class LaplaceStep(_WholeChains):
     """The independence Metropolis rule over a batch of proposals, with `moves` of them for each kept draw."""
 
     name = "laplace"
 
-    def __init__(self, model: pm.Model, points: Array, log_weights: Array, moves: int, starts: int) -> None:
-        """The first `starts` points are where the chains begin; the rest are shared out in order."""
-        super().__init__(model, {model.free_RVs[0].name: points})
-        self.log_weights, self.moves, self.starts = log_weights, moves, starts
-        self.accepted: list[NDArray[np.bool_]] = []
-
-    def path(self, chain: int, draws: int, rng: np.random.Generator) -> NDArray[np.intp]:
-        offers = self.starts + super().path(chain, draws * self.moves, rng)
-        weights, bars = self.log_weights[offers].tolist(), rng.exponential(size=len(offers)).tolist()
-        current, accepted = float(self.log_weights[chain]), np.zeros(len(offers), bool)
-        for i, (weight, bar) in enumerate(zip(weights, bars, strict=True)):
-            if current - weight < bar:  # with probability min(1, the ratio of the weights)
-                current, accepted[i] = weight, True
-        self.accepted.append(accepted)
-        return np.maximum.accumulate(np.where(accepted, offers, chain))[self.moves - 1 :: self.moves]
+    def __init__(
+        self, model: pm.Model, starts: Batch, offers: Batch, moves: int, log_target: Callable[[Array], Array], rng: Any
+    ) -> None:
+        chains = len(starts.points)
+        _, points, density, self.log_weights, slack = (
+            np.concatenate(pair) for pair in zip(starts, offers, strict=True)
+        )
+        proposed, bars = density - self.log_weights, rng.exponential(size=(chains, len(offers.points) // chains))
+        states = walk(self.log_weights, slack, bars, lambda some: log_target(points[some]) - proposed[some])
+        self.accepted = states == chains + np.arange(bars.size).reshape(bars.shape)
+        self.log_target = self.log_weights + proposed
+        super().__init__(model, {model.free_RVs[0].name: points}, states[:, moves - 1 :: moves])
 
 
-def run_conjugate(model: pm.Model, values: Mapping[str, Array], chains: int, rng: np.random.Generator) -> Run:
+def run_conjugate(model: pm.Model, values: Mapping[str, Array], chains: int) -> Run:
+    with uncompiled():  # exact draws need no unconstrained space
+        return Run("conjugate", ConjugateStep(remove_value_transforms(model), values, chains).sample(), {}, {})
+
+
+def run_laplace(
+    model: pm.Model, starts: Batch, offers: Batch, moves: int, log_target: Callable[[Array], Array], rng: Any
+) -> Run:
     with uncompiled():
-        draws = len(next(iter(values.values()))) // chains
-        return Run("conjugate", ConjugateStep(model, values).sample(chains, draws, rng), {}, {})
-
-
-def run_laplace(model: pm.Model, starts: Batch, offers: Batch, moves: int, rng: np.random.Generator) -> Run:
-    chains = len(starts.points)
-    draws = len(offers.points) // chains // moves
-    _, points, log_target, log_weights = (np.concatenate(pair) for pair in zip(starts, offers, strict=True))
-    with uncompiled():
-        step = LaplaceStep(model, points, log_weights, moves, chains)
-        values = step.sample(chains, draws, rng)
-    accepted = np.array(step.accepted)
-    longest = max(np.diff(np.flatnonzero([True, *chain, True])).max() - 1 for chain in accepted)
+        step = LaplaceStep(model, starts, offers, moves, log_target, rng)
+        values, accepted = step.sample(), step.accepted
+    longest = max(np.diff(np.flatnonzero([True, *chain.tolist(), True])).max() - 1 for chain in accepted)
     figures = {
         "acceptance": float(accepted.mean()),
         "rejection_run": float(longest / accepted.shape[1]),
-        "pareto_k": pareto_k(offers.log_weights),
+        "pareto_k": pareto_k(step.log_weights[len(accepted) :]),
         "moves": float(moves),
     }
-    stats = {"accepted": accepted.reshape(chains, draws, moves).any(axis=-1), "lp": log_target[np.array(step.paths)]}
-    return Run("laplace", values, stats, figures)
+    moved: Any = accepted.reshape(len(accepted), -1, moves).any(axis=-1)
+    return Run("laplace", values, {"accepted": moved, "lp": step.log_target[step.paths]}, figures)

@@ -79,7 +79,7 @@ def metric_table(evaluation: Evaluation, case_control: bool) -> pd.DataFrame:
     table = table[[not (case_control and name.startswith(NOT_WITH_CASE_CONTROL)) for name in table.index]]
     labels = [METRICS.get(name) or _metric_name(name) for name in table.index]
     return pd.DataFrame(
-        {"Value (95% interval)": [with_limits([number(x) for x in row]) for row in table.to_numpy()]}, labels
+        {"Value (95% interval)": [with_limits(list(map(number, row))) for row in table.round(4).to_numpy()]}, labels
     )
 
 
@@ -89,16 +89,8 @@ def _metric_name(name: str) -> str:
 
 
 def performance_section(evaluation: Evaluation, case_control: bool, note: str = "") -> Section:
-    shares = evaluation.counted.confusion.sum(axis=1) / evaluation.counted.confusion.sum()
-    baseline = -shares[shares > 0] @ np.log(shares[shares > 0])
-    loss, auc = evaluation.table.loc["log_loss"], evaluation.table.loc["auc"]
-    verdict = (
-        "better than"
-        if loss["upper"] < baseline
-        else "worse than"
-        if loss["lower"] > baseline
-        else "not clearly better than"
-    )
+    (gain, error), auc = evaluation.gain, evaluation.table.loc["auc"]
+    verdict = {1: "better", -1: "worse", 0: "not clearly better"}[int(gain > 2 * error) - int(gain < -2 * error)]
     pictures = [picture(performance.roc(evaluation), f"ROC curve, with AUC {number(auc['value'])}.")]
     if not case_control:
         pictures += [
@@ -107,10 +99,12 @@ def performance_section(evaluation: Evaluation, case_control: bool, note: str = 
         ]
     return {
         "verdict": (
-            f"On {evaluation.source}, the model predicts {verdict} the class shares alone: log loss "
-            f"{number(loss['value'])} against {number(baseline)}, and AUC {with_limits([number(x) for x in auc])}."
+            f"On {evaluation.source}, the model's predictions are {verdict} than the class shares alone: "
+            f"log loss {number(evaluation.log_loss)} against {number(evaluation.log_loss + gain)}, "
+            f"and AUC {with_limits([number(x) for x in auc])}."
         ),
-        "ok": verdict == "better than",
+        "ok": verdict == "better",
+        "auc": evaluation.auc,
         "optimistic": evaluation.source == TRAINING,
         "threshold": evaluation.threshold if len(evaluation.classes) == 2 else None,
         "table": metric_table(evaluation, case_control),
@@ -225,6 +219,11 @@ def verdicts(record: Record, sections: dict[str, Section | None]) -> list[tuple[
                 ),
             )
         )
+    if (scored := sections["performance"]) and not scored["optimistic"]:
+        said = f"AUC {scored['auc']:.2f} out of sample" + (
+            "" if scored["ok"] else ", not clearly better than the class shares"
+        )
+        lines.append(("performance", Check("Prediction", scored["ok"], said)))
     if prior := sections["prior"]:
         count = len(prior_checks.leaning(record))
         said = f"{count} of {prior['total']} results lean on it" if count else "no result leans on it"

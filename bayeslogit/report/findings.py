@@ -11,7 +11,17 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret import marginals, profiles, ratios, risks, sentences
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients, term_tests
 from bayeslogit.interpret.profiles import Comparison
-from bayeslogit.interpret.wording import Naming, number, percent, plain, ratio_text, series, with_limits
+from bayeslogit.interpret.wording import (
+    Naming,
+    number,
+    percent,
+    plain,
+    points,
+    ratio_text,
+    row_name,
+    series,
+    with_limits,
+)
 from bayeslogit.plots import densities, effects
 from bayeslogit.report import text
 from bayeslogit.report.export import from_ratios
@@ -152,11 +162,9 @@ def _risk_rows(record: Record, name: str, values: list[Any], table: pd.DataFrame
         risk = with_limits([percent(x) for x in table.loc[f"risk[{value}]", columns]])
         against = ["reference", "reference"]
         if at:
-            against[0] = with_limits(
-                [number(100 * x, 2 if abs(x) < 0.1 else 3) for x in table.loc[f"difference[{value}]", columns]]
-            )
+            against[0] = with_limits([points(x) for x in table.loc[f"difference[{value}]", columns]])
             against[1] = ratio_text(*table.loc[f"ratio[{value}]", columns])
-        rows.append([naming.column(name), naming.amount(name, values[at]), risk, *against])
+        rows.append([naming.column(name), naming.level(name, values[at]), risk, *against])
     return rows
 
 
@@ -164,15 +172,13 @@ def risk_section(found: Findings) -> Section:
     record, naming = found.record, found.naming
     if record.case_control:
         return {"withheld": "Withheld. The sample is case-control, so its share of events was fixed by design."}
-    if not record.trusted or not (record.posterior or record.estimate.exists) or not found.compared:
-        cause = (
-            "the diagnostics failed"
-            if not record.trusted
-            else "the MLE doesn't exist"
-            if found.compared
-            else "the model has no predictors"
-        )
-        return {"withheld": f"Not shown, because {cause}."}
+    obstacles = {
+        "the diagnostics failed": not record.trusted,
+        "the MLE doesn't exist": not (record.posterior or record.estimate.exists),
+        "the model has no predictors": not found.compared,
+    }
+    if any(obstacles.values()):
+        return {"withheld": f"Not shown, because {series(cause for cause, holds in obstacles.items() if holds)}."}
     classes, size = len(record.classes), max(1, len(record.spec.columns) // 50) * (len(record.classes) - 1)
     (piece, note), (few, curve_note) = (
         record.some_rows("Risks", max(most // size, 200)) for most in (RISK_ROWS, CURVE_ROWS)
@@ -217,14 +223,10 @@ def _agreement(record: Record, table: pd.DataFrame) -> str:
         or not (gaps := (table["mle"] - table["posterior_median"]).abs() / table["posterior_sd"]).notna().any()
     ):
         return ""
-    worst = gaps.idxmax()
-    name = f"{worst[1]} ({worst[0]})" if isinstance(worst, tuple) else worst
+    gap = f"{gaps.max():.2f} posterior standard deviations, for {row_name(gaps.idxmax())}"
     if gaps.max() < 0.5:
-        return f"The MLE and the posterior agree: the largest gap is {gaps.max():.2f} posterior standard deviations, for {name}."
-    return (
-        f"The MLE and the posterior differ by up to {gaps.max():.1f} posterior standard deviations, for {name}. "
-        "That happens where the data says little, so that the prior or a lopsided likelihood matters."
-    )
+        return f"The MLE and the posterior agree: the largest gap is {gap}."
+    return f"The MLE and the posterior differ by up to {gap}. There the prior, or a lopsided likelihood, matters."
 
 
 def estimate_section(found: Findings) -> Section:

@@ -54,7 +54,7 @@ def fit_report(record: Record, naming: Naming, title: str | None, per: object, a
             reach(len(sections))
     outcome = naming.event() if len(record.classes) == 2 else naming.column(record.spec.outcome.name)
     summary = {
-        "headlines": findings.headlines(found),
+        "headlines": findings.headlines(found) + (sections["risks"] or {}).get("sentences", [])[:1],
         "forest": found.forest(SUMMARY_ROWS),
         "hidden": max(0, len(found.table) - SUMMARY_ROWS),
         "verdicts": evidence.verdicts(record, sections),

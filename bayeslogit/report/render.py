@@ -1,12 +1,12 @@
 """Templates and pictures."""
 
 import base64
-import warnings
+import re
 from functools import cache
-from io import BytesIO
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
+from markupsafe import Markup, escape
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,22 +20,25 @@ class Picture(NamedTuple):
 
 
 def picture(figure: "Figure", alt: str) -> Picture:
-    """An SVG in a data address. Its text stays text, so the browser's fonts cover any script."""
-    import matplotlib as mpl
+    from bayeslogit.plots.style import as_svg
 
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayeslogit"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(svg := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     width, height = (round(96 * inches) for inches in figure.get_size_inches())
-    return Picture(f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", alt, width, height)
+    return Picture(f"data:image/svg+xml;base64,{base64.b64encode(as_svg(figure)).decode()}", alt, width, height)
+
+
+def _figure_in_bold(sentence: str) -> Markup:
+    """So that a reader can skim the findings."""
+    return Markup(re.sub(r"[\d.,]+ (times|percentage points)", r"<strong>\g<0></strong>", escape(sentence), count=1))
 
 
 @cache
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("bayeslogit.report")
-    return jinja2.Environment(
+    templates = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    templates.filters["figure_in_bold"] = _figure_in_bold
+    return templates
 
 
 def render(template: str, **context: Any) -> str:

@@ -131,7 +131,11 @@ def check_levels(name: str, levels: Sequence[Label], n_trials: float, *, swept: 
             "to make each value a level."
         )
     all_different = len(levels) == n_trials > 4
-    if all_different or len(levels) > max(10, n_trials / 2) or (swept and len(levels) > MANY_LEVELS):
+    if (
+        all_different
+        or len(levels) > max(10, n_trials / 2)
+        or (swept and len(levels) > max(MANY_LEVELS, n_trials / 10))
+    ):
         raise identifier_error(name, levels, f"{len(levels):,}")
 
 
