@@ -209,7 +209,7 @@ class MLE(Result):
         if not self._record.family.generative:
             raise InputError(f"The parameters of {self._record.family.title} are its coefficients(): use those.")
         self._record.draws()
-        return storage.mle_dataset(self._record)
+        return storage.dataset(self._record, self._record.estimate.variables)
 
 
 class Fit(Result):

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,9 @@ from bayeslogit.tables.sources import dask_frame
 NOT_TEXT = (".xlsx", ".xls", ".parquet", ".dta", ".sav", ".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
-def _distinct(names: pd.Index, taken: pd.Index) -> list[str]:
-    """A file that was scored before keeps its old columns, and the new ones get a suffix."""
-    suffix, round_ = "", 1
-    while any(f"{name}{suffix}" in taken for name in names):
-        round_ += 1
-        suffix = f"_{round_}"
-    return [f"{name}{suffix}" for name in names]
+def _distinct(name: str, taken: pd.Index) -> str:
+    """The input keeps its own `note`, or the columns of an earlier scoring, and ours gets a number."""
+    return next(option for n in count(1) if (option := name if n == 1 else f"{name}_{n}") not in taken)
 
 
 def _chunks(data: Any) -> Iterator[Rows]:
@@ -43,7 +40,7 @@ def _scored(record: Record, data: Any, threshold: float, separator: str | None, 
         for name in ("prediction", "note"):
             texts = {value: inert(str(value)) for value in scored[name].dropna().unique()}
             scored[name] = scored[name].astype(object).map(texts)
-        scored.columns = _distinct(scored.columns, chunk.frame.columns)
+        scored.columns = [_distinct(name, chunk.frame.columns) for name in scored.columns]
         whole = pd.concat([chunk.frame.reset_index(drop=True), scored.reset_index(drop=True)], axis=1)
         yield whole.to_csv(
             sep=separator or chunk.separator, decimal=chunk.decimal, index=False, header=not at, lineterminator="\n"

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from bayeslogit.estimation.estimate import Estimate, Labelled
 from bayeslogit.families import FAMILIES
 from bayeslogit.fitting import Facts, Record
 from bayeslogit.interpret.coefficients import coefficients
+from bayeslogit.interpret.profiles import as_values, round_steps, typical
 from bayeslogit.interpret.ratios import interaction_ratios, odds_ratios
 from bayeslogit.outputs import Destination, replacing
 from bayeslogit.posterior.diagnostics import Diagnostics
@@ -28,37 +31,38 @@ BASIS_ARRAYS = ("centre", "scale", "matrix", "kept", "null")
 REMAKE = "Fit the model and save it again."
 
 
-def _dataset(
-    record: Record, variables: dict[str, Labelled], leading: tuple[str, ...] = (), as_text: bool = False
-) -> Any:
-    """Labels go into a file `as_text`, since netCDF has neither booleans nor mixed types."""
-    import xarray as xr
-
-    dataset = xr.Dataset({name: ((*leading, *dims), values) for name, (dims, values) in variables.items()})
-    labels: dict[str, Any] = record.family.coords(record.spec, record.basis)
-    labels = {dim: map(str, values) if as_text else values for dim, values in labels.items()}
-    labels |= {dim: range(dataset.sizes[dim]) for dim in leading}
-    return dataset.assign_coords({dim: list(labels[dim]) for dim in map(str, dataset.dims)})
-
-
-def mle_dataset(record: Record) -> Any:
-    return _dataset(record, record.estimate.variables)
-
-
-def datatree(record: Record, as_text: bool = False) -> Any:
+def _groups(record: Record) -> dict[str, dict[str, Labelled]]:
     """The posterior as ArviZ has it."""
+    posterior, axes = record.sampled(".idata"), ("chain", "draw")
+    return {
+        "posterior": {name: Labelled((*axes, *dims), values) for name, (dims, values) in posterior.variables.items()},
+        "sample_stats": {_stat_name(name): Labelled(axes, values) for name, values in posterior.stats.items()},
+    }
+
+
+def _stat_name(name: str) -> str:
+    """ArviZ would take a statistic called log_likelihood for the pointwise one."""
+    return f"total_{name}" if name.startswith("log_") else name
+
+
+def _labels(record: Record, variables: dict[str, Labelled]) -> dict[str, list[Any]]:
+    named = record.family.coords(record.spec, record.basis)
+    sizes = {dim: size for dims, values in variables.values() for dim, size in zip(dims, values.shape, strict=True)}
+    return {dim: named.get(dim) or list(range(size)) for dim, size in sizes.items()}
+
+
+def dataset(record: Record, variables: dict[str, Labelled]) -> Any:
     import xarray as xr
 
-    posterior, axes = record.sampled(".idata"), ("chain", "draw")
-    stats = {
-        f"total_{name}" if name.startswith("log_") else name: Labelled((), x) for name, x in posterior.stats.items()
-    }
-    groups = {
-        "posterior": _dataset(record, posterior.variables, axes, as_text),
-        "sample_stats": _dataset(record, stats, axes),
-    }
-    groups["posterior"].attrs |= {"inference_library": "pymc", "sampler": posterior.diagnostics.sampler}
-    return xr.DataTree.from_dict(groups)
+    return xr.Dataset({name: tuple(variable) for name, variable in variables.items()}, _labels(record, variables))
+
+
+def datatree(record: Record) -> Any:
+    import xarray as xr
+
+    tree = xr.DataTree.from_dict({name: dataset(record, group) for name, group in _groups(record).items()})
+    tree["posterior"].attrs |= {"inference_library": "pymc", "sampler": record.sampled(".idata").diagnostics.sampler}
+    return tree
 
 
 def _description(record: Record) -> dict[str, Any]:
@@ -103,35 +107,61 @@ def _arrays(record: Record) -> dict[str, Array]:
     return arrays | ({"draws": record.posterior.parameters} if record.posterior else {})
 
 
+def _write_group(group: Any, record: Record, variables: dict[str, Labelled]) -> None:
+    import h5py
+
+    named = record.family.coords(record.spec, record.basis)
+    for dim, labels in _labels(record, variables).items():
+        group.dimensions[dim] = len(labels)
+        if dim in named:  # as text, since netCDF has neither booleans nor mixed types
+            texts = np.array([str(label).replace("\0", "") for label in labels], object)
+            group.create_variable(dim, (dim,), h5py.string_dtype(), texts)
+        elif dim in ("chain", "draw"):
+            group.create_variable(dim, (dim,), data=np.array(labels))
+    for name, (dims, values) in variables.items():
+        if values.size:  # netCDF has no empty arrays
+            group.create_variable(
+                name, dims, data=values.astype("i1") if values.dtype == bool else values, fletcher32=True
+            )
+
+
 def save(record: Record, path: Destination) -> Path:
-    import xarray as xr
+    import h5netcdf
 
     with replacing(path, record.origin) as partial_file:
         if record.problem and record.estimate.profiled:  # these need the rows, so their limits are worked out now
             for table in (coefficients, odds_ratios, interaction_ratios):
                 table(replace(record, posterior=None))
-        tree = datatree(record, as_text=True) if record.posterior else xr.DataTree()
-        tree["mle"] = _dataset(record, record.estimate.variables, as_text=True)
-        tree["model"] = xr.Dataset({n: ([f"{n}_{i}" for i in range(x.ndim)], x) for n, x in _arrays(record).items()})
+        arrays = {name: Labelled(tuple(f"{name}_{i}" for i in range(x.ndim)), x) for name, x in _arrays(record).items()}
+        groups = {"model": arrays, "mle": record.estimate.variables} | (_groups(record) if record.posterior else {})
         description = json.dumps(_description(record), default=lambda value: value.item()).encode()
-        tree.attrs = {
-            "bayeslogit_format_version": FORMAT_VERSION,
-            "bayeslogit": np.bytes_(description),
-            "bayeslogit_sha256": np.bytes_(hashlib.sha256(description).hexdigest()),
-        }
-        checked = {
-            node.path: {name: {"fletcher32": True} for name, values in node.data_vars.items() if values.size}
-            for node in tree.subtree
-        }
         # Built in memory, because HDF5 can crash the process when the disk fills under it.
-        partial_file.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=checked))
+        with h5netcdf.File(content := BytesIO(), "w") as file:
+            file.attrs["bayeslogit_format_version"] = FORMAT_VERSION
+            file.attrs["bayeslogit"] = np.bytes_(description)
+            file.attrs["bayeslogit_sha256"] = np.bytes_(hashlib.sha256(description).hexdigest())
+            for name, variables in groups.items():
+                _write_group(file.create_group(name), record, variables)
+        partial_file.write_bytes(content.getbuffer())
     return Path(path)
 
 
-def _tuples[T](kind: type[T], stored: dict[str, Any]) -> T:
-    """A dataclass from JSON, which has no tuples."""
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    return kind(**{name: tuple(stored[name]) if isinstance(stored[name], list) else stored[name] for name in names})
+def _conform(kind: Any, value: Any) -> Any:
+    """JSON as the annotated type, or a TypeError."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (UnionType, Union):  # each of ours is a type or None
+        return None if value is None else _conform(parts[0], value)
+    if origin in (tuple, list) and isinstance(value, list):
+        return origin(_conform(parts[0], item) for item in value)
+    if origin is dict and isinstance(value, dict):
+        return {key: _conform(parts[1], item) for key, item in value.items()}
+    if type(value) is kind or (kind is float and type(value) is int):
+        return kind(value)
+    raise TypeError(f"{value!r} isn't {kind}")
+
+
+def _typed[T](kind: type[T], stored: dict[str, Any]) -> T:
+    return kind(**{name: _conform(hint, stored[name]) for name, hint in get_type_hints(kind).items()})
 
 
 def _array(file: Any, name: str) -> Any:
@@ -155,25 +185,28 @@ def _estimate(file: Any, stored: dict[str, Any]) -> Estimate:
     def lazy(name: str) -> Any:
         return partial(np.asarray, _array(file, f"model/{name}")) if name in file["model"] else None
 
+    parameters = _array(file, "model/mle") if stored["exists"] or "mle" in file["model"] else None
+    # Under complete separation nothing has a finite variance, so the root is empty.
+    flat = None if parameters is None or stored["exists"] else partial(np.zeros, (0, *parameters.shape))
     return Estimate(
         exists=bool(stored["exists"]),
-        parameters=_array(file, "model/mle") if stored["exists"] or "mle" in file["model"] else None,
+        parameters=parameters,
         log_likelihood=float(stored["log_likelihood"]),
         n_parameters=int(stored["n_parameters"]),
-        notices=tuple(Notice(**notice) for notice in stored["notices"]),
-        checks=tuple(Check(**check) for check in stored["checks"]),
-        find_root=lazy("mle_root"),
+        notices=tuple(_typed(Notice, notice) for notice in stored["notices"]),
+        checks=tuple(_typed(Check, check) for check in stored["checks"]),
+        find_root=lazy("mle_root") or flat,
         find_firth=lazy("firth"),
         variables=_variables(file, "mle", stored["dims"]),
         profiled=bool(stored["profiled"]),
-        known=dict(stored["limits"]),
+        known={key: [float(x) for x in limits] for key, limits in stored["limits"].items()},
     )
 
 
 def _posterior(file: Any, stored: dict[str, Any]) -> Posterior:
-    stats = {name: _array(file, f"sample_stats/{'total_' * name.startswith('log_')}{name}") for name in stored["stats"]}
+    stats = {name: _array(file, f"sample_stats/{_stat_name(name)}") for name in stored["stats"]}
     stats = {name: values.astype(bool) if values.dtype == np.int8 else values for name, values in stats.items()}
-    variables, diagnostics = _variables(file, "posterior", stored["dims"]), _tuples(Diagnostics, stored["diagnostics"])
+    variables, diagnostics = _variables(file, "posterior", stored["dims"]), _typed(Diagnostics, stored["diagnostics"])
     return Posterior(_array(file, "model/draws"), variables, stats, diagnostics, str(stored["prior"]))
 
 
@@ -189,26 +222,25 @@ def _read(file: Any, path: Path) -> Record:
     if hashlib.sha256(text).hexdigest().encode() != digest:
         raise ValueError("its description doesn't match its checksum")
     stored = json.loads(text)
-    centre, scale, matrix, kept, null = (_array(file, f"model/{name}") for name in BASIS_ARRAYS)
+    centre, scale, matrix, kept = (_array(file, f"model/{name}") for name in BASIS_ARRAYS[:-1])
+    null = np.zeros((len(kept), 0)) if kept.all() else _array(file, "model/null")
     unused = np.zeros((0, len(centre)))  # only fitting needs the geometry of the training rows
     return Record(
         family=FAMILIES[stored["model"]],
         spec=Spec.from_json(stored["spec"]),
         basis=Basis(centre, scale, matrix, unused, unused, kept.astype(bool), null, bool(stored["wide"])),
-        facts=_tuples(Facts, stored["facts"]),
+        facts=_typed(Facts, stored["facts"]),
         estimate=_estimate(file, stored["mle"]),
-        data_notices=tuple(Notice(**notice) for notice in stored["notices"]),
+        data_notices=tuple(_typed(Notice, notice) for notice in stored["notices"]),
         call=dict(stored["call"]),
         case_control=bool(stored["case_control"]),
         posterior=_posterior(file, stored["posterior"]) if stored["posterior"] else None,
-        saved_summaries={name: _tuples(Summary, summary) for name, summary in stored["summaries"].items()},
+        saved_summaries={name: _typed(Summary, summary) for name, summary in stored["summaries"].items()},
     )
 
 
 def _try_out(record: Record) -> None:
     """The parts must fit together, so that nothing fails later with a stranger message."""
-    from bayeslogit.interpret.profiles import as_values, typical
-
     working = record.working(as_values(record.spec, [{}], typical(record)), 1)
     record.basis.estimable(np.ones((1, len(record.spec.columns))))
     sets = [record.draws()] if record.posterior else []
@@ -216,7 +248,15 @@ def _try_out(record: Record) -> None:
         shape = record.family.log_odds(parameters, np.nan_to_num(working)).shape
         if shape != (len(parameters), len(record.classes) - 1, 1) or not np.isfinite(parameters).all():
             raise ValueError("its parameters don't match its formula")
-    str(record.posterior.diagnostics if record.posterior else "")
+    totals, diagnostics = np.array(record.facts.totals), record.posterior and record.posterior.diagnostics
+    if len(totals) != len(record.classes) or not ((totals > 0) & np.isfinite(totals)).all():
+        raise ValueError("its class counts are wrong")
+    if diagnostics and {len(diagnostics.by_name[name]) for name in ("r_hat", "ess_bulk", "ess_tail")} != {
+        len(diagnostics.names)
+    }:
+        raise ValueError("its diagnostics are incomplete")
+    str(diagnostics)
+    round_steps(record)
 
 
 def load(source: Destination) -> Record:

@@ -4,9 +4,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import Check
+from bayeslogit.estimation.profile import Z95
 from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.predictions import usable_rows
@@ -15,6 +17,7 @@ from bayeslogit.tables import Piece, Predictor
 
 SHIFTED = 0.25  # in training standard deviations, or of a level's share
 CHANCE = 3  # standard errors
+LEVEL = 0.01  # of the calibration check, shared among its figures
 
 
 def _sums(predictors: list[tuple[Predictor, float]], piece: Piece) -> tuple[Array, ...]:
@@ -57,8 +60,10 @@ def _calibration_check(evaluation: Evaluation) -> Check:
     if table.empty:
         return Check("Calibration", None, "The new rows don't have enough of each class to judge it.")
     slope = table.index.str.startswith("calibration_slope")
-    off = (table["lower"] > slope) | (table["upper"] < slope)
-    problems = ["too high or too low on average"] * off[~slope].any() + ["too extreme or too timid"] * off[slope].any()
+    errors = (table["upper"] - table["value"]) / Z95
+    off = (table["value"] - slope).abs() > -ndtri(LEVEL / 2 / len(table)) * errors
+    faults = {"too high or too low on average": off[~slope].any(), "too extreme or too timid": off[slope].any()}
+    problems = [fault for fault, found in faults.items() if found]
     if problems:
         return Check("Calibration", False, f"On the new rows, probabilities are {', and '.join(problems)}.")
     return Check(

@@ -25,7 +25,7 @@ def number(value: float, digits: int = 3) -> str:
     if not np.isfinite(value):
         return "–" if np.isnan(value) else "∞" if value > 0 else "−∞"
     if value and not 1e-4 <= abs(value) < 1e7:
-        return f"{value:.{digits - 1}e}".replace("-", "−", value < 0)
+        return f"{value:.{digits - 1}e}".replace("-", "−")
     decimals = max(0, digits - 1 - int(np.floor(np.log10(float(f"{abs(value):.{digits}g}"))))) if value else 0
     return f"{value:,.{decimals}f}".replace("-", "−")
 

@@ -1,0 +1,32 @@
+"""Run benchmarks, all by default, and rewrite docs/speed.md from results.json."""
+
+import argparse
+
+import breadth
+import cluster
+import commands
+import discriminants
+import likelihoods
+import posteriors
+import publish
+from problems import POSTERIORS
+
+OTHERS = {
+    "mle": likelihoods,
+    "discriminants": discriminants,
+    "commands": commands,
+    "breadth": breadth,
+    "cluster": cluster,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", choices=[*POSTERIORS, *OTHERS, "publish"])
+    parser.add_argument("--fitters", nargs="+", help="for posteriors, run only these and keep the others' results")
+    given = parser.parse_args()
+    names = given.names or [*POSTERIORS, *OTHERS]
+    posteriors.run([name for name in names if name in POSTERIORS], given.fitters)
+    for name in names:
+        if name in OTHERS:
+            OTHERS[name].run()
+    publish.run()

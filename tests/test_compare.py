@@ -1,0 +1,120 @@
+"""Cross-validation, the KNN baseline and comparison by LOO."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import gaussians, message, trial
+
+import bayeslogit as bl
+from bayeslogit.evaluate.folds import held_out
+from bayeslogit.evaluate.knn import fit_neighbours
+
+
+def chequered(rows):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, (rows, 2))
+    return pd.DataFrame(x).add_prefix("x").assign(y=1 * (np.sin(2 * x).prod(axis=1) + rng.normal(0, 0.2, rows) > 0))
+
+
+@pytest.mark.parametrize(
+    ("data", "winner"),
+    [(gaussians(800, 6, stretch=1.7), "qda"), (chequered(800), "knn"), (gaussians(400, 3), None)],
+    ids=["unequal covariances", "chequered", "linear"],
+)
+def test_the_right_model_wins_or_none_does(data, winner):
+    found = bl.cross_validate("y ~ .", data, folds=5, seed=1)
+    assert found.winner == winner
+    assert ("No clear winner" in str(found)) == (winner is None)
+    assert len(found.table) == 7
+    assert found.table["log_loss"].is_monotonic_increasing
+
+
+def test_scores_are_out_of_fold_and_errors_are_paired():
+    data = trial(40)
+    found = bl.cross_validate("y ~ z", data, ["logistic", "lda"], folds=40, seed=1, draws=300)
+    losses = {
+        f"{model} mle": np.array(
+            [bl.mle("y ~ z", data.drop(i), model=model).evaluate(data.loc[[i]]).log_loss for i in range(40)]
+        )
+        for model in ("logistic", "lda")
+    }
+    for name, loss in losses.items():
+        assert found.table.loc[name, ["log_loss", "log_loss_se"]].tolist() == pytest.approx(
+            [loss.mean(), loss.std(ddof=1) / np.sqrt(40)]
+        )
+    assert (found.table["difference_se"] < found.table["log_loss_se"] / 5).all()
+
+
+def test_folds_are_stratified_and_split_counts():
+    counts = np.array([[30.0, 7], [0, 1], [12, 0], [2.5, 3]])
+    folds = np.array(list(held_out(counts, 5, np.random.default_rng(0))))
+    np.testing.assert_allclose(folds.sum(axis=0), counts)
+    assert np.ptp(folds.sum(axis=1), axis=0).max() <= 1
+    assert (folds[:, 0, 0] > 0).all()
+
+
+def test_a_fold_with_no_mle_is_shown_and_not_scored():
+    x = np.arange(30.0)
+    found = bl.cross_validate("y ~ x", {"x": x, "y": (x > 15) | (x == 3)}, ["logistic", "lda"], folds=5, seed=1)
+    row = found.table.loc["logistic mle"]
+    assert row["folds_without_mle"] == 1
+    assert np.isnan(row["log_loss"])
+    assert "1 of 5 folds" in message(found, "folds_without_mle")
+    assert np.isfinite(found.table.loc["logistic posterior", "log_loss"])
+
+
+def test_logistic_stands_for_softmax_with_three_classes():
+    assert set(bl.cross_validate("k ~ x", trial(), ["logistic", "knn"], folds=3, seed=1).table["model"]) == {
+        "softmax",
+        "knn",
+    }
+
+
+def test_knn_is_scikit_learns_with_smoothed_votes():
+    data, new = trial(), trial(50, seed=1)[["x", "z"]].to_numpy()
+    x = data[["x", "z"]].to_numpy()
+    ours = fit_neighbours(x, np.eye(2)[data["y"]])
+    votes = ours.k * make_pipeline(StandardScaler(), KNeighborsClassifier(ours.k)).fit(x, data["y"]).predict_proba(new)
+    np.testing.assert_allclose(np.exp(ours.log_proba(new))[:, 1], (votes[:, 1] + data["y"].mean()) / (ours.k + 1))
+    assert ours.k > 5
+
+
+def test_compare_ranks_generative_and_discriminative_fits_on_one_scale():
+    data = trial()
+    fits = {
+        "null": bl.fit("y ~ 1", data, seed=1),
+        "logistic": bl.fit("y ~ x + z", data, event=0, seed=1),
+        "lda": bl.fit("y ~ x + z", data, model="lda", seed=1),
+    }
+    found = bl.compare(fits)
+    assert (found.table.index[-1], found.winner) == ("null", None)
+    assert found.table["elpd_loo"].to_dict() == pytest.approx({name: fit.loo().elpd for name, fit in fits.items()})
+    gaps = fits["null"].loo().elpd_i - fits[found.table.index[0]].loo().elpd_i
+    assert found.table.loc["null", "dse"] == pytest.approx(np.sqrt(300) * float(gaps.std(ddof=1)))
+    assert bl.compare({name: fits[name] for name in ("null", "lda")}).winner == "lda"
+
+
+def test_compare_refits_a_row_that_loo_cannot_reweigh():
+    data = trial(60)
+    data.loc[0, ["z", "y"]] = 60, 1
+    fit = bl.fit("y ~ z", data, seed=1)
+    assert fit.loo().warning
+    row = bl.compare({"z": fit, "x": bl.fit("y ~ x", data, seed=1)}).table.loc["z"]
+    assert (row["redone"], row["unreliable"]) == (1, 0)
+    assert row["elpd_loo"] != pytest.approx(fit.loo().elpd)
+
+
+def test_compare_refuses_other_rows_other_outcomes_and_mles():
+    data = trial(80)
+    fit = bl.fit("y ~ x", data, seed=1)
+    others = {
+        "same rows": bl.fit("y ~ x", data[1:], seed=1),
+        "different outcomes": bl.fit("k ~ x", data, seed=1),
+        "posterior": fit.mle,
+    }
+    for cause, other in others.items():
+        with pytest.raises(bl.InputError, match=cause):
+            bl.compare({"a": fit, "b": other})

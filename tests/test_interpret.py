@@ -1,0 +1,208 @@
+"""Odds ratios, risks, predictions, sentences and the journal table."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from support import birthwt_fit, public, trial
+
+import bayeslogit as bl
+from bayeslogit.interpret.quantiles import limits
+from bayeslogit.interpret.wording import number, ratio_text
+
+FORBIDDEN = r"times as likely|times more likely|significan|no effect|\bcaus|leads to|increases|reduces"
+
+
+def log_odds(result, **columns):
+    return logit(result.predict(pd.DataFrame(columns))["p[1]"].to_numpy())
+
+
+def test_a_step_scales_the_log_odds_ratio():
+    fit = birthwt_fit()
+    one, ten, down = (fit.odds_ratios(per={"lwt": step}).loc["lwt"] for step in (1, 10, -10))
+    np.testing.assert_allclose(ten[:6], one[:6] ** 10, rtol=1e-5)
+    assert [down["mle_lower"], down["p_above_1"]] == pytest.approx([1 / ten["mle_upper"], 1 - ten["p_above_1"]])
+
+
+def test_interactions_have_a_row_for_each_stratum_and_their_ratio():
+    data = trial()
+    mle = bl.mle("y ~ x * g", data)
+    b, ratios = mle.coefficients(), mle.odds_ratios(at={"x": [40, 60]})
+    strata = [f"g[{level}] | x={x}" for level in "bc" for x in (40, 60)]
+    assert list(ratios.index) == ["x | g=a", "x | g=b", "x | g=c", *strata]
+    assert np.log(ratios.loc["g[c] | x=60", "mle"]) == pytest.approx(b["mle"]["g[c]"] + 60 * b["mle"]["x:g[c]"])
+    columns = ["mle", "mle_lower", "mle_upper"]
+    np.testing.assert_allclose(
+        np.log(mle.interaction_ratios().loc["x | g=b vs g=a"]), b.loc["x:g[b]", columns], rtol=1e-5
+    )
+    other = bl.mle("y ~ x * g", data, reference={"g": "b"}).coefficients()
+    np.testing.assert_allclose(np.log(ratios.loc["x | g=b"]), other.loc["x", columns], rtol=1e-5)
+    assert f"g[b] | x={data['x'].median():.6g}" in mle.odds_ratios().index
+
+
+def test_many_moderators_are_varied_one_at_a_time():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(900, 8)), columns=list("abcdefgh")).assign(y=rng.integers(0, 2, 900))
+    assert len(bl.mle("y ~ .^2", data).odds_ratios(interval="wald")) == 8 * (1 + 7 * 2)
+
+
+@pytest.mark.parametrize("terms", ["log(x)", "x + I(x^2)", "cr(x, df=3)", "I(x > 45)"])
+def test_a_curved_predictor_is_compared_between_values(terms):
+    mle = bl.mle(f"y ~ {terms} + z", trial())
+    low, middle, high = log_odds(mle, x=[40.0, 50, 60], z=[0.0] * 3)
+    assert "x" not in mle.odds_ratios().index
+    assert np.log(mle.odds_ratios(at={"x": [40, 60]}).loc["x[60 vs 40]", "mle"]) == pytest.approx(high - low)
+    assert np.log(mle.odds_ratios(per={"x": 10}, at={"x": [40]}).loc["x | x=40", "mle"]) == pytest.approx(middle - low)
+    curve = mle.odds_ratio_curve("x", reference=50, values=[40, 50, 60])
+    np.testing.assert_allclose(np.log(curve["mle"]), [low - middle, 0, high - middle], atol=1e-9)
+
+
+def test_a_scaled_predictor_keeps_its_own_units():
+    plain, scaled = (bl.mle(f"y ~ {term}", trial()).odds_ratios() for term in ("x", "scale(x)"))
+    pd.testing.assert_frame_equal(plain, scaled, rtol=1e-6)
+
+
+def test_softmax_tables_lead_with_the_class():
+    fit = bl.fit("k ~ x + g", trial(), reference={"k": "mid"}, seed=1)
+    assert fit.odds_ratios().loc[("top", "g[b]"), "mle"] == pytest.approx(
+        np.exp(fit.coefficients().loc[("top", "g[b]"), "mle"])
+    )
+    assert fit.risks("g").xs("risk[b]", level=1)["mle"].sum() == pytest.approx(1)
+    assert "k = low rather than mid" in fit.sentences()[0]
+
+
+def test_risks_are_averaged_within_each_draw():
+    data = trial()
+    fit = bl.fit("y ~ x + z", data, seed=1)
+    a, b, c = fit.idata.posterior["coefficient"].to_numpy().reshape(-1, 3).T[..., None]
+    by_row = expit(a + b * 60 + c * data["z"].to_numpy())
+    row = fit.risks("x", [40, 60]).loc["risk[60]", ["median", "lower", "upper"]]
+    np.testing.assert_allclose(row, np.quantile(by_row.mean(axis=1), [0.5, 0.025, 0.975]))
+    assert row["lower"] > np.quantile(by_row, 0.025, axis=0).mean() + 0.005
+    np.testing.assert_allclose(fit.risk_curve("x", [60]).iloc[0, 3:], row)
+    assert fit.risks("x", [60], data.head(1)).loc["risk[60]", "median"] == pytest.approx(np.median(by_row[:, 0]))
+    scored = fit.predict(data.assign(x=60))
+    np.testing.assert_allclose(
+        scored[["p[1]", "lower[1]", "upper[0]"]].T,
+        [by_row.mean(axis=0), (lower := np.quantile(by_row, 0.025, axis=0)), 1 - lower],
+    )
+
+
+@pytest.mark.parametrize("draws", [8, 41, 4000])
+def test_quick_limits_are_numpys_quantiles(draws):
+    values = np.random.default_rng(0).normal(size=(draws, 2, 3))
+    np.testing.assert_allclose(limits(values), np.quantile(values, [0.025, 0.975], axis=0))
+
+
+def test_a_case_control_sample_gives_no_risks():
+    mle = bl.mle("y ~ x", trial(), case_control=True)
+    with pytest.raises(bl.InputError, match="case-control"):
+        mle.risks("x")
+    assert "not an absolute risk" in mle.predict({"x": [50]})["note"].item()
+
+
+@pytest.mark.parametrize("model", ["logistic", "softmax", "lda", "qda"])
+def test_every_row_comes_back_with_a_note_where_it_needs_one(model):
+    fit = bl.fit("y ~ center(x) + g", trial(), model=model, seed=1)
+    new = pd.DataFrame({"x": [50, np.nan, 50, 500], "g": ["b", "c", "teak", "c"]}, index=list("dbca"))
+    for result in (fit, fit.mle):
+        scored = result.predict(new)
+        assert list(scored.index) == list("dbca")
+        assert scored["p[1]"].isna().tolist() == scored["prediction"].isna().tolist() == [False, True, True, False]
+        assert [
+            bool(re.search(word, note))
+            for word, note in zip(["^$", "x is missing", "teak", "outside"], scored["note"], strict=True)
+        ] == [True] * 4
+        assert result.predict(new[:1])["p[1]"].item() == pytest.approx(scored["p[1]"].iloc[0], rel=1e-12)
+        assert result.predict(new[1:2])["p[1]"].isna().all()
+        assert result.predict(new[:0]).empty
+
+
+def test_the_threshold_moves_the_prediction():
+    scored = birthwt_fit().predict(public("birthwt"), threshold=0.2)
+    assert ((scored["p[1]"] >= 0.2) == (scored["prediction"] == 1)).all()
+
+
+def test_sentences_name_the_event_the_comparison_the_step_and_what_is_fixed():
+    fit = bl.fit("default ~ balance + student", public("Default"), seed=1)
+    balance, student = fit.sentences(
+        per={"balance": 500}, crude=True, labels={"balance": "card balance"}, units={"balance": "$"}
+    )
+    assert re.match(
+        r"The odds of default = Yes are 1[78]\.\d times as high .* card balance is \$500 higher, holding student fixed",
+        balance,
+    )
+    assert re.search(
+        r"for student = Yes are 0\.\d+ times the odds for student = No.*opposite directions: 1\.(49|5\d)", student
+    )
+    assert "opposite" not in balance
+    assert not re.search(
+        FORBIDDEN, " ".join([balance, student, *birthwt_fit().sentences(), *birthwt_fit().mle.sentences()])
+    )
+
+
+def test_crude_ratios_are_one_predictor_fits():
+    data = public("birthwt")
+    table = birthwt_fit().odds_ratios(crude=True)
+    (a, b), (c, d) = pd.crosstab(data["smoke"], data["low"]).to_numpy()
+    assert table.loc["smoke | race=black", "crude_mle"] == pytest.approx(a * d / b / c)
+    assert table.loc["smoke | race=black", "crude_median"] == pytest.approx(a * d / b / c, rel=0.05)
+
+
+def test_the_journal_table_counts_events_by_level():
+    frame = (
+        birthwt_fit()
+        .table(per={"lwt": 10}, labels={"ht": "Hypertension", "ht[1]": "present"}, units={"lwt": "lb"})
+        .frame
+    )
+    rows = frame.set_index(["Predictor", "Level"])
+    assert rows.loc["race", "white"].tolist() == ["23", "96", *["1 (reference)"] * 4]
+    assert rows.loc["Hypertension", "present"][["Events", "Total", "Adjusted OR, MLE"]].tolist() == [
+        "7",
+        "12",
+        "6.04 (1.59 to 25.9)",
+    ]
+    assert rows.loc["smoke", "1, where race = black"][["Events", "Total"]].tolist() == ["6", "10"]
+    assert rows.loc["lwt", "per 10 lb"]["Adjusted OR, MLE"].startswith("0.85 ")
+
+
+def test_exports_keep_text_as_text(tmp_path):
+    data = trial().assign(g=lambda frame: frame["g"].map({"a": "=cmd()", "b": "<b>$5-$10", "c": "_x & 5%"}))
+    table = bl.mle("y ~ g", data).table(labels={"g": "@group"})
+    table.to_csv(tmp_path / "table.csv")
+    cells = pd.read_csv(tmp_path / "table.csv", dtype=str)
+    assert set(cells["Predictor"]) == {"'@group"}
+    assert "'=cmd()" in set(cells["Level"])
+    assert r"\textless{}b\textgreater{}\$5-\$10" in table.to_latex()
+    assert r"\_x \& 5\%" in table.to_latex()
+    assert "&lt;b&gt;$5-$10" in table.to_html()
+
+
+def test_numbers_keep_the_digits_that_matter():
+    assert ratio_text(1.005753, 1.005309, 1.006223) == "1.0058 (1.0053 to 1.0062)"
+    assert ratio_text(0, 0, 0.345) == "0 (0 to 0.34)"
+    assert [number(x) for x in (9.996, -0.012345, 123456.7, np.inf, 3e-9)] == [
+        "10.0",
+        "−0.0123",
+        "123,457",
+        "∞",
+        "3.00e−09",
+    ]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"per": {"race": 2}},
+        {"per": {"lwt": 0}},
+        {"per": 10},
+        {"per": {"wt": 1}},
+        {"at": {"race": ["blue"]}},
+        {"interval": "exact"},
+    ],
+)
+def test_bad_requests_are_refused(options):
+    with pytest.raises(bl.InputError):
+        birthwt_fit().odds_ratios(**options)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+from support import trial
+
+import bayeslogit as bl
+from bayeslogit.sklearn import LDAClassifier, LogisticClassifier, QDAClassifier
+
+CLASSIFIERS = {"softmax": LogisticClassifier, "lda": LDAClassifier, "qda": QDAClassifier}
+DATA = trial(150)
+X = DATA[["x", "z"]]
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS)
+def test_check_estimator(model):
+    chance = {"check_sample_weight_equivalence_on_dense_data": "holds within Monte Carlo error, as tested below"}
+    results = check_estimator(CLASSIFIERS[model](chains=2, random_state=0), expected_failed_checks=chance, on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 50
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS)
+def test_weights_are_frequencies_and_predictions_are_the_posteriors(model):
+    weights = np.arange(150) % 3
+    repeated = DATA.loc[DATA.index.repeat(weights)]
+    expected = bl.fit("k ~ x + z", repeated, model=model, seed=1).predict(X)[["p[low]", "p[mid]", "p[top]"]]
+    classifier = CLASSIFIERS[model](random_state=0).fit(X, DATA["k"], sample_weight=weights)
+    np.testing.assert_allclose(classifier.predict_proba(X), expected, atol=0.02)
+    assert list(classifier.result_.odds_ratios().index.unique(1)) == ["x", "z"]
+
+
+def test_pipelines_searches_and_other_processes():
+    pipeline = make_pipeline(StandardScaler(), LogisticClassifier(random_state=0))
+    assert cross_val_score(pipeline, X, DATA["y"], cv=3, scoring="roc_auc", n_jobs=2).min() > 0.65
+    priors = [bl.priors.Normal(0.01), bl.priors.Normal()]
+    search = GridSearchCV(LogisticClassifier(random_state=0), {"prior": priors}, cv=3, scoring="neg_log_loss")
+    assert search.fit(X, DATA["y"], sample_weight=np.ones(150)).best_params_ == {"prior": priors[1]}
