@@ -8,7 +8,7 @@ from bayeslogit.errors import InputError
 from bayeslogit.evaluate import folds as folding
 from bayeslogit.evaluate.ranking import by_loo
 from bayeslogit.families import Options
-from bayeslogit.fitting import fit_mle, known_shares, new_seed, origin_of, with_posterior
+from bayeslogit.fitting import fit_model, known_shares, new_seed, origin_of
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.results import MLE, Comparison, Fit, Result
@@ -56,9 +56,13 @@ def mle(
     case_control
         The sample fixed the share of events by design, so absolute risks are withheld.
     """
-    reading = {"event": event, "reference": reference, "trials": trials, "weights": weights, "na_values": na_values}
-    options = {"model": model, "covariance": covariance, "shares": shares, "case_control": case_control}
-    return MLE(fit_mle(formula, data, **reading, **options))  # type: ignore[arg-type]
+    return MLE(
+        fit_model(
+            formula, data, None,
+            model=model, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
+            covariance=covariance, shares=shares, case_control=case_control,
+        )
+    )  # fmt: skip
 
 
 def fit(
@@ -96,9 +100,13 @@ def fit(
         The same seed gives the same draws.
     """
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
-    reading = {"event": event, "reference": reference, "trials": trials, "weights": weights, "na_values": na_values}
-    options = {"model": model, "covariance": covariance, "shares": shares, "case_control": case_control}
-    return Fit(with_posterior(fit_mle(formula, data, **reading, **options), sampling))  # type: ignore[arg-type]
+    return Fit(
+        fit_model(
+            formula, data, sampling,
+            model=model, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
+            covariance=covariance, shares=shares, case_control=case_control,
+        )
+    )  # fmt: skip
 
 
 def load(path: Destination) -> Any:

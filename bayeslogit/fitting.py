@@ -186,9 +186,10 @@ def origin_of(data: object) -> Path | None:
     return Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
 
 
-def fit_mle(
+def fit_model(
     formula: str,
     data: object,
+    sampling: Sampling | None,
     *,
     model: str = "auto",
     covariance: str = "mle",
@@ -200,11 +201,14 @@ def fit_mle(
     choose_family(model)  # a misspelt name shouldn't wait for a large file
     table = prepare(formula, data, **reading)
     family = choose_family(model, len(table.totals))
+    if sampling:  # refuse what is too large before any work on it
+        family.lengths(table, sampling)
     given = {"model": family.name, **reading, "shares": shares, "case_control": case_control or None}
     given["covariance"] = None if covariance == "mle" else covariance
     call = {name: repr(value) for name, value in given.items() if value is not None}
     options = Options(covariance, known_shares(shares, table.spec.outcome))
-    return maximised(table, family, options, call=call, case_control=bool(case_control), origin=origin_of(data))
+    record = maximised(table, family, options, call=call, case_control=bool(case_control), origin=origin_of(data))
+    return with_posterior(record, sampling) if sampling else record
 
 
 def new_seed(seed: int | None) -> int:

@@ -6,14 +6,15 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import xarray as xr
-from scipy.special import expit, log_expit
+from scipy import stats
+from scipy.special import expit, log_expit, softmax
 from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 from support import gaussians, trial
 
 import bayeslogit as bl
 from bayeslogit.evaluate import loo
-from bayeslogit.posterior.diagnostics import smoothed
+from bayeslogit.evaluate.psis import smooth
 
 
 def test_binary_metrics():
@@ -99,22 +100,28 @@ def test_loo_is_arvizs():
     assert list(az.compare({"full": ours, "less": bl.fit("y ~ 1", data, seed=1).loo()}).index) == ["full", "less"]
 
 
-@pytest.mark.parametrize(("model", "rows", "size"), [("lda", 48, 12), ("qda", 48, 7)])
+@pytest.mark.parametrize(("model", "rows", "size"), [("lda", 48, 12), ("qda", 70, 11)])
 def test_generative_loo_matches_refits_where_the_wrong_weights_fail(model, rows, size):
     data = gaussians(rows, size, gap=1)
     fit = bl.fit("y ~ .", data, model=model, seed=1)
-    exact = [
-        -bl.fit("y ~ .", data.drop(i), model=model, chains=2, seed=i).evaluate(data.loc[[i]]).log_loss
-        for i in range(rows)
-    ]
+    exact = [-bl.fit("y ~ .", data.drop(i), model=model, seed=i).evaluate(data.loc[[i]]).log_loss for i in range(rows)]
     found, record = fit.loo(), fit._record
     assert found.elpd == pytest.approx(sum(exact), abs=1.5)
     assert not found.warning
     assert (found.influence_pareto_k > 0.7).any()
     piece = record.problem.table.sample
     own = record.log_proba(record.draws(), record.working(piece.values, rows))[:, range(rows), data["y"]]
-    wrong = np.array([np.log(np.exp(smoothed(-column)[0] + column).sum()) for column in own.T])
+    wrong = np.log((softmax(smooth(-own.T)[0], axis=1) * np.exp(own.T)).sum(axis=1))
     assert np.abs(found.elpd_i.to_numpy() - exact).sum() < np.abs(wrong - exact).sum() / 2
+
+
+@pytest.mark.parametrize(("model", "rows", "size"), [("lda", 30, 2), ("lda", 40, 6), ("qda", 40, 3), ("qda", 24, 6)])
+def test_log_odds_drawn_for_one_row_are_those_of_whole_draws(model, rows, size):
+    record = bl.fit("y ~ .", gaussians(rows, size, classes=3), model=model, seed=1)._record
+    working = record.working(record.problem.table.sample.values, rows)[:1]
+    quick = record.family.draws_without(record.problem)(working[0], 0, 0.0, 4000, np.random.default_rng(0))
+    whole = record.family.log_odds(record.draws(), working)[..., 0]
+    assert stats.ks_2samp(quick, whole).pvalue.min() > 0.001
 
 
 def test_loo_on_a_subsample_states_its_error(monkeypatch):

@@ -206,6 +206,14 @@ def test_softmax_separation_keeps_the_classes_that_overlap():
     np.testing.assert_allclose(table.loc["virginica", "mle"], two.params, rtol=1e-6)
 
 
+def test_models_past_the_limits_are_refused():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(900, 400))).add_prefix("x").assign(y=np.arange(900) % 12)
+    for model, cause in {"softmax": "4,411 coefficients", "qda": "12 covariances", "lda": "4 GB"}.items():
+        with pytest.raises(bl.InputError, match=cause):
+            bl.fit("y ~ .", data, model=model)
+
+
 def test_the_mle_imports_neither_pymc_nor_matplotlib():
     script = """import sys, bayeslogit as bl
 for model in ("softmax", "lda", "qda"):

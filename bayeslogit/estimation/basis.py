@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from bayeslogit.blocks import Array, Blocks
+from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
 from bayeslogit.estimation.objective import Rows
 
 ALIASED = 1e-10  # a column's residual, as a share of its spread, below which the earlier columns determine it
@@ -31,7 +31,10 @@ class Basis:
     wide: bool  # columns outnumber distinct rows, so all are kept
 
     def working(self, design: Array) -> Array:
-        return (self.matrix.T @ (design - self.centre).T).T
+        working = np.empty((self.matrix.shape[1], len(design)))
+        for span in spans(len(design), design.shape[1], TILE_CELLS // 4):  # so the centred copy stays in the cache
+            np.matmul(self.matrix.T, (design[span] - self.centre).T, out=working[:, span])
+        return working.T
 
     @cached_property
     def to_user(self) -> Array:

@@ -12,6 +12,7 @@ from bayeslogit.estimation.objective import LogLikelihood
 from bayeslogit.estimation.separation import Separation, find_separation
 
 SETTLED = 0.001  # a last Newton step that moves no row's log-odds this far rules separation out
+EXACT = 2e-6  # and one under this leaves the standard errors right to six digits
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,14 @@ def rough_start(few: LogLikelihood) -> Array:
 
 
 def find_summit(likelihood: LogLikelihood, start: Array) -> Summit:
-    top = maximise(likelihood, start, most=40)
+    top = maximise(likelihood, start, tolerance=1e-6, most=40)
     movement = likelihood.movement(top.step)
+    for _ in range(3):  # a few more steps are cheaper than the programme
+        if top.converged and movement >= EXACT:
+            top = maximise(likelihood, top.point, tolerance=1e-6, most=1)
+            movement = likelihood.movement(top.step)
     separation = None if top.converged and movement < SETTLED else find_separation(likelihood)
-    if separation is None and top.converged and movement < 1e-6:  # so the information is right to six digits
+    if separation is None and top.converged and movement < EXACT:
         return Summit(likelihood, top.point, inverse_root(top.information), top.value, None)
     directions = separation.identified if separation else np.eye(likelihood.size)
     objective = along(separation.limit if separation else likelihood, 0 * start, directions)

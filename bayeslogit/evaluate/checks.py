@@ -22,7 +22,7 @@ from bayeslogit.posterior.diagnostics import MAX_PARETO_K
 
 LEVEL = 0.005  # of each check, shared among its groupings
 MATTERS = 1e-4  # misfit, in log loss a trial, that is too small to act on however sure
-ROWS, SMOOTHED_CELLS, REDONE_CELLS = 100_000, 1000, 200
+ROWS, SMOOTHED_CELLS = 100_000, 2000
 MAX_PAIRS, MAX_INFLUENCE = 100, 1.0
 
 type Groups = NDArray[np.intp]
@@ -93,7 +93,7 @@ def residuals(record: Record) -> Residuals:
     def work() -> Residuals:
         record.sampled("A predictive check")
         piece, note = record.some_rows("A predictive check", ROWS)
-        return Residuals(record, leave_one_out(record, piece, SMOOTHED_CELLS, REDONE_CELLS), note)
+        return Residuals(record, leave_one_out(record, piece, SMOOTHED_CELLS), note)
 
     return record.remember("residuals", work)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice, unknown
-from bayeslogit.evaluate.knn import Neighbours, fit_neighbours
+from bayeslogit.evaluate.knn import MAX_POINTS, Neighbours, fit_neighbours
 from bayeslogit.evaluate.ranking import Entry, Ranking, rank
 from bayeslogit.families import FAMILIES, Family, Options, choose_family
 from bayeslogit.families.family import refuse_remote
@@ -143,6 +143,8 @@ def cross_validate(
     entries = [entry for name, by_fold in scores.items() for entry in _entries(name, by_fold, notices)]
     entries += [Entry(name, name, None, {"model": name}) for name in refusals]
     notices += [Notice("not_fitted", f"{name} isn't ranked. {error}") for name, error in refusals.items()]
+    if BASELINE in scores and table.n_rows > MAX_POINTS:
+        notices.append(Notice("knn_sample", f"KNN draws its neighbours from at most {MAX_POINTS:,} training rows."))
     notices.sort(key=lambda notice: notice.code != "diagnostics")
     ranked, winner, verdict, evaluations = rank(entries, np.concatenate(counts), classes, "held-out rows")
     method = f"{folds}-fold stratified cross-validation, seed {sampling.seed}"

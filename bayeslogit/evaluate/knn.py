@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogit.blocks import Array, in_threads, spans
+from bayeslogit.blocks import Array, spans
 
 CHOICES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220)
 TRIAL_ROWS = 2000  # left out in turn to choose k
+MAX_POINTS = 50_000  # kept as neighbours, so that time grows with the rows and not with their square
 
 
 def _smoothed(votes: Array, shares: Array) -> Array:
@@ -40,7 +41,7 @@ class Neighbours:
             votes = _votes(self.counts[near], self.k)
             return np.log(_smoothed(votes, shares))
 
-        return np.concatenate(list(in_threads(block, spans(len(design), count * self.counts.shape[1]))))
+        return np.concatenate([block(span) for span in spans(len(design), count * self.counts.shape[1])])
 
 
 def fit_neighbours(design: Array, counts: Array) -> Neighbours:
@@ -49,12 +50,17 @@ def fit_neighbours(design: Array, counts: Array) -> Neighbours:
 
     points, at = np.unique(design, axis=0, return_inverse=True)
     counts = np.column_stack([np.bincount(at, trials, len(points)) for trials in counts.T])
+    if len(points) > MAX_POINTS:  # every class keeps a point
+        chosen = np.union1d(
+            np.random.default_rng(0).choice(len(points), MAX_POINTS, replace=False), counts.argmax(axis=0)
+        )
+        points, counts = points[chosen], counts[chosen]
     trials = counts.sum(axis=1)
     centre = np.average(points, axis=0, weights=trials)
     scale = np.sqrt(np.average((points - centre) ** 2, axis=0, weights=trials))
     scale[np.ptp(points, axis=0) == 0] = np.inf
     scaled = (points - centre) / scale
-    index = NearestNeighbors().fit(scaled)
+    index = NearestNeighbors(algorithm="kd_tree" if points.shape[1] <= 6 else "brute").fit(scaled)
 
     row, k = np.nonzero(counts)
     tried = np.random.default_rng(0).permutation(len(row))[:TRIAL_ROWS]

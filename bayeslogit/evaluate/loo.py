@@ -14,14 +14,16 @@ from scipy.special import logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, one_blas_thread, spans
 from bayeslogit.evaluate.metrics import Evaluation, mean_and_error, tally
+from bayeslogit.evaluate.psis import smooth
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record, refit
 from bayeslogit.interpret.predictions import log_mean_proba
-from bayeslogit.posterior.diagnostics import MAX_PARETO_K, smoothed
+from bayeslogit.likelihood.categorical import log_probabilities
+from bayeslogit.posterior.diagnostics import MAX_PARETO_K
 from bayeslogit.tables import Piece
 
 SMOOTHED_CELLS = 10_000  # past this many, only so many get every draw and Pareto smoothing
-ROUGH_DRAWS, REDO_DRAWS, REFITS = 200, 1000, 10
+ROUGH_DRAWS, REDO_DRAWS, REFITS = 200, 4000, 10
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,13 @@ def _reweigh(record: Record, piece: Piece, row: Any, k: Any, most: float) -> tup
     def tile(working: Array, classes: Any, amount: Array) -> list[Array]:
         log_proba, cells = record.log_proba(parameters, working), np.arange(len(working))
         weights = -amount * (log_proba if removed is None else removed(working).mT)[:, cells, classes]
-        influence, shapes = weights.std(axis=0), np.full(len(cells), np.nan)
+        influence = weights.std(axis=0)
+        shapes: Array = np.full(len(cells), np.nan)
         if np.isinf(most):
-            for cell in cells:
-                weights[:, cell], shapes[cell] = smoothed(weights[:, cell])
-        else:
-            weights -= weights.max(axis=0)
-            weights -= np.log(np.exp(weights).sum(axis=0))
+            by_cell, shapes = smooth(weights.T)
+            weights = by_cell.T
+        weights -= weights.max(axis=0)
+        weights -= np.log(np.exp(weights).sum(axis=0))
         even = np.full_like(weights[:, :1], -np.log(len(parameters)))
         return [_log_means(weights, log_proba), _log_means(even, log_proba), shapes, influence]
 
@@ -118,19 +120,19 @@ def _importance_sample(record: Record, piece: Piece, most: int) -> LeftOut:
     return LeftOut(piece, row, k, *found, redone, mean_and_error(gaps, np.ones(len(gaps))))
 
 
-def _redo_exactly(record: Record, left: LeftOut, most: float) -> LeftOut:
-    """Where the family can draw from the posterior without a trial, do that for the worst cells."""
+def _redo_exactly(record: Record, left: LeftOut) -> LeftOut:
+    """Where the family can draw from the posterior without a trial, do that for the unreliable cells."""
     bad = np.flatnonzero(left.unreliable)
     redo = record.family.draws_without(record.training("LOO")) if len(bad) else None
     if redo is None:
         return left
-    bad, amounts = bad[np.argsort(-left.pareto_k[bad])][: int(min(most, len(bad)))], np.minimum(left.trials, 1)
+    amounts = np.minimum(left.trials, 1)
 
     def one(cell: int) -> Array:
         some = left.piece.take(left.row[[cell]])
         rng = np.random.default_rng([0, cell])
-        parameters = redo(record.working(some.values, 1)[0], left.k[cell], amounts[cell], REDO_DRAWS, rng)
-        return log_mean_proba(record, parameters, some)[0]
+        log_odds = redo(record.working(some.values, 1)[0], left.k[cell], amounts[cell], REDO_DRAWS, rng)
+        return logsumexp(log_probabilities(log_odds.T), axis=1) - np.log(REDO_DRAWS)
 
     log_proba, redone = left.log_proba.copy(), left.redone.copy()
     log_proba[bad], redone[bad] = list(in_threads(one, bad.tolist(), "Redoing influential rows")), True
@@ -150,9 +152,9 @@ def refit_unreliable(record: Record, left: LeftOut) -> LeftOut:
     return replace(left, log_proba=log_proba, redone=redone)
 
 
-def leave_one_out(record: Record, piece: Piece, smoothed_cells: int, redone_cells: float = np.inf) -> LeftOut:
+def leave_one_out(record: Record, piece: Piece, smoothed_cells: int) -> LeftOut:
     with one_blas_thread:
-        return _redo_exactly(record, _importance_sample(record, piece, smoothed_cells), redone_cells)
+        return _redo_exactly(record, _importance_sample(record, piece, smoothed_cells))
 
 
 def whole_loo(record: Record) -> LeftOut:

@@ -2,15 +2,16 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import Check
+from bayeslogit.evaluate.psis import smooth
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.coefficients import by_class, coefficient_draws
 from bayeslogit.interpret.ratios import of_comparisons
 from bayeslogit.interpret.wording import row_name, series
-from bayeslogit.posterior.diagnostics import smoothed
 
 DRAWS, ROWS = 1000, 500
 POWERS, THRESHOLD = (0.99, 1.01), 0.05  # Kallioinen, Paananen, Bürkner and Vehtari (2024)
@@ -65,7 +66,7 @@ def prior_sensitivity(record: Record) -> pd.DataFrame:
     values = draws.to_numpy().T[:, None]
     for part in ("prior", "likelihood"):
         density = posterior.stats[f"log_{part}"].ravel()
-        weights = [np.broadcast_to(np.exp(smoothed((power - 1) * density)[0]), values.shape) for power in POWERS]
+        weights = [np.broadcast_to(softmax(smooth((power - 1) * density[None])[0]), values.shape) for power in POWERS]
         columns[part] = array_stats.power_scale_sense(values, weights[0], weights[1], *POWERS) if values.size else []
     table = pd.DataFrame(columns, draws.columns)
     return table.assign(leans_on_prior=table["prior"] > THRESHOLD)

@@ -18,7 +18,9 @@ from bayeslogit.posterior.draws import Posterior, Sampling
 from bayeslogit.tables import Piece, Spec, Table
 from bayeslogit.tables.merging import merged
 
-# (a working row, its class, the trials to take out, the number of draws, a generator) -> parameters
+MAX_DESIGN_CELLS = 2_000_000_000
+
+# (a working row, its class, the trials to take out, the number of draws, a generator) -> log-odds (draws, K - 1)
 type Redo = Callable[[Array, int, float, int, np.random.Generator], Array]
 
 
@@ -80,9 +82,14 @@ class Family[D](ABC):
     def prepare(self, table: Table, options: Options) -> Problem[D]:
         spec = table.spec
         self.refuse(spec, options)
+        pieces = merged(table)
+        if not pieces.remote and pieces.total(len) * len(spec.columns) > MAX_DESIGN_CELLS:
+            raise InputError(
+                f"{table.n_rows:,} rows by {len(spec.columns):,} columns are over the limit of {MAX_DESIGN_CELLS:,} "
+                "values in memory. Use fewer columns, or a folder of Parquet files."
+            )
         centre = _design_rows(spec, subsample(table, 2000)).design.mean(axis=0) * spec.intercept
         centre[0] = 0
-        pieces = merged(table)
         basis = find_basis(pieces.map(partial(_design_rows, spec)), centre, orthonormal=not self.generative)
         if not basis.kept.any():
             raise InputError(f"Every column of '{spec.formula}' is zero. Add an intercept or a predictor that varies.")
@@ -99,6 +106,10 @@ class Family[D](ABC):
             )
         if not self.generative and options != Options():
             raise InputError(f"covariance= and shares= apply to LDA and QDA, not to {self.title}. Leave them out.")
+
+    def lengths(self, table: Table, sampling: Sampling) -> list[int]:
+        """The draws a chain to try in turn. It raises if even the first would take too much memory."""
+        return sampling.lengths(self.numbers_a_draw(len(table.spec.columns), len(table.totals)))
 
     def log_odds(self, parameters: Array, working: Array) -> Array:
         """Each class against the reference, shape (..., classes - 1, rows)."""
@@ -118,8 +129,12 @@ class Family[D](ABC):
         return None
 
     def draws_without(self, problem: Problem[D]) -> Redo | None:
-        """A way to draw exactly from the posterior with one trial left out, where that needs no refit."""
+        """A way to draw a row's log-odds exactly with one trial left out, where that needs no refit."""
         return None
+
+    @abstractmethod
+    def numbers_a_draw(self, columns: int, classes: int) -> int:
+        """About how many numbers sampling holds for each draw."""
 
     @abstractmethod
     def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> D:

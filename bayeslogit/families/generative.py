@@ -98,6 +98,9 @@ class Generative(Family[ClassStatistics]):
                 'Use fewer columns, or model="lda".'
             )
 
+    def numbers_a_draw(self, columns: int, classes: int) -> int:
+        return 3 * (1 if self.pooled else classes) * columns**2 + 4 * classes * columns
+
     def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> ClassStatistics:
         if basis.kept.sum() < 2:
             raise InputError(f"Every predictor is constant, and {self.name.upper()} needs one that varies.")
@@ -190,25 +193,22 @@ class Generative(Family[ClassStatistics]):
     def sample(self, problem: Problem[ClassStatistics], estimate: Estimate, sampling: Sampling) -> Posterior:
         if sampling.sampler == "nuts":
             refuse_remote(problem.table, "NUTS")
-        classes, size = problem.data.mean.shape
-        lengths = sampling.lengths(3 * (1 if self.pooled else classes) * size**2 + 4 * classes * size)
+        lengths = self.lengths(problem.table, sampling)
         conjugate = self._conjugate(problem, sampling.prior)
         runs = self._runs(self._model(problem, conjugate), conjugate, sampling, lengths)
         return settle(runs, partial(self._decode, problem, conjugate), conjugate.describe())
 
-    def _draws(self, conjugate: Conjugate, count: int, rng: np.random.Generator, prior: bool = False) -> Array:
-        batches = spans(count, conjugate.statistics.scatter.size)
-        drawn = (conjugate.decode(conjugate.draw(span.stop - span.start, rng, prior)) for span in batches)
-        return np.concatenate([self._parameters(*fitted[:3]) for fitted in drawn])
-
     def prior_draws(self, problem: Problem[ClassStatistics], prior: object, count: int, rng: Any) -> Array:
-        return self._draws(self._conjugate(problem), count, rng, prior=True)
+        conjugate, batches = self._conjugate(problem), spans(count, problem.data.scatter.size)
+        drawn = (conjugate.decode(conjugate.draw(span.stop - span.start, rng, prior=True)) for span in batches)
+        return np.concatenate([self._parameters(*fitted[:3]) for fitted in drawn])
 
     def draws_without(self, problem: Problem[ClassStatistics]) -> Redo:
         conjugate = self._conjugate(problem)
 
         def redo(working: Array, k: int, trials: float, count: int, rng: np.random.Generator) -> Array:
-            return self._draws(replace(conjugate, statistics=problem.data.without(working[1:], k, trials)), count, rng)
+            rest = replace(conjugate, statistics=problem.data.without(working[1:], k, trials))
+            return rest.log_odds_at(working[1:], count, rng)
 
         return redo
 

@@ -9,12 +9,20 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.errors import Notice, listing
+from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate, Labelled
 from bayeslogit.estimation.maximum import Summit, find_summit, rough_start
 from bayeslogit.estimation.objective import LogLikelihood, Rows
-from bayeslogit.families.family import Family, Problem, coefficient_names, refuse_remote, subsample, working_rows
+from bayeslogit.families.family import (
+    Family,
+    Options,
+    Problem,
+    coefficient_names,
+    refuse_remote,
+    subsample,
+    working_rows,
+)
 from bayeslogit.likelihood.linear import Response
 from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
 from bayeslogit.posterior.nuts import compiled_runs
@@ -23,6 +31,7 @@ from bayeslogit.posterior.routes import Target, normal_prior_runs
 from bayeslogit.posterior.units import PriorSpace, prior_space
 from bayeslogit.tables import Spec
 
+MAX_COEFFICIENTS = 4000
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -65,6 +74,17 @@ class Regression(Family[LogLikelihood]):
     def observe(self, eta: Tensor, counts: Array, spec: Spec) -> None:
         """Put the likelihood in the current PyMC model, for linear predictors (rows, K - 1) and counts (rows, K)."""
 
+    def refuse(self, spec: Spec, options: Options) -> None:
+        super().refuse(spec, options)
+        if (count := len(spec.columns) * (len(spec.outcome.classes) - 1)) > MAX_COEFFICIENTS:
+            raise InputError(
+                f"{len(spec.columns):,} columns for {len(spec.outcome.classes)} classes make {count:,} coefficients, "
+                f"over the limit of {MAX_COEFFICIENTS:,}. Merge levels or classes, or use fewer terms."
+            )
+
+    def numbers_a_draw(self, columns: int, classes: int) -> int:
+        return 4 * columns * (classes - 1)
+
     def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> LogLikelihood:
         return LogLikelihood(self.response, rows.keep(), (classes - 1) * basis.matrix.shape[1])
 
@@ -73,7 +93,7 @@ class Regression(Family[LogLikelihood]):
         if problem.basis.wide:
             return Estimate(False, None, np.nan, likelihood.size)
         start: Array = np.zeros(likelihood.size)
-        few = max(5000, 100 * likelihood.size, table.n_rows // 30)
+        few = max(5000, 100 * likelihood.size, table.n_rows // 20)
         if (table.n_rows if table.pieces.remote else likelihood.n_rows) > 6 * few:
             rows = Blocks[Rows]([working_rows(table.spec, problem.basis, subsample(table, few))])
             start = rough_start(replace(likelihood, rows=rows))
@@ -115,7 +135,7 @@ class Regression(Family[LogLikelihood]):
         table, basis, likelihood, prior = problem.table, problem.basis, problem.data, as_prior(sampling.prior)
         if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
             refuse_remote(table, "NUTS")
-        lengths, space = sampling.lengths(4 * likelihood.size), prior_space(table, basis)
+        lengths, space = self.lengths(table, sampling), prior_space(table, basis)
         model = self._model(problem, prior, space, observed=not table.pieces.remote)
         runs: Iterator[Run | str]
         if isinstance(prior, NormalPrior):

@@ -20,7 +20,7 @@ from bayeslogit.interpret.ratios import MLE, POSTERIOR, grid
 from bayeslogit.interpret.wording import plain
 from bayeslogit.tables import Piece
 
-WORK = 4e8  # rows x draws x values, past which the draws are thinned
+WORK = 1e8  # rows x draws x values, past which the draws are thinned
 LEAST_DRAWS = 1000
 
 

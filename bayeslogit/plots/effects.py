@@ -17,7 +17,7 @@ from bayeslogit.interpret.wording import Naming
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled
 
-FURTHEST = 1e6
+FURTHEST, RISK_ROWS = 1e6, 3000
 
 
 @styled
@@ -115,7 +115,9 @@ def risk(
     """Risk averaged over the rows, by level of a predictor or along it, with 95% intervals."""
     naming = naming or Naming(record.spec)
     discrete = profiles.is_discrete(record, profiles.known_predictor(record.spec, predictor))
-    values = profiles.settings(record, predictor) if discrete else None
+    values, note = profiles.settings(record, predictor) if discrete else None, ""
+    if data is None:
+        data, note = record.some_rows("A plot of risks without data=", RISK_ROWS)
     parts = _by_class(record, risks.risk_curve(record, predictor, values, data, work=2e7)[headline_columns(record)])
     figure, ax = canvas(ax)
     entries = []
@@ -126,6 +128,7 @@ def risk(
         style.category_axis(ax, values)
     ax.set(xlabel=literal(naming.axis(predictor)), ylim=(0, min(ax.get_ylim()[1], 1.02)))
     ax.set_ylabel(literal(f"Risk of {naming.event()}" if len(parts) == 1 else "Probability of each class", 32))
+    ax.set_title(literal(note, 50), fontsize=8)
     style.percent_axis(ax.yaxis)
     legend(ax, entries * (len(entries) > 1))
     return figure

@@ -111,6 +111,27 @@ class Conjugate:
             "mean_offset": np.sqrt(self.mean_weight) * offset,
         }
 
+    def log_odds_at(self, x: Array, count: int, rng: np.random.Generator) -> Array:
+        """Exact posterior draws of the log-odds at one row, shape (draws, K - 1), without drawing whole covariances.
+
+        Only the directions from the row to the class means matter. In the others, each mean's noise is a chi-squared.
+        """
+        size, weight = self.statistics.size, self.mean_weight + self.statistics.size
+        gaps = x - self.statistics.mean + self.gap * (self.mean_weight / weight)[:, None]
+        scores = np.log(rng.dirichlet(1 + size, count) if self.shares is None else np.tile(self.shares, (count, 1)))
+        members = np.arange(len(size)).reshape((1, -1) if self.pooled else (-1, 1))
+        for classes, trials, scatter in zip(members, *self.evidence(), strict=True):
+            root = np.linalg.cholesky(self.scale + scatter)
+            axes = np.linalg.qr(np.linalg.solve(root, gaps[classes].T), mode="r")
+            rank, kept = len(axes), len(axes) if self.pooled else self.size  # a shared determinant cancels
+            diagonal = rng.chisquare(self.degrees + trials - np.arange(kept), (count, kept))
+            triangle = _lower(diagonal[:, :rank], rng.standard_normal((count, rank * (rank - 1) // 2)))
+            along = triangle.mT @ axes + rng.standard_normal((count, *axes.shape)) / np.sqrt(weight[classes])
+            across = rng.gamma((self.size - rank) / 2, 2, (count, len(classes))) / weight[classes]
+            determinant = np.log(diagonal).sum(axis=1, keepdims=True) - 2 * np.log(np.diag(root)).sum()
+            scores[:, classes] += (determinant - (along**2).sum(axis=1) - across) / 2
+        return scores[:, 1:] - scores[:, :1]
+
     def decode(self, free: dict[str, Array]) -> Gaussians:
         """The parameters that draws of the free variables stand for."""
         offset = free["mean_offset"]

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bayeslogit.blocks import Array
 
@@ -70,22 +69,15 @@ def mixing(draws: Array) -> dict[str, list[float]]:
         }
 
 
-def smoothed(log_weights: Array) -> tuple[Array, float]:
-    """Pareto-smoothed, normalised log importance weights, and their tail shape k: from 0.7, a few of them dominate."""
+def pareto_k(log_weights: Array) -> float:
+    """The tail shape of importance weights: from 0.7, a few of them dominate."""
     from arviz_stats.base import array_stats
 
-    with np.errstate(all="ignore"):
-        try:
-            weights, k = array_stats.psislw(-log_weights)
-        except ValueError:  # the tail is flat, or too short to fit
-            weights, k = log_weights - logsumexp(log_weights), np.nan
-    if not np.isfinite(k) or np.ptp(log_weights) < 0.01:  # there's no tail to speak of, unless one weight stands out
-        k = 0.0 if weights.max() < np.log(10 / len(weights)) else np.inf
-    return weights, float(k)
-
-
-def pareto_k(log_weights: Array) -> float:
-    return smoothed(log_weights)[1]
+    try:
+        with np.errstate(all="ignore"):
+            return float(array_stats.psislw(-log_weights)[1])
+    except ValueError:  # too few weights to have a tail
+        return np.nan
 
 
 def diagnose(
