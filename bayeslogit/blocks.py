@@ -20,6 +20,7 @@ type Array = NDArray[np.floating]
 
 TILE_CELLS = 2**17  # doubles in one step of element-wise work: near the cache, yet few turns at Python's lock
 BLOCK_CELLS = 2**19  # doubles in one task: enough to dwarf the cost of handing it to a thread
+DASK_BATCH = 50
 
 _worker = threading.local()
 
@@ -82,6 +83,17 @@ def in_threads[T, U](function: Callable[[T], U], items: Sequence[T], doing: str 
             yield result
 
 
+def _on_dask[U](function: Callable[[Any], U], parts: Sequence[Any], doing: str) -> Iterator[U]:
+    """In batches, so that there is progress to show, and results waiting to be summed don't pile up."""
+    import dask
+
+    shared = dask.delayed(partial(_as_worker, function), traverse=False)
+    with progress(doing, len(parts)) as reach:
+        for batch in spans(len(parts), 1, max(DASK_BATCH, len(parts) // 10)):
+            yield from dask.compute(*(shared(part) for part in parts[batch]))
+            reach(batch.stop)
+
+
 def _add(left: Any, right: Any) -> Any:
     return tuple(map(_add, left, right)) if isinstance(left, tuple) else left + right
 
@@ -116,9 +128,4 @@ class Blocks[T]:
 
     def _results[U](self, function: Callable[[T], U], doing: str) -> Iterator[U]:
         task = partial(_through, (*self.steps, function))
-        if not self.remote:
-            return in_threads(task, self.parts, doing)
-        import dask
-
-        shared = dask.delayed(partial(_as_worker, task), traverse=False)
-        return iter(dask.compute(*(shared(part) for part in self.parts)))
+        return _on_dask(task, self.parts, doing) if self.remote else in_threads(task, self.parts, doing)

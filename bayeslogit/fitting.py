@@ -20,7 +20,7 @@ from bayeslogit.families.family import aliasing_notices
 from bayeslogit.likelihood import binomial, categorical
 from bayeslogit.posterior.draws import Posterior, Sampling
 from bayeslogit.posterior.priors import Normal
-from bayeslogit.tables import Outcome, Piece, Spec, Summary, Table, Values, labels, prepare
+from bayeslogit.tables import File, Outcome, Piece, Spec, Summary, Table, Values, labels, prepare
 
 
 @dataclass(frozen=True)
@@ -131,11 +131,10 @@ class Record:
 
 
 def _row_constants(piece: Piece) -> Array:
-    counts = piece.counts[(piece.counts > 0).all(axis=1)]
-    trials = counts.sum(axis=1)
-    return np.array(
-        [binomial.log_choose(trials, counts[:, 1]).sum(), (counts * np.log(counts / trials[:, None])).sum()]
-    )
+    mixed = piece.take((piece.counts > 0).all(axis=1))
+    repeats = 1 if mixed.repeats is None else mixed.repeats
+    choices = repeats * binomial.log_choose(mixed.trials / repeats, mixed.counts[:, 1] / repeats)
+    return np.array([choices.sum(), (mixed.counts * np.log(mixed.counts / mixed.trials[:, None])).sum()])
 
 
 def _facts(table: Table) -> Facts:
@@ -206,6 +205,8 @@ def fit_model(
     given = {"model": family.name, **reading, "shares": shares, "case_control": case_control or None}
     given["covariance"] = None if covariance == "mle" else covariance
     call = {name: repr(value) for name, value in given.items() if value is not None}
+    if isinstance(data, File) and (reading_options := {k: v for k, v in vars(data).items() if k != "path" and v}):
+        call["data"] = f"bl.read({table.source!r}, {', '.join(f'{k}={v!r}' for k, v in reading_options.items())})"
     options = Options(covariance, known_shares(shares, table.spec.outcome))
     record = maximised(table, family, options, call=call, case_control=bool(case_control), origin=origin_of(data))
     return with_posterior(record, sampling) if sampling else record

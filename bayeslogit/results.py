@@ -136,6 +136,10 @@ class Result:
         """Metrics on labelled data; by default on the training rows, which flatter the model."""
         return metrics.evaluate(self._record, data, threshold)
 
+    def loo(self) -> Any:
+        """ArviZ's PSIS-LOO result for log p(y | x). It needs a posterior."""
+        return loo.as_arviz(self._record, loo.whole_loo(self._record))
+
     def validate(self, data: Any, threshold: float = 0.5) -> "Validation":
         """Discrimination, calibration and the shift in predictors on new labelled data."""
         return Validation(self._record, data, threshold)
@@ -235,10 +239,6 @@ class Fit(Result):
         """The `pm.Model` whose posterior this is."""
         problem, sampling = self._record.training(".pymc_model"), self._record.sampling
         return self._record.family.pymc_model(problem, sampling and sampling.prior)
-
-    def loo(self) -> Any:
-        """ArviZ's PSIS-LOO result for log p(y | x)."""
-        return loo.as_arviz(self._record, loo.whole_loo(self._record))
 
     def evaluate_loo(self, threshold: float = 0.5) -> metrics.Evaluation:
         """Metrics on the training rows, each predicted by the posterior without it."""

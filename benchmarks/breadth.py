@@ -30,11 +30,11 @@ def rare(rows: int) -> pd.DataFrame:
 
 
 SHAPES: dict[str, tuple[int, Callable[[int], pd.DataFrame]]] = {
-    "tall": (30_000, partial(simulated, columns=12, seed=3)),
-    "wide": (2_000, partial(simulated, columns=100, seed=4)),
-    "many levels": (5_000, many_levelled),
-    "rare events": (10_000, rare),
-    "many classes": (2_000, partial(simulated, columns=6, classes=10, seed=7)),
+    "tall": (20_000, partial(simulated, columns=12, seed=3)),
+    "wide": (1_500, partial(simulated, columns=60, seed=4)),
+    "many levels": (3_000, many_levelled),
+    "rare events": (5_000, rare),
+    "many classes": (1_000, partial(simulated, columns=6, classes=10, seed=7)),
 }
 
 

@@ -57,6 +57,13 @@ def test_counts_match_statsmodels():
     assert [mle.log_likelihood, mle.deviance, mle.aic] == pytest.approx([theirs.llf, theirs.deviance, theirs.aic])
 
 
+def test_weighted_rows_of_counts_are_repeated_rows():
+    data = TABLE.assign(times=[3, 2])
+    weighted = bl.mle("ill ~ 1", data, trials="people", weights="times")
+    repeated = bl.mle("ill ~ 1", data.loc[data.index.repeat(data["times"])], trials="people")
+    assert [weighted.log_likelihood, weighted.deviance] == pytest.approx([repeated.log_likelihood, repeated.deviance])
+
+
 def test_profile_limits_are_where_the_likelihood_has_fallen():
     data = trial(45, seed=3)
     mle, design = bl.mle("y ~ x + z", data), sm.add_constant(data[["x", "z"]])

@@ -132,10 +132,9 @@ def predict(given: Namespace) -> int:
     tally: Counter[str] = score_file(record, _data(given), given.output, given.threshold)
     said = f"Scored {tally['rows'] - tally['unscored']:,} of {tally['rows']:,} rows"
     doubtful = tally["unscored"] + tally["noted"]
-    _say(
-        f"{said}; {doubtful:,} with a note." if doubtful else f"{said}.",
-        *[f"Wrote {given.output}"] * bool(given.output),
-    )
+    _say(f"{said}; {doubtful:,} with a note." if doubtful else f"{said}.")
+    if given.output:
+        _say(f"Wrote {given.output}")
     return 0 if record.trusted else FAILED
 
 

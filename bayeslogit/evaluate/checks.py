@@ -184,14 +184,15 @@ def _groups(found: Residuals) -> Check:
 
 def _overdispersion(found: Residuals) -> Check:
     name, left = "Overdispersion", found.left
-    n, p = left.piece.trials, np.zeros(len(left.piece))
+    repeats = np.ones(len(left.piece)) if left.piece.repeats is None else left.piece.repeats
+    n, events, p = left.piece.trials / repeats, left.piece.counts[:, 1] / repeats, np.zeros(len(left.piece))
     p[left.row] = found.fitted[:, 1]
     used = (n > 1) & (n * p * (1 - p) > 0.2)
-    spare = used.sum() - found.record.estimate.n_parameters * used.mean()
+    spare = repeats[used].sum() - found.record.estimate.n_parameters * used.mean()
     if spare < 1:
         return Check(name, None, "Too few rows have several trials, beyond those that the coefficients use up.")
     n, variance = n[used], (n * p * (1 - p))[used]
-    pearson = ((left.piece.counts[used, 1] - n * p[used]) ** 2 / variance).sum()
+    pearson = repeats[used] @ ((events[used] - n * p[used]) ** 2 / variance)
     scale = max(float(np.mean(1 + (1 / variance - 6 / n) / 2)), 1)  # the binomial's kurtosis widens the chi-squared
     ratio = f"Counts vary {number(pearson / spare, 2)} times as much as the binomial allows"
     if chdtrc(spare / scale, pearson / scale) < LEVEL and pearson / spare > 1.2:

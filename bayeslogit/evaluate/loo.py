@@ -82,7 +82,7 @@ def _reweigh(record: Record, piece: Piece, row: Any, k: Any, most: float) -> tup
 
     def tile(working: Array, classes: Any, amount: Array) -> list[Array]:
         log_proba, cells = record.log_proba(parameters, working), np.arange(len(working))
-        weights = -amount * (log_proba if removed is None else removed(working).mT)[:, cells, classes]
+        weights: Array = -amount * (log_proba if removed is None else removed(working).mT)[:, cells, classes]
         influence = weights.std(axis=0)
         shapes: Array = np.full(len(cells), np.nan)
         if np.isinf(most):

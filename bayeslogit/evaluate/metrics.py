@@ -197,7 +197,7 @@ class Evaluation:
 
     def __repr__(self) -> str:
         rule = f"threshold {self.threshold:g}" if len(self.classes) == 2 else "likeliest class"
-        caution = " (optimistic: the model was fitted to them)" * (self.source == TRAINING)
+        caution = " (optimistic: the model was fitted to them)" if self.source == TRAINING else ""
         heading = f"On {self.counted.confusion.sum():,.0f} {self.source}{caution}; {rule}"
         table = self.table.rename_axis(None).to_string(float_format="{:.4f}".format)
         return "\n\n".join([*map(str, self.notices), heading, table, self.confusion.to_string()])

@@ -76,8 +76,8 @@ def journal_frame(record: Record, compared: Sequence[Comparison], ratios: pd.Dat
                 cell = cells[title.split()[0]]
                 row[title] = cell if isinstance(cell, str) else ratio_text(*values[(k - 1) * len(compared) + cell])
             rows.append(row)
-    columns = ["Outcome"] * (len(record.classes) > 2) + ["Predictor", "Level", "Events", "Total", *shown]
-    return pd.DataFrame(rows, columns=columns)
+    columns = ["Outcome", "Predictor", "Level", "Events", "Total", *shown]
+    return pd.DataFrame(rows, columns=columns if len(record.classes) > 2 else columns[1:])
 
 
 def footnote(record: Record, ratios: pd.DataFrame, naming: Naming, profile: str) -> str:

@@ -70,7 +70,7 @@ def _measures(risks: Array, compare: bool) -> list[tuple[Array, Any]]:
     rest = np.stack([np.delete(risks, k, axis=1).sum(axis=1) for k in range(risks.shape[1])], axis=1)
     logs = np.log(risks)
     log_odds = logs - np.log(rest)
-    against = [(risks, np.asarray), (logs, np.exp), (log_odds, np.exp)] * compare
+    against = [(risks, np.asarray), (logs, np.exp), (log_odds, np.exp)] if compare else []
     return [(log_odds, expit), *((x[..., 1:] - x[..., :1], back) for x, back in against)]
 
 

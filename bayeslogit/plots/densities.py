@@ -47,7 +47,7 @@ def _finish(ax: Axes, one: Marginal, grid: Array, entries: list[tuple[Any, str]]
     ax.set_title(literal(one.caption, 42))
     ax.spines["left"].set_visible(False)
     ax.locator_params(axis="x", nbins=5)
-    legend(ax, entries, loc="upper left", ncols=2, columnspacing=1, handlelength=1.4, borderaxespad=0)
+    legend(ax, entries, 1, loc="upper left", ncols=2, columnspacing=1, handlelength=1.4, borderaxespad=0)
 
 
 @styled

@@ -41,14 +41,14 @@ def forest_of(labels: Sequence[str], series: Mapping[str, Any], title: str, ax: 
     for row in range(0, len(labels), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
     ax.axvline(1, color=style.GREY, linewidth=1, zorder=1)
-    ax.set(xscale="log", xlim=(low, high), ylim=(len(labels) - 0.5, -0.5), xlabel=literal(title, 52))
+    ax.set(xscale="log", xlim=(low, high), ylim=(len(labels) - 0.5, -0.5), xlabel=literal(title, 60))
     style.ratio_axis(ax.xaxis, low, high)
     ax.set_yticks(range(len(labels)), [literal(label, 38) for label in labels])
     ax.tick_params(axis="y", length=0)
     ax.tick_params(axis="x", labeltop=len(labels) > 25)
     ax.spines["left"].set_visible(False)
     pad = 1.8 if len(labels) > 25 else 0.2
-    legend(ax, entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=min(len(series), 2), borderaxespad=pad)
+    legend(ax, entries, 1, loc="lower right", bbox_to_anchor=(1, 1), ncols=min(len(series), 2), borderaxespad=pad)
     return figure
 
 
@@ -104,7 +104,7 @@ def odds_ratio_curve(
     where = naming.settings(table.attrs["profile"].items(), 3)
     ax.set_title(literal(f"Where {where}" if where else f"{_kind(record).capitalize()} and 95% band", 40))
     style.ratio_axis(ax.yaxis, *ax.get_ylim())
-    legend(ax, entries * (len(entries) > 1))
+    legend(ax, entries)
     return figure
 
 
@@ -130,5 +130,5 @@ def risk(
     ax.set_ylabel(literal(f"Risk of {naming.event()}" if len(parts) == 1 else "Probability of each class", 32))
     ax.set_title(literal(note, 50), fontsize=8)
     style.percent_axis(ax.yaxis)
-    legend(ax, entries * (len(entries) > 1))
+    legend(ax, entries)
     return figure

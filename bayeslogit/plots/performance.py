@@ -64,7 +64,7 @@ def roc(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) ->
     ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
     curves = list(_curves(scored, data, k, ax))
     labels = [f"{name + ': ' if len(curves) > 1 else ''}AUC {scores.auc()[0]:.3f}" for _, name, scores in curves]
-    legend(ax, list(zip(_trade_off(ax, curves, Scores.roc), labels, strict=True)), loc="lower right")
+    legend(ax, list(zip(_trade_off(ax, curves, Scores.roc), labels, strict=True)), 1, loc="lower right")
     ax.set(xlabel="False-positive rate (1 − specificity)", ylabel="Sensitivity")
     return figure
 
@@ -75,7 +75,7 @@ def precision_recall(scored: Scored, data: Any = None, k: int = 0, ax: Axes | No
     figure, ax = canvas(ax, SQUARE)
     curves = list(_curves(scored, data, k, ax))
     lines = _trade_off(ax, curves, Scores.precision_recall)
-    legend(ax, [(line, curve[1]) for line, curve in zip(lines, curves, strict=True)] * (len(lines) > 1))
+    legend(ax, [(line, curve[1]) for line, curve in zip(lines, curves, strict=True)])
     ax.set(xlabel="Recall (sensitivity)", ylabel="Precision (positive predictive value)")
     return figure
 
@@ -91,7 +91,7 @@ def calibration_of(tables: Mapping[str, pd.DataFrame], predicted: str, ax: Axes)
     ax.set(xlim=reach, ylim=reach, xlabel="Predicted probability", ylabel="Observed share")
     style.percent_axis(ax.xaxis)
     style.percent_axis(ax.yaxis)
-    legend(ax, entries * (len(entries) > 1), loc="upper left")
+    legend(ax, entries, loc="upper left")
 
 
 @styled

@@ -38,7 +38,7 @@ def binned_residuals(record: Record, predictor: str, naming: Naming | None = Non
     ax.axhline(0, color=style.GREY, linewidth=1)
     ax.set(xlabel=literal(naming.axis(predictor)), ylabel="Observed − expected rate")
     style.percent_axis(ax.yaxis)
-    legend(ax, entries * (len(entries) > 1))
+    legend(ax, entries)
     return figure
 
 

@@ -90,9 +90,9 @@ def look(i: int) -> dict[str, Any]:
     return {"color": COLOURS[i % len(COLOURS)], "linestyle": LINES[(i + i // len(COLOURS)) % len(LINES)]}
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, object]], **options: Any) -> None:
+def legend(ax: Axes, entries: Sequence[tuple[Any, object]], least: int = 2, **options: Any) -> None:
     """Handles are named outright, as matplotlib would hide a label that starts with an underscore."""
-    if 0 < len(entries) <= 12:
+    if least <= len(entries) <= 12:
         ax.legend([handle for handle, _ in entries], [literal(label, 34, 1) for _, label in entries], **options)
 
 

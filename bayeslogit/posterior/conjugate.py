@@ -84,11 +84,14 @@ class Conjugate:
     def describe(self) -> str:
         shares = "Dirichlet(1)" if self.shares is None else "taken as known"
         centre = "close to the overall mean" if self.pull else "at its sample mean"
-        return (
+        text = (
             f"Class shares are {shares}. A covariance is inverse-Wishart with {self.degrees:g} degrees of freedom and "
             f"scale W + {RIDGE + self.strength:g} diag(W), where W is the pooled within-class covariance. A class mean "
             f"is Normal, centred {centre}, with {1 / self.mean_weight:.3g} times the covariance."
-        ) + " This is stronger than usual, because there are few rows for each predictor." * bool(self.strength)
+        )
+        return (
+            f"{text} This is stronger than usual, as there are few rows for each predictor." if self.strength else text
+        )
 
     def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> dict[str, Array]:
         """Exact draws of the free variables, from the posterior or the prior."""

@@ -28,6 +28,8 @@ def _marginal_likelihood(conjugate: Conjugate) -> float:
 
 def strengthened(conjugate: Conjugate) -> Conjugate:
     """The prior as it is, or with the two strengths that make the data likeliest."""
-    for name, options in (("strength", STRENGTHS), ("pull", PULLS)) * 2 * _too_few_rows(conjugate):
+    if not _too_few_rows(conjugate):
+        return conjugate
+    for name, options in [("strength", STRENGTHS), ("pull", PULLS)] * 2:  # each in turn, twice
         conjugate = max((replace(conjugate, **{name: option}) for option in options), key=_marginal_likelihood)
     return conjugate

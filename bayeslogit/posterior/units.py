@@ -94,7 +94,7 @@ def prior_space(table: Table, basis: Basis) -> PriorSpace:
         within = [j for earlier in range(i) if uses[earlier] <= uses[i] for j in position[terms[earlier].columns]]
         numeric = any(factor.levels is None for factor in term.factors)
         if within or (spec.intercept and not numeric):
-            on = [0] * spec.intercept + within
+            on = [0, *within] if spec.intercept else within
             combination[on] -= np.linalg.lstsq(basis.factor[:, on], basis.factor @ combination, rcond=1e-11)[0]
             if numeric and len(term.factors) == 1:
                 residuals.add(term.factors[0].label)

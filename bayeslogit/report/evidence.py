@@ -125,11 +125,9 @@ def own_performance(record: Record, threshold: float) -> Section | None:
     note = ""
     if record.posterior:
         found = checks.residuals(record)
-        unreliable = int(found.left.unreliable.sum())
-        doubt = f" {unreliable:,} left-out predictions have Pareto k over 0.7, and may be optimistic." * bool(
-            unreliable
-        )
-        note = found.sampling_note + doubt
+        note = found.sampling_note
+        if unreliable := found.left.unreliable.sum():
+            note += f" {unreliable:,} left-out predictions have Pareto k over 0.7, and may be optimistic."
     return performance_section(performance.evaluation_of(record, None, threshold), record.case_control, note)
 
 
@@ -186,7 +184,7 @@ def reproduction_section(record: Record) -> Section:
         if sampling.prior is not None:
             known = type(sampling.prior).__module__.startswith("bayeslogit")
             call["prior"] = f"bl.priors.{sampling.prior!r}" if known else "..."
-    data = repr(record.facts.source) if record.facts.source else "data"
+    data = call.pop("data", repr(record.facts.source) if record.facts.source else "data")
     arguments = "".join(f"    {line},\n" for line in [repr(record.spec.formula), data, *map("=".join, call.items())])
     return {
         "call": f"import bayeslogit as bl\n\nfit = bl.{'fit' if sampling else 'mle'}(\n{arguments})",

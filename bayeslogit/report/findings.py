@@ -189,16 +189,13 @@ def risk_section(found: Findings) -> Section:
         table = risks.risks(record, name, values, piece, work=2e7)
         for k in range(classes == 2, classes):
             part = table if classes == 2 else table.xs(record.classes[k])
-            rows += [
-                [*[str(record.classes[k])] * (classes > 2), *row]
-                for row in _risk_rows(record, name, values, part, naming)
-            ]
+            rows += [[str(record.classes[k]), *row] for row in _risk_rows(record, name, values, part, naming)]
             said.append(sentences.risk_sentence(record, name, values, part, k, naming))
-    titles = [*["Class"] * (classes > 2), "Predictor", "Set to", "Risk", "Risk difference, points", "Risk ratio"]
+    titles = ["Class", "Predictor", "Set to", "Risk", "Risk difference, points", "Risk ratio"]
     drawn = [name for name in names if len(record.spec.predictors[name].levels or ()) <= 30][:PANELS]
     return {
         "withheld": "",
-        "table": pd.DataFrame(rows, columns=titles),
+        "table": pd.DataFrame(rows, columns=titles).drop(columns="Class" if classes == 2 else []),
         "sentences": list(filter(None, said))[:HEADLINES],
         "pictures": [
             picture(

@@ -77,11 +77,8 @@ def fit_report(record: Record, naming: Naming, title: str | None, per: object, a
 def comparison_report(ranking: Ranking, title: str | None) -> str:
     spec, evaluations, fits = ranking.rows.spec, ranking.evaluations, ranking.fits()
     # One curve a model is enough: an MLE's all but hides behind its posterior's.
-    overlaid = {
-        name: one
-        for name, one in evaluations.items()
-        if f"{name.removesuffix(' mle')} posterior" not in evaluations or not name.endswith(" mle")
-    }
+    hidden = ranking.table.query("method == 'mle'").index if "method" in ranking.table else []
+    overlaid = {name: one for name, one in evaluations.items() if name not in hidden} or evaluations
     classes = range(min(len(spec.outcome.classes), MAX_OVERLAID_CLASSES) if len(spec.outcome.classes) > 2 else 1)
     curves = [
         picture(draw(overlaid, k=k), f"{name} of {series(overlaid)}.")

@@ -1,7 +1,7 @@
 """Results as plain text and as JSON."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -105,19 +105,28 @@ def notice_lines(notices: Iterable[Notice]) -> list[str]:
 def _block(title: str, table: pd.DataFrame) -> str:
     table = table.rename_axis([None] * table.index.nlevels)
     with pd.option_context("display.max_colwidth", None):
-        rest = [f"... and {len(table) - MAX_LINES:,} more rows"] * (len(table) > MAX_LINES)
-        return "\n".join([textwrap.fill(title, WIDTH), table.head(MAX_LINES).to_string(), *rest])
+        text = f"{textwrap.fill(title, WIDTH)}\n{table.head(MAX_LINES).to_string()}"
+    return text if len(table) <= MAX_LINES else f"{text}\n... and {len(table) - MAX_LINES:,} more rows"
+
+
+def _document(notices: Sequence[Notice], blocks: list[str], with_notes: bool) -> str:
+    failures = [notice.message for notice in notices if notice.code == "diagnostics"]
+    notes = "\n".join(notice_lines(notices)) if with_notes else ""
+    return "\n\n".join(filter(None, [*failures, *blocks, notes]))
+
+
+def _facts(record: Record, naming: Naming) -> list[str]:
+    lines = [data_line(record, naming), likelihood_line(record)]
+    return [*lines, str(record.posterior.diagnostics)] if record.posterior and record.trusted else lines
 
 
 def summary(
     record: Record, notices: bool = True, per: object = None, at: object = None, naming: Naming | None = None
 ) -> str:
     naming = naming or Naming(record.spec)
-    verdict = [str(record.posterior.diagnostics)] if record.posterior else []
-    top = [heading(record), data_line(record, naming), likelihood_line(record), *verdict * record.trusted]
-    tables = [_block(title, table) for title, table in overview(record, naming, per, at).items()]
-    notes = notice_lines(record.notices) * notices
-    return "\n\n".join(filter(None, [*verdict * (not record.trusted), "\n".join(top), *tables, "\n".join(notes)]))
+    blocks = ["\n".join([heading(record), *_facts(record, naming)])]
+    blocks += [_block(title, table) for title, table in overview(record, naming, per, at).items()]
+    return _document(record.notices, blocks, notices)
 
 
 def notebook_view(record: Record) -> str:
@@ -128,11 +137,7 @@ def notebook_view(record: Record) -> str:
         "notebook.html",
         failure=None if record.trusted else diagnostics,
         heading=heading(record),
-        lines=[
-            data_line(record, naming),
-            likelihood_line(record),
-            *([diagnostics] if diagnostics and diagnostics.ok else []),
-        ],
+        lines=_facts(record, naming),
         tables=overview(record, naming),
         notices=[notice for notice in record.notices if notice.code != "diagnostics"],
     )
@@ -174,10 +179,8 @@ def ranking_texts(ranking: Ranking) -> pd.DataFrame:
 
 
 def ranking_summary(ranking: Ranking, notices: bool = True) -> str:
-    failed = [str(notice) for notice in ranking.notices if notice.code == "diagnostics"]
-    table = _block(f"By {ranking.method}", ranking_texts(ranking))
-    parts = [*failed, textwrap.fill(ranking.verdict, WIDTH), table, "\n".join(notice_lines(ranking.notices) * notices)]
-    return "\n\n".join(filter(None, parts))
+    blocks = [textwrap.fill(ranking.verdict, WIDTH), _block(f"By {ranking.method}", ranking_texts(ranking))]
+    return _document(ranking.notices, blocks, notices)
 
 
 def strict(value: Any) -> Any:

@@ -199,4 +199,6 @@ def to_piece(outcome: Outcome, predictors: Mapping[str, Predictor], block: Clean
 
     counted = {name: recoded(name, None) for name in filter(None, (outcome.trials, outcome.weights))}
     counted[outcome.name] = recoded(outcome.name, None if outcome.trials else outcome.labels)
-    return Piece({name: recoded(name, x.levels) for name, x in predictors.items()}, outcome.counts(counted), block.rows)
+    values = {name: recoded(name, x.levels) for name, x in predictors.items()}
+    repeats = counted[outcome.weights] if outcome.trials and outcome.weights else None
+    return Piece(values, outcome.counts(counted), block.rows, repeats)

@@ -26,6 +26,7 @@ class Piece:
     values: Values
     counts: Array
     rows: NDArray[np.int64] | None = None  # their numbers in the input
+    repeats: Array | None = None  # where rows of trials also have weights, which the counts already include
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -37,7 +38,9 @@ class Piece:
     def take(self, rows: slice | NDArray[Any]) -> "Piece":
         """Some of the rows. A slice gives views of the values."""
         values = {name: column[rows] for name, column in self.values.items()}
-        return Piece(values, np.asfortranarray(self.counts[rows]), None if self.rows is None else self.rows[rows])
+        numbers = None if self.rows is None else self.rows[rows]
+        repeats = None if self.repeats is None else self.repeats[rows]
+        return Piece(values, np.asfortranarray(self.counts[rows]), numbers, repeats)
 
 
 @dataclass(frozen=True)
