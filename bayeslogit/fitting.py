@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
@@ -160,12 +160,26 @@ def known_shares(shares: object, outcome: Outcome) -> tuple[float, ...] | None:
     return tuple(float(found[k] / total) for k in range(len(found)))
 
 
+def _thin_references(table: Table) -> Iterator[Notice]:
+    """Among many levels, the alphabet can pick one against which every comparison is noisy."""
+    for name, predictor in table.spec.predictors.items():
+        if predictor.levels and len(predictor.levels) > 5 and not table.pieces.remote:
+            trials = np.bincount(table.sample.values[name], table.sample.trials, len(predictor.levels))
+            if trials[0] < min(trials.max() / 10, 100):
+                yield Notice(
+                    "small_reference",
+                    f"The reference level of '{name}', '{predictor.levels[0]}', has only {trials[0]:,.0f} "
+                    "observations, so every odds ratio against it is noisy. The commonest is "
+                    f"'{predictor.levels[trials.argmax()]}': choose it with reference=.",
+                )
+
+
 def maximised(table: Table, family: Family[Any], options: Options, **details: Any) -> Record:
     """The record of the MLE."""
     with one_blas_thread:
         problem = family.prepare(table, options)
         estimate = family.estimate(problem)
-    notices = (*table.notices, *aliasing_notices(table.spec, problem.basis))
+    notices = (*table.notices, *aliasing_notices(table.spec, problem.basis), *_thin_references(table))
     if details.get("case_control"):
         message = (
             "The sample is case-control: odds ratios hold, but intercepts and probabilities aren't absolute risks."
@@ -200,14 +214,15 @@ def fit_model(
     choose_family(model)  # a misspelt name shouldn't wait for a large file
     table = prepare(formula, data, **reading)
     family = choose_family(model, len(table.totals))
+    options = Options(covariance, known_shares(shares, table.spec.outcome))
     if sampling:  # refuse what is too large before any work on it
+        family.refuse(table.spec, options)
         family.lengths(table, sampling)
     given = {"model": family.name, **reading, "shares": shares, "case_control": case_control or None}
     given["covariance"] = None if covariance == "mle" else covariance
     call = {name: repr(value) for name, value in given.items() if value is not None}
     if isinstance(data, File) and (reading_options := {k: v for k, v in vars(data).items() if k != "path" and v}):
         call["data"] = f"bl.read({table.source!r}, {', '.join(f'{k}={v!r}' for k, v in reading_options.items())})"
-    options = Options(covariance, known_shares(shares, table.spec.outcome))
     record = maximised(table, family, options, call=call, case_control=bool(case_control), origin=origin_of(data))
     return with_posterior(record, sampling) if sampling else record
 

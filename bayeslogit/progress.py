@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-DELAY = 1.0  # seconds of work before a bar appears
+DELAY = 2.0  # seconds of work before a bar appears
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def test_scores_are_out_of_fold_and_errors_are_paired():
 
 
 def test_folds_are_stratified_and_split_counts():
-    counts = np.array([[30.0, 7], [0, 1], [12, 0], [2.5, 3]])
+    counts = np.array([[30.0, 7], [0, 1], [12, 0], [2, 3]])
     folds = np.array(list(held_out(counts, 5, np.random.default_rng(0))))
     np.testing.assert_allclose(folds.sum(axis=0), counts)
     assert np.ptp(folds.sum(axis=1), axis=0).max() <= 1
@@ -118,3 +118,14 @@ def test_compare_refuses_other_rows_other_outcomes_and_mles():
     for cause, other in others.items():
         with pytest.raises(bl.InputError, match=cause):
             bl.compare({"a": fit, "b": other})
+
+
+def test_compare_tells_rows_apart_when_their_outcomes_are_alike():
+    first, second = (bl.fit("y ~ x0", gaussians(30, 1, seed), seed=1) for seed in (0, 1))
+    with pytest.raises(bl.InputError, match="same rows"):
+        bl.compare({"a": first, "b": second})
+
+
+def test_fractional_weights_leak_no_row_into_its_own_training_folds():
+    data = gaussians(200, 1, gap=0).assign(w=np.linspace(1, 4, 200))
+    assert bl.cross_validate("y ~ x0", data, ["knn"], folds=5, weights="w", seed=1).table["auc"].item() < 0.62

@@ -39,7 +39,7 @@ def test_interactions_have_a_row_for_each_stratum_and_their_ratio():
     )
     other = bl.mle("y ~ x * g", data, reference={"g": "b"}).coefficients()
     np.testing.assert_allclose(np.log(ratios.loc["x | g=b"]), other.loc["x", columns], rtol=1e-5)
-    assert f"g[b] | x={data['x'].median():.6g}" in mle.odds_ratios().index
+    assert f"g[b] | x={data['x'].median():.10g}" in mle.odds_ratios().index
 
 
 def test_many_moderators_are_varied_one_at_a_time():
@@ -206,3 +206,44 @@ def test_numbers_keep_the_digits_that_matter():
 def test_bad_requests_are_refused(options):
     with pytest.raises(bl.InputError):
         birthwt_fit().odds_ratios(**options)
+
+
+def test_indicators_are_compared_across_their_steps():
+    data = trial().assign(n=lambda frame: np.round(frame["z"]).clip(-3, 3) + 3)
+    data.loc[0, "x"] = 2e7
+    single, banded, mixed = (
+        bl.mle(f"y ~ {terms}", data) for terms in ("I(n == 2)", "I(x > 48) + I(x > 53)", "n + I(n == 3)")
+    )
+    assert np.abs(np.log(single.odds_ratios()["mle"])).tolist() == pytest.approx(
+        [abs(single.coefficients()["mle"].iloc[1])]
+    )
+    np.testing.assert_allclose(np.log(banded.odds_ratios()["mle"]), banded.coefficients()["mle"][1:].cumsum())
+    assert "n" not in mixed.odds_ratios().index
+
+
+def test_comparisons_hold_in_single_precision():
+    data = trial().assign(v=lambda frame: np.round(frame["z"]) / 10)
+    double, single = (
+        bl.mle("y ~ I(v > 0.2) + I(v >= -0.3)", frame).coefficients() for frame in (data, data.astype({"v": "float32"}))
+    )
+    pd.testing.assert_frame_equal(single, double)
+
+
+def test_a_standard_population_keeps_its_weights_without_an_outcome():
+    data = trial().assign(w=lambda frame: np.where(frame["z"] > 0, 20, 1))
+    mle = bl.mle("y ~ z + g", data, weights="w")
+    pd.testing.assert_frame_equal(mle.risks("g", data=data.drop(columns="y")), mle.risks("g"), rtol=1e-5)
+
+
+def test_crude_ratios_keep_a_transform_from_an_interaction():
+    nested, crossed = (
+        bl.mle(f"y ~ {terms}", trial()).odds_ratios(crude=True) for terms in ("g + log(x):g", "g * log(x)")
+    )
+    pd.testing.assert_frame_equal(nested, crossed, rtol=1e-5)
+
+
+def test_qda_stays_within_the_data_and_honours_every_value():
+    mle = bl.mle("y ~ x + z", trial(), model="qda")
+    assert list(mle.odds_ratios(at={"z": [-1, 1]}).index) == ["x | z=-1", "x | z=1", "z | z=-1", "z | z=1"]
+    stated = mle.odds_ratios(per={"x": 40}, at={"x": [trial()["x"].max() - 40]})
+    np.testing.assert_allclose(mle.odds_ratios(per={"x": 40}).loc["x"], stated.loc["x"])

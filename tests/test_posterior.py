@@ -138,8 +138,17 @@ def test_the_expansion_changes_no_draw(monkeypatch):
     assert 0 < np.abs(quick.sample_stats["lp"] - full.sample_stats["lp"]).max() < 0.05
 
 
+def test_levels_with_no_events_stay_on_the_fast_route():
+    rng = np.random.default_rng(0)
+    region = rng.choice(30, 1500, p=(shares := 1 / np.arange(2, 32)) / shares.sum())
+    data = {"region": [f"r{i:02}" for i in region], "y": rng.random(1500) < 0.04}
+    quick, nuts = (bl.fit("y ~ region", data, sampler=sampler, seed=1) for sampler in ("auto", "nuts"))
+    assert (quick.diagnostics.sampler, quick.diagnostics.ok, quick.mle.exists) == ("laplace", True, False)
+    assert_same_posterior(quick.idata.posterior["coefficient"], nuts.idata.posterior["coefficient"])
+
+
 def test_a_poor_pilot_goes_to_nuts():
-    fit = bl.fit("y ~ .", gaussians(30, 28, gap=4), seed=1)
+    fit = bl.fit("y ~ .", gaussians(50, 45, gap=4), seed=1)
     assert (fit.diagnostics.sampler, fit.diagnostics.ok) == ("nuts", True)
     assert "pilot" in fit.diagnostics.history[0]
     assert {"divergences", "e_bfmi"} <= set(fit.diagnostics.figures)

@@ -132,6 +132,11 @@ def test_a_wide_report_stays_readable(tmp_path):
     [
         (lambda: bl.fit("y ~ 1", {"y": [1] * 4 + [0] * 6}, seed=1), "The probability of y = 1 is 40.", "Adjusted OR"),
         (lambda: bl.mle("y ~ cr(x, df=3) * g", trial()), "95% confidence interval", "credible"),
+        (
+            lambda: bl.mle("y ~ t + c", trial().eval("t = 2460000 + z / 20").assign(c=5)),
+            "can't estimate 'c'",
+            "credible",
+        ),
         (lambda: bl.mle("y ~ x", {"x": range(10), "y": np.arange(10) > 4}), "Separation", "times as high"),
         (
             lambda: bl.fit("y ~ x", {"x": range(10), "y": np.arange(10) > 4}, sampler="nuts", seed=1),
@@ -146,7 +151,16 @@ def test_a_wide_report_stays_readable(tmp_path):
             "729.53",
         ),
     ],
-    ids=["no predictors", "mle", "no mle", "separated", "case-control", "failed", "reversal"],
+    ids=[
+        "no predictors",
+        "mle",
+        "constant and far from zero",
+        "no mle",
+        "separated",
+        "case-control",
+        "failed",
+        "reversal",
+    ],
 )
 def test_special_reports(make, expected, absent, tmp_path):
     text = in_browser(make().report(tmp_path / "report.html"))["text"]

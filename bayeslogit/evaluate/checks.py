@@ -192,7 +192,7 @@ def _overdispersion(found: Residuals) -> Check:
     if spare < 1:
         return Check(name, None, "Too few rows have several trials, beyond those that the coefficients use up.")
     n, variance = n[used], (n * p * (1 - p))[used]
-    pearson = repeats[used] @ ((events[used] - n * p[used]) ** 2 / variance)
+    pearson = float(repeats[used] @ ((events[used] - n * p[used]) ** 2 / variance))
     scale = max(float(np.mean(1 + (1 / variance - 6 / n) / 2)), 1)  # the binomial's kurtosis widens the chi-squared
     ratio = f"Counts vary {number(pearson / spare, 2)} times as much as the binomial allows"
     if chdtrc(spare / scale, pearson / scale) < LEVEL and pearson / spare > 1.2:
@@ -221,7 +221,7 @@ def _influence(record: Record) -> Check:
         False,
         f"{len(rows):,} {'row has' if len(rows) == 1 else 'rows have'} outsized influence: leaving one out moves the "
         f"posterior by up to about {number(rows['influence'].iloc[0], 2)} standard deviations. "
-        "influential_rows() lists them; check them for errors.",
+        "Check them for errors; in Python, fit.influential_rows() lists them.",
     )
 
 

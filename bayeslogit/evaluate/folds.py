@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice, unknown
@@ -24,9 +25,14 @@ BASELINE = "knn"
 SCORING_DRAWS = 1000
 
 
+def _units(counts: Array) -> NDArray[np.int64]:
+    """Fractional weights aren't counts of anything. Split, such a row would be scored by its own copies."""
+    return (counts > 0 if (counts % 1).any() else counts).astype(np.int64)
+
+
 def held_out(counts: Array, folds: int, rng: np.random.Generator) -> Iterator[Array]:
     """Each fold's counts. Trials are dealt out class by class, so a row of counts is split between folds."""
-    units = np.ceil(counts).astype(np.int64)
+    units = _units(counts)
     left, sizes, dealt = units.copy(), [], 0
     for total in units.sum(axis=0):  # each class's remainder starts where the last one's ended
         sizes.append(total // folds + ((np.arange(folds) - dealt) % folds < total % folds))
@@ -55,8 +61,8 @@ def _contenders(models: Sequence[str] | str, classes: int) -> dict[str, Family[A
 
 def _check(table: Table, folds: object) -> None:
     refuse_remote(table, "Cross-validation")
-    units = np.ceil(table.sample.counts).sum(axis=0)
-    if not isinstance(folds, Integral) or not 2 <= int(folds) <= min(units.sum(), 1000):
+    units = _units(table.sample.counts).sum(axis=0)
+    if not isinstance(folds, Integral) or not 2 <= int(folds) <= min(int(units.sum()), 1000):
         raise InputError(f"folds is {folds!r}. Give a whole number from 2 to {min(units.sum(), 1000):,.0f}.")
     if units.min() < 2:
         outcome = table.spec.outcome

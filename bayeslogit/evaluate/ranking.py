@@ -11,6 +11,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate.loo import refit_unreliable, whole_loo
 from bayeslogit.evaluate.metrics import Evaluation, mean_and_error, tally
+from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.wording import number
 from bayeslogit.tables import Table
@@ -81,7 +82,8 @@ def _same_rows(records: Mapping[str, Record]) -> Table:
             raise InputError(
                 f"'{first}' and '{name}' model different outcomes, so their predictions can't be compared."
             )
-        if table.outcome_checksum != other.outcome_checksum:
+        refuse_remote(table if table.pieces.remote else other, "bl.compare")
+        if not table.same_rows(other):
             raise InputError(
                 f"'{first}' and '{name}' weren't fitted to the same rows ({table.n_rows:,} and {other.n_rows:,}). "
                 "Drop incomplete rows from the data first, then fit both to it."

@@ -21,7 +21,7 @@ LEVEL = 0.01  # of the calibration check, shared among its figures
 
 
 def _sums(predictors: list[tuple[Predictor, float]], piece: Piece) -> tuple[Array, ...]:
-    trials = piece.trials if piece.counts.shape[1] else np.ones(len(piece))
+    trials = piece.trials
     sums = [np.array(trials.sum())]
     for predictor, mean in predictors:
         x = piece.values[predictor.name]
@@ -36,7 +36,7 @@ def predictor_shift(record: Record, data: object) -> pd.DataFrame:
     """Means, or the share of the level that moved most, with the change in training standard deviations."""
     summaries = record.summaries
     predictors = [(x, summaries[name].mean or 0.0) for name, x in record.spec.predictors.items()]
-    trials, *sums = usable_rows(record, data, labelled=None)[0].total(partial(_sums, predictors))
+    trials, *sums = usable_rows(record, data, labelled=False)[0].total(partial(_sums, predictors))
     rows = {}
     with np.errstate(invalid="ignore", divide="ignore"):
         for (predictor, mean), total in zip(predictors, sums, strict=True):
@@ -66,9 +66,7 @@ def _calibration_check(evaluation: Evaluation) -> Check:
     problems = [fault for fault, found in faults.items() if found]
     if problems:
         return Check("Calibration", False, f"On the new rows, probabilities are {', and '.join(problems)}.")
-    return Check(
-        "Calibration", True, "On the new rows, the calibration shift is within chance of 0, and the slope of 1."
-    )
+    return Check("Calibration", True, "On the new rows, probabilities agree with the observed rates, within chance.")
 
 
 def _shift_check(shift: pd.DataFrame) -> Check:

@@ -77,8 +77,8 @@ def _normality(problem: Problem[ClassStatistics]) -> Check:
     return Check(
         name,
         False,
-        f"Within the classes, {listing(_names(problem)[failing])} shows skew or tails far from Normal, so "
-        "probabilities and intervals may be off. Try a transformation, or compare with logistic or softmax regression.",
+        f"Within the classes, skew or tails are far from Normal for {listing(_names(problem)[failing])}, so "
+        "probabilities and intervals may be off. A transformation may help; a regression doesn't assume this.",
     )
 
 
@@ -94,7 +94,7 @@ def _equal_covariances(statistics: ClassStatistics) -> Check:
     evidence = f"Box's M test, p {'< 0.001' if tail < LEVEL else f'= {tail:.2g}'}"
     if tail < LEVEL and m / degrees.min() > 0.02:
         return Check(
-            name, False, f"The classes' covariances differ ({evidence}), and LDA takes them as equal. Compare with QDA."
+            name, False, f"The classes' covariances differ ({evidence}), and LDA takes them as equal. QDA doesn't."
         )
     return Check(name, True, f"The classes' covariances show no large difference ({evidence}).")
 

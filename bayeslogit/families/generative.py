@@ -122,6 +122,11 @@ class Generative(Family[ClassStatistics]):
         top = float(gaussian.gaussian_log_likelihood(statistics, share, statistics.mean, covariance))
         top -= trials.sum() * np.log(_units(problem.basis)[1]).sum()  # a density, so it depends on the units
         if options.covariance == "unbiased":
+            if trials.min() <= classes // len(trials):
+                raise InputError(
+                    f'The weights add up to {trials.min():g}, too few for covariance="unbiased". Weights are '
+                    "frequencies, so scale them to the number of observations."
+                )
             covariance = scatter / (trials - classes // len(trials))[:, None, None]
         fitted = (share, statistics.mean, np.linalg.inv(covariance))
         root = partial(discriminant.covariance_root, self._parameters, statistics, fitted, options.shares is not None)

@@ -139,8 +139,15 @@ class Regression(Family[LogLikelihood]):
         model = self._model(problem, prior, space, observed=not table.pieces.remote)
         runs: Iterator[Run | str]
         if isinstance(prior, NormalPrior):
+            classes = len(table.totals)
             n_rows = table.n_rows if table.pieces.remote else likelihood.n_rows
-            target = Target(likelihood, prior.affine(space), n_rows, len(table.totals))
+            target = Target(
+                likelihood,
+                prior.affine(space),
+                n_rows,
+                classes,
+                np.kron(np.eye(classes - 1), basis.to_user[basis.kept]),
+            )
             start = estimate.summit.point if estimate.exists and estimate.summit else np.zeros(likelihood.size)
             runs = normal_prior_runs(target, model, start, float(table.totals.min()), sampling, lengths)
         else:

@@ -16,10 +16,10 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret.quantiles import limits
 from bayeslogit.likelihood import categorical
 from bayeslogit.tables import Piece, Spec, encode, partitions
-from bayeslogit.tables.sources import dask_frame, open_source
+from bayeslogit.tables.sources import dask_frame
 from bayeslogit.tables.table import cut
 
-FAR = 1e100  # a working column past this would overflow the log-odds
+FAR = 1e50  # a working column past this would overflow the log-odds
 UNESTIMABLE = (
     "the training data has no rows like this one, so its probability rests on how aliased columns were dropped"
 )
@@ -45,18 +45,15 @@ def decide(probabilities: Array, threshold: float) -> Any:
 
 
 def _usable(spec: Spec, labelled: bool, frame: pd.DataFrame) -> Piece:
-    return encode(spec, frame, labelled=labelled).piece
+    return encode(spec, frame, labelled=labelled, weighted=not labelled).piece
 
 
-def usable_rows(record: Record, data: object, labelled: bool | None) -> tuple[Blocks[Piece], tuple[Notice, ...]]:
-    """The rows of new data that can be scored. With `labelled` None, counts are read if the data has them."""
+def usable_rows(record: Record, data: object, labelled: bool) -> tuple[Blocks[Piece], tuple[Notice, ...]]:
+    """The rows of new data that can be scored, with their trials: by class if they are `labelled`."""
     spec = record.spec
-    if labelled is None:
-        counting = {spec.outcome.trials, spec.outcome.weights} - {None}
-        labelled = bool(counting) and counting | {spec.outcome.name} <= set(open_source(data, []).names)
     if remote := partitions(data):
         return remote.map(partial(_usable, spec, labelled)), ()
-    encoded = encode(spec, data, labelled=labelled)
+    encoded = encode(spec, data, labelled=labelled, weighted=not labelled)
     return cut(encoded.piece, len(spec.columns)), encoded.notices
 
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.fitting import Record
+from bayeslogit.interpret.shapes import shape
 from bayeslogit.interpret.wording import plain
 from bayeslogit.tables import Spec, Values, labels
 
-MAX_STRATA, MAX_BANDS = 64, 12
+MAX_STRATA = 64
 
 type Stratum = tuple[tuple[str, Any], ...]
 type Profile = dict[str, Any]  # a level or a number for some predictors; the others take their typical values
@@ -44,7 +45,7 @@ class Comparison:
 
 
 def known_predictor(spec: Spec, name: str) -> str:
-    if name not in spec.predictors:
+    if not isinstance(name, str) or name not in spec.predictors:
         raise unknown("predictor", name, spec.predictors)
     return name
 
@@ -120,32 +121,8 @@ def as_values(spec: Spec, profiles: Sequence[Profile], defaults: Profile) -> Val
     }
 
 
-def _shape(record: Record, name: str, defaults: Profile) -> list[float] | str:
-    """How a numeric predictor enters: "straight", "curved", or in steps, with a value from each."""
-    spec, predictor = record.spec, record.spec.predictors[name]
-    using = [[factor for factor in term.factors if name in factor.predictors] for term in spec.terms]
-    if any(len(factors) > 1 for factors in using):
-        return "curved"
-    factors = [factors[0] for factors in using if factors]
-    if all(factor.is_column and factor.levels is None for factor in factors):
-        return "straight"
-    grid = np.linspace(predictor.low, predictor.high, 1001)
-    others = {
-        other: x.levels[-1] if x.levels else x.low + 0.618 * (x.high - x.low) for other, x in spec.predictors.items()
-    }  # away from zero, which would hide a product's curvature
-    values = {**as_values(spec, [{}] * len(grid), defaults | others), name: grid}
-    columns = np.column_stack([factor.evaluate(values) for factor in factors]).astype(float)
-    with np.errstate(invalid="ignore"):
-        if (np.abs(np.diff(columns, 2, axis=0)) <= 1e-12 * np.abs(columns).max(axis=0)).all():
-            return "straight"
-    starts = np.flatnonzero((columns[1:] != columns[:-1]).any(axis=1)) + 1
-    if len(starts) >= MAX_BANDS:
-        return "curved"
-    return [float(plain(float(np.median(band)))) for band in np.split(grid, starts)]
-
-
 def is_curved(record: Record, name: str) -> bool:
-    return not is_discrete(record, name) and _shape(record, name, typical(record)) != "straight"
+    return not is_discrete(record, name) and not shape(record, name).straight
 
 
 def _own(record: Record, name: str, defaults: Profile, step: float | None, at: object) -> list[Comparison]:
@@ -156,20 +133,24 @@ def _own(record: Record, name: str, defaults: Profile, step: float | None, at: o
     if predictor.levels is not None:
         typed = only.label if only and only.is_column else name
         return [Comparison(f"{typed}[{level}]", name, predictor.levels[0], level) for level in predictor.levels[1:]]
-    shape, two_valued = _shape(record, name, defaults), record.summaries[name].two_valued
-    if shape == "straight" and (record.family.linear or not two_valued):
-        base = predictor.low if two_valued else defaults[name]
-        return [Comparison(name, name, base, base + (step or 1.0), step=step or 1.0)]
-    if two_valued:
-        return [Comparison(name, name, predictor.low, predictor.high)]
-    if step:
-        return [Comparison(name, name, x, x + step, ((name, x),), step) for x in settings(record, name, at)]
-    if at is None and isinstance(shape, list):
-        base, *others = shape
-    elif at is not None and len(settings(record, name, at)) > 1:
-        base, *others = settings(record, name, at)
+    form, points = shape(record, name), settings(record, name, at)
+    if record.summaries[name].two_valued:
+        step = step or (1.0 if form.straight and record.family.linear else None)
+        return [Comparison(name, name, predictor.low, predictor.low + step if step else predictor.high, step=step)]
+    if form.straight and (record.family.linear or at is None or len(points) == 1):
+        base, step = defaults[name], step or 1.0
+        if at is None and not record.family.linear and base + step > predictor.high:  # stay within the data
+            base = max(predictor.high - step, predictor.low)
+        return [Comparison(name, name, base, base + step, step=step)]
+    if step or form.straight:
+        return [Comparison(name, name, x, x + (step or 1.0), ((name, x),), step or 1.0) for x in points]
+    if at is None and form.stepped:
+        base, *others = form.landmarks
+    elif at is not None and len(points) > 1:
+        base, *others = points
     else:
-        base, others = defaults[name], [x for x in spread_out(record, name, at) if x != defaults[name]]
+        base = defaults[name]
+        others = sorted({*spread_out(record, name, at), *(form.landmarks if at is None else ())} - {base})
     return [Comparison(f"{name}[{plain(x)} vs {plain(base)}]", name, base, x) for x in others]
 
 
@@ -180,6 +161,9 @@ def moderators(spec: Spec, name: str) -> list[str]:
 
 def _strata(record: Record, name: str, defaults: Profile, at: Mapping[str, object]) -> Iterator[Stratum]:
     options = {other: settings(record, other, at.get(other)) for other in moderators(record.spec, name)}
+    if not record.family.linear:  # every predictor moderates, so each one that is given several values makes strata
+        given = {other: settings(record, other, values) for other, values in at.items() if other != name}
+        options |= {other: values for other, values in given.items() if len(values) > 1}
     if prod(map(len, options.values())) <= MAX_STRATA:
         return (tuple(zip(options, values, strict=True)) for values in product(*options.values()))
     # Too many combinations to read: vary one moderator at a time.

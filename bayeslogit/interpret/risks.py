@@ -26,7 +26,7 @@ LEAST_DRAWS = 1000
 
 def _sums(record: Record, parameters: Array, name: str, codes: Array, piece: Piece) -> tuple[Array, float]:
     """Each class's expected count, shape (draws, classes, values), and the trials."""
-    trials = piece.trials if piece.counts.shape[1] else np.ones(len(piece))
+    trials = piece.trials
     sums = np.zeros((len(parameters), len(record.classes), len(codes)))
     for at, code in enumerate(codes):
         design = record.spec.design({**piece.values, name: np.full(len(piece), code)}, len(piece))
@@ -46,7 +46,7 @@ def _rows(record: Record, data: object) -> Blocks[Piece]:
         return record.training("risks() without data=").table.pieces
     if isinstance(data, Piece):
         return Blocks([data.take(span) for span in spans(len(data), 1, 2000)])
-    return usable_rows(record, data, labelled=None)[0]
+    return usable_rows(record, data, labelled=False)[0]
 
 
 def _averages(

@@ -51,10 +51,11 @@ def _held(record: Record, one: Comparison, naming: Naming, at: object) -> str:
     others = [name for name in record.spec.predictors if name in in_model - {one.predictor, *dict(one.stratum)}]
     if not others:
         return ""
+    if len(others) > 5:
+        where = "" if record.family.linear else " at the stated profile"
+        return f", holding the {len(others)} other predictors fixed{where}"
     if record.family.linear:
-        return f", holding {series(map(naming.column, others), 6, 'other predictors')} fixed"
-    if len(others) > 4:
-        return f", holding the {len(others)} other predictors fixed at the stated profile"
+        return f", holding {series(map(naming.column, others))} fixed"
     held = profiles.held_at(record, at)
     return f", holding fixed {naming.settings((name, held[name]) for name in others)}"
 

@@ -16,8 +16,8 @@ def plain(value: object) -> str:
     if not isinstance(value, float):
         return str(value)
     if value and not 1e-5 <= abs(value) < 1e15:
-        return f"{value:.6g}"
-    return np.format_float_positional(value, precision=max(6, len(f"{value:.0f}")), fractional=False, trim="-")
+        return f"{value:.10g}"
+    return np.format_float_positional(value, precision=max(10, len(f"{value:.0f}")), fractional=False, trim="-")
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -36,7 +36,7 @@ def ratio_parts(*values: float) -> list[str]:
     if gaps and 0 < max(gaps) < 0.05:
         decimals = min(1 - int(np.floor(np.log10(max(gaps)))), 12)
         return [f"{value:.{decimals}f}" if np.isfinite(value) else number(value) for value in values]
-    return [number(value, 2 if value < 1 else 3) for value in values]
+    return [f"{value:.2f}" if 0.1 <= value < 1 else number(value, 2 if value < 1 else 3) for value in values]
 
 
 def with_limits(parts: list[str]) -> str:
@@ -102,7 +102,11 @@ class Naming:
         return self.column(name) + (f" ({self.units[name]})" if name in self.units else "")
 
     def amount(self, name: str, value: object) -> str:
-        unit = str(self.units.get(name, ""))
+        unit, predictor = str(self.units.get(name, "")), self.spec.predictors.get(name)
+        if isinstance(value, float) and value != float(f"{value:.5g}") and predictor and predictor.low < predictor.high:
+            # A quartile's long tail of digits is noise; keep enough to place it within the range.
+            scale = min(abs(value), (predictor.high - predictor.low) / 10)
+            value = round(value, max(0, 2 - int(np.floor(np.log10(scale)))))
         return f"{unit}{plain(value)}" if unit in CURRENCIES else f"{plain(value)} {unit}".strip()
 
     def level(self, name: str, value: object) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate.knn import Neighbours
@@ -18,7 +19,7 @@ from bayeslogit.interpret.sentences import captions
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.plots import style
 from bayeslogit.plots.effects import forest_of, ratio_title
-from bayeslogit.plots.style import Plot, canvas, legend, literal, styled
+from bayeslogit.plots.style import Plot, canvas, literal, styled
 from bayeslogit.tables import Table
 
 GRID, CELLS, DRAWS = 90, 36, 200
@@ -78,7 +79,7 @@ def boundaries(fit: Record | Neighbours, table: Table | None = None, name: str =
         else fit.proba(fit.draws(DRAWS), fit.basis.working(design))
     )
     mean, classes = proba.mean(axis=0), proba.shape[-1]
-    figure, ax = canvas(ax, (3.7, 3.6))
+    figure, ax = canvas(ax, (3.7, 3.9))
     tints = ListedColormap([style.COLOURS[k % 7] for k in range(classes)])
     extent = (axes[0][0], axes[0][-1], axes[1][0], axes[1][-1])
     ax.imshow(
@@ -98,9 +99,10 @@ def boundaries(fit: Record | Neighbours, table: Table | None = None, name: str =
         lead = (mean[:, k] - np.delete(mean, k, axis=1).max(axis=1)).reshape(GRID, GRID)
         if lead.min() < 0 < lead.max():
             ax.contour(*mesh, lead, [0], colors=[style.BLACK], linewidths=1.2)
-    legend(ax, _rows(ax, table, axes), loc="upper left", frameon=True, edgecolor="none", handletextpad=0.1)
     first, second = table.spec.predictors
     ax.set(xlabel=literal(first), ylabel=literal(second, 32), title=literal(name, 40))
+    key = [(Patch(color=style.GREY, alpha=0.3), "uncertain")] if len(proba) > 1 else []
+    style.legend_above(ax, _rows(ax, table, axes) + key)
     return figure
 
 
@@ -108,7 +110,7 @@ def boundaries(fit: Record | Neighbours, table: Table | None = None, name: str =
 def all_boundaries(ranked: Ranking) -> Figure:
     """Each model's decision boundaries."""
     fits = ranked.fits()
-    figure = Plot((3.7 * len(fits), 3.6), layout="constrained")
+    figure = Plot((3.7 * len(fits), 3.9), layout="constrained")
     for at, (name, fit) in enumerate(fits.items(), 1):
         boundaries(fit, ranked.rows, name, figure.add_subplot(1, len(fits), at))
     return figure

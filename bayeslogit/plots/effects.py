@@ -24,9 +24,10 @@ FURTHEST, RISK_ROWS = 1e6, 3000
 def forest_of(labels: Sequence[str], series: Mapping[str, Any], title: str, ax: Axes | None = None) -> Figure:
     """Each series has a row for each label: a ratio and its limits. Arrows mark what runs off the axis."""
     pitch = 0.13 * len(series) + (0.17 if max(map(len, labels)) > 38 else 0.07)
-    figure, ax = canvas(ax, (6.6, 1.1 + max(pitch, 0.26) * len(labels)))
+    figure, ax = canvas(ax, (6.0, 1.1 + max(pitch, 0.26) * len(labels)))
     values = np.array([np.asarray(table, float) for table in series.values()])
-    finite = np.append(values[np.isfinite(values) & (values > 0)], 1).clip(1 / FURTHEST, FURTHEST)
+    placed = values[np.isfinite(values[..., 0]) & (values[..., 0] > 0)]  # an infinite estimate sets no scale
+    finite = np.append(placed[np.isfinite(placed) & (placed > 0)], 1).clip(1 / FURTHEST, FURTHEST)
     margin = max(finite.max() / finite.min(), 1.0001) ** 0.05
     low, high, entries = finite.min() / margin, finite.max() * margin, []
     for i, (name, (value, lower, upper)) in enumerate(zip(series, values.mT, strict=True)):
@@ -41,7 +42,7 @@ def forest_of(labels: Sequence[str], series: Mapping[str, Any], title: str, ax: 
     for row in range(0, len(labels), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", linewidth=0, zorder=0)
     ax.axvline(1, color=style.GREY, linewidth=1, zorder=1)
-    ax.set(xscale="log", xlim=(low, high), ylim=(len(labels) - 0.5, -0.5), xlabel=literal(title, 60))
+    ax.set(xscale="log", xlim=(low, high), ylim=(len(labels) - 0.5, -0.5), xlabel=literal(title, 48))
     style.ratio_axis(ax.xaxis, low, high)
     ax.set_yticks(range(len(labels)), [literal(label, 38) for label in labels])
     ax.tick_params(axis="y", length=0)
@@ -125,10 +126,10 @@ def risk(
         x = np.arange(len(part)) + 0.5 * ((i + 0.5) / len(parts) - 0.5)
         entries.append((style.intervals(ax, x, part, i) if discrete else style.band(ax, part.index, part, i), label))
     if values:
-        style.category_axis(ax, values)
+        style.category_axis(ax, [naming.level(predictor, value) for value in values])
     ax.set(xlabel=literal(naming.axis(predictor)), ylim=(0, min(ax.get_ylim()[1], 1.02)))
     ax.set_ylabel(literal(f"Risk of {naming.event()}" if len(parts) == 1 else "Probability of each class", 32))
     ax.set_title(literal(note, 50), fontsize=8)
     style.percent_axis(ax.yaxis)
-    legend(ax, entries)
+    style.legend_above(ax, entries)
     return figure

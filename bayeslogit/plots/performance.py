@@ -113,7 +113,9 @@ def calibration(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = 
 def decision_curve(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
     """The net benefit of acting above each threshold, beside acting on everyone and on no one."""
     figure, ax = canvas(ax, SQUARE)
-    curves, thresholds = list(_curves(scored, data, k, ax)), np.linspace(0.005, 0.95, 100)
+    curves = list(_curves(scored, data, k, ax))
+    share = max(scores.events.sum() / (scores.events + scores.others).sum() for _, _, scores in curves)
+    thresholds = np.linspace(0.005, 0.95, 100) * np.clip(6 * share, 0.01, 1)  # nobody sets 90% for a rare event
     tables = [scores.decision_curve(thresholds) for _, _, scores in curves]
     columns = ["net_benefit", "lower", "upper"]
     entries = [(style.band(ax, thresholds, t[columns], i), n) for (i, n, _), t in zip(curves, tables, strict=True)]

@@ -43,7 +43,7 @@ def binned_residuals(record: Record, predictor: str, naming: Naming | None = Non
 
 
 @styled
-def groups(record: Record, by: str | None = None, ax: Axes | None = None) -> Figure:
+def groups(record: Record, by: str | None = None, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
     """Observed and expected rates in groups, such as "smoke by race". By default, where they agree least."""
     found = checks.residuals(record)
     if not (tables := checks.group_tables(found)):
@@ -62,7 +62,7 @@ def groups(record: Record, by: str | None = None, ax: Axes | None = None) -> Fig
         bbox_to_anchor=(1, 1),
     )
     style.category_axis(ax, list(table.index))
-    ax.set(xlabel=literal(name), ylabel=literal(f"Rate of {Naming(record.spec).event(k)}", 30))
+    ax.set(xlabel=literal(name), ylabel=literal(f"Rate of {(naming or Naming(record.spec)).event(k)}", 30))
     style.percent_axis(ax.yaxis)
     return figure
 

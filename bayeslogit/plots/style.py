@@ -96,6 +96,24 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, object]], least: int = 2, **op
         ax.legend([handle for handle, _ in entries], [literal(label, 34, 1) for _, label in entries], **options)
 
 
+def legend_above(ax: Axes, entries: Sequence[tuple[Any, object]]) -> None:
+    """For panels with no empty corner. A title moves up out of its way."""
+    columns = 3 if max(len(str(label)) for _, label in entries) <= 10 else 2
+    legend(
+        ax,
+        entries,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        borderaxespad=0.1,
+        columnspacing=0.8,
+        handletextpad=0.3,
+        handlelength=1.5,
+    )
+    if ax.get_legend():
+        ax.set_title(ax.get_title("left"), pad=8 + 13 * -(-len(entries) // columns))
+
+
 def ratio_axis(axis: Any, low: float, high: float) -> None:
     """Plain, round ticks on a logarithmic axis from low to high."""
     decades = np.log10(high / low)

@@ -1,7 +1,7 @@
 """Whether a set of chains can be trusted, by ArviZ's statistics."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,7 +24,7 @@ FIGURES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Diagnostics:
     """The verdict on a posterior's draws. Each problem names its remedy."""
 
@@ -33,15 +33,15 @@ class Diagnostics:
     draws: int  # in each chain
     problems: tuple[str, ...]
     figures: dict[str, float]  # keyed as in FIGURES
-    names: tuple[str, ...] = field(repr=False)  # the quantities that were checked
-    by_name: dict[str, list[float]] = field(repr=False)  # r_hat, ess_bulk, ess_tail and mcse of each
+    names: tuple[str, ...]  # the quantities that were checked
+    by_name: dict[str, list[float]]  # r_hat, ess_bulk, ess_tail and mcse of each
     history: tuple[str, ...] = ()  # what was tried first, and why it was set aside
 
     @property
     def ok(self) -> bool:
         return not self.problems
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         run = f"{self.chains} x {self.draws:,} draws by {SAMPLERS[self.sampler]}"
         if self.problems:
             return "\n".join(
@@ -89,7 +89,7 @@ def diagnose(
     worst = int(np.argmax(by_name["r_hat"]))  # a NaN comes first, and fails
     found["r_hat"] = by_name["r_hat"][worst]
     if sampler != "conjugate" and not found["r_hat"] <= MAX_R_HAT:
-        problems.append(f"The chains disagree: R-hat is {found['r_hat']:.3f} for {names[worst]}, above 1.01. {more}")
+        problems.append(f"The chains disagree: R-hat is {found['r_hat']:.4f} for {names[worst]}, above 1.01. {more}")
     for kind in ("bulk", "tail"):
         worst = int(np.argmin(by_name[f"ess_{kind}"]))
         ess = found[f"ess_{kind}"] = by_name[f"ess_{kind}"][worst]

@@ -12,7 +12,7 @@ from bayeslogit.errors import InputError, unknown
 from bayeslogit.estimation.estimate import Labelled
 from bayeslogit.posterior.diagnostics import SAMPLERS, Diagnostics, diagnose
 
-MAX_DRAW_BYTES = 4 * 2**30
+MAX_DRAW_BYTES, MAX_CHAINS = 4 * 2**30, 1000
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,18 @@ class Sampling:
             value = getattr(self, name)
             if not isinstance(value, Integral) or value < least:
                 raise InputError(f"{name} is {value!r}. Give a whole number, at least {least}.")
+        if self.chains > MAX_CHAINS:
+            raise InputError(
+                f"chains is {self.chains:,}, over the limit of {MAX_CHAINS:,}. Ask for more draws instead."
+            )
 
     def lengths(self, numbers_a_draw: int) -> list[int]:
         """The draws a chain to try in turn, as far as memory allows."""
         most = MAX_DRAW_BYTES // (8 * (numbers_a_draw + 50) * int(self.chains))
-        if self.draws > most or self.chains > 1000:
+        if self.draws > most:
             raise InputError(
-                f"{self.chains:,} x {self.draws:,} draws of {numbers_a_draw:,} numbers each are over the limit of "
-                f"{MAX_DRAW_BYTES // 2**30} GB and 1,000 chains. Ask for fewer draws or chains, or use fewer columns."
+                f"{self.chains:,} x {self.draws:,} draws of this model are over the limit of {MAX_DRAW_BYTES // 2**30} "
+                "GB of memory. Ask for fewer draws or chains, or use fewer columns."
             )
         least = max(int(self.draws), 8)  # ArviZ needs a few draws to say that there are too few
         return [min(least * growth, most) for growth in (1, 2, 4)]

@@ -8,17 +8,19 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from bayeslogit.blocks import Array
+from bayeslogit.posterior.skew import Skew
 
 DEGREES = 4.0 * 2.0 ** np.arange(11)
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """centre + t @ root, for a standard multivariate Student-t."""
+    """centre + t @ root, for a standard multivariate Student-t; then through `skew`, if there is one."""
 
     centre: Array
     root: Array
     degrees: float
+    skew: Skew | None = None
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         stretch = np.sqrt(self.degrees / rng.chisquare(self.degrees, (count, 1)))
@@ -51,9 +53,12 @@ def propose(
     proposal: Proposal, log_target: Callable[[Array], tuple[Array, Array]], count: int, rng: np.random.Generator
 ) -> Batch:
     standard = proposal.draw(count, rng)
-    points = proposal.centre + standard @ proposal.root
+    moved = proposal.centre + standard @ proposal.root
+    points, stretch = proposal.skew(moved) if proposal.skew else (moved, np.zeros(count))
     density, slack = log_target(points)
-    return Batch(standard, points, density, density - proposal.log_density(np.vecdot(standard, standard)), slack)
+    return Batch(
+        standard, points, density, density + stretch - proposal.log_density(np.vecdot(standard, standard)), slack
+    )
 
 
 def _shrunk(estimate: Array, noise: float) -> Array:
@@ -81,15 +86,14 @@ def refit(proposal: Proposal, pilot: Batch) -> Proposal:
     root = (axes * np.sqrt(np.maximum(stretches, 0.2))) @ axes.T
     moved = np.linalg.solve(root, (x - shift).T).T
     distances = np.vecdot(moved, moved)
+    squared = 2 * pilot.log_weights + proposal.log_density(np.vecdot(pilot.standard, pilot.standard))
 
     def mismatch(degrees: float) -> float:
         """The log of the weights' second moment, as the pilot estimates it."""
-        return logsumexp(
-            pilot.log_weights + pilot.log_target - replace(proposal, degrees=degrees).log_density(distances)
-        )
+        return logsumexp(squared - replace(proposal, degrees=degrees).log_density(distances))
 
     # The heaviest tails that cost little: the pilot can't see what lies beyond its own reach.
     costs = np.array([mismatch(degrees) for degrees in DEGREES])
     degrees = DEGREES[np.argmax(costs <= costs.min() + 0.01 + 0.1 * -np.log(pilot.efficiency))]
     to_points = np.sqrt(variance) * proposal.root
-    return Proposal(proposal.centre + shift @ to_points, root @ to_points, float(degrees))
+    return Proposal(proposal.centre + shift @ to_points, root @ to_points, float(degrees), proposal.skew)

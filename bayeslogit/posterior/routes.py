@@ -17,9 +17,12 @@ from bayeslogit.posterior.draws import Run, Sampling
 from bayeslogit.posterior.nuts import whitened_runs
 from bayeslogit.posterior.priors import Affine
 from bayeslogit.posterior.proposal import Batch, Proposal, propose, refit
+from bayeslogit.posterior.skew import Skew, fit_skew
 
 CHEAP = 5e6  # rows x proposals that cost less than a fit's fixed overheads
 MIN_EFFICIENCY = 0.03  # below this, a NUTS draw is cheaper than the moves that would replace it
+PILOTS = (1500, 4000, 8000, 16_000, 16_000)  # together, under a tenth of the cost of NUTS
+HOPELESS = 15  # a gap between the middle and top log weights from which no refit recovers
 MAX_PROPOSAL_CELLS = 2**25
 MAX_SLACK = 0.2  # in the log-likelihood; a looser bound would settle too few decisions
 
@@ -32,6 +35,7 @@ class Target:
     prior: Affine
     rows: int
     classes: int
+    to_user: Array  # from working coefficients to the user's
     shortcut: tuple[Proposal, Expansion] | None = None
 
     def __call__(self, z: Array) -> Array:
@@ -47,6 +51,9 @@ class Target:
         if (loose := slack > MAX_SLACK).any():
             values[loose], slack[loose] = self(z[loose]), 0
         return values, slack
+
+    def skew(self, around: Proposal) -> Skew:
+        return fit_skew(self, around.centre, around.root, self.to_user @ self.prior.root)
 
     def expanded(self, around: Proposal, proposals: int) -> "Target":
         """With an expansion at the mode, if it costs a small part of weighing every proposal in full."""
@@ -70,24 +77,27 @@ class Target:
 
 def _tune(target: Target, proposal: Proposal, rng: np.random.Generator) -> tuple[Proposal, Batch]:
     """Refit the proposal to ever larger pilots, while that still pays. The last pilot is the proposal's own."""
-    size = len(proposal.centre)
     pilot = propose(proposal, target.bounded, int(np.clip(CHEAP / 4 / target.cost, 250, 2000)), rng)
-    for count in (1000, 4000, 4000, 4000):
-        if pilot.efficiency > 0.85 or np.std(pilot.log_weights) > 8:
+    if pilot.efficiency < 0.5:
+        size = len(proposal.centre)
+        skewed = Proposal(np.zeros(size), np.eye(size), max(proposal.degrees, 4.0 * size), target.skew(proposal))
+        trial = propose(skewed, target.bounded, PILOTS[0], rng)
+        if np.std(trial.log_weights) < np.std(pilot.log_weights):
+            proposal, pilot = skewed, trial
+    for count in PILOTS:
+        if pilot.efficiency > 0.85 or np.ptp(np.quantile(pilot.log_weights, [0.5, 0.99])) > HOPELESS:
             break
-        before, refitted = pilot.efficiency, refit(proposal, pilot)
-        proposal, pilot = (
-            refitted,
-            propose(refitted, target.bounded, max(count, min(len(pilot.points), 50 * size)), rng),
-        )
-        if before > 0.5 or (count > 1000 and 0.1 < pilot.efficiency < 1.2 * before):
+        before, proposal = pilot.efficiency, refit(proposal, pilot)
+        pilot = propose(proposal, target.bounded, count, rng)
+        if min(2 * before, pilot.efficiency) > 0.5 or (count == PILOTS[-1] and pilot.efficiency < MIN_EFFICIENCY / 5):
             break
     return proposal, pilot
 
 
 def _moves(target: Target, pilot: Batch, draws: int) -> int:
     """Enough moves a draw for an ESS of about half the draws, and more while they are cheap."""
-    needed, ample = np.ceil(0.75 / pilot.efficiency), np.ceil(3 / pilot.efficiency)
+    # Uneven weights make a chain stick for longer than their efficiency suggests.
+    needed, ample = np.ceil((0.75 if pilot.efficiency > 0.5 else 1.5) / pilot.efficiency), np.ceil(3 / pilot.efficiency)
     return int(np.clip(CHEAP / target.cost / draws, needed, ample))
 
 
@@ -106,21 +116,19 @@ def _laplace_run(
 
 def _nuts_runs(target: Target, around: Proposal, chains: int, lengths: list[int], rng: Any) -> Iterator[Run]:
     rows, response = target.likelihood.whole(), target.likelihood.response
-    counts, size = rows.counts.T, len(around.centre)
-    # One product gives the coefficients and the prior's coordinates; its transpose brings both gradients back.
-    origin = np.concatenate([target.prior(around.centre), around.centre])
-    unwhiten = np.vstack([target.prior.root @ around.root.T, around.root.T])
+    counts, skew = rows.counts.T, target.skew(around)
 
-    def density(u: Array) -> tuple[float, Array]:
-        both = origin + unwhiten @ u
-        eta, z = rows.predictor(both[:size]), both[size:]
-        value = response.value(eta, counts) - z @ z / 2
-        both[:size], both[size:] = gradient(response.score(eta, counts), rows.design).ravel(), -z
-        return float(value), both @ unwhiten
+    def density(v: Array) -> tuple[float, Array]:
+        z, stretch = skew(v)
+        eta = rows.predictor(target.prior(z))
+        value = response.value(eta, counts) - z @ z / 2 + stretch
+        uphill = gradient(response.score(eta, counts), rows.design).ravel() @ target.prior.root - z
+        return float(value), skew.pull_back(v, uphill)
 
     # On little data the threads would only queue for Python's lock.
-    for run in whitened_runs(density, size, rows.design.size > 50_000, chains, lengths, rng):
-        yield run._replace(values={"standardised": around.centre + run.values["whitened"] @ around.root})
+    for run in whitened_runs(density, len(around.centre), rows.design.size > 50_000, chains, lengths, rng):
+        z, stretch = skew(run.values["whitened"])
+        yield run._replace(values={"standardised": z}, stats=run.stats | {"lp": run.stats["lp"] - stretch})
 
 
 def normal_prior_runs(
@@ -138,7 +146,7 @@ def normal_prior_runs(
             moves = min(_moves(target, pilot, chains * lengths[0]), int(1 / MIN_EFFICIENCY))
             run = _laplace_run(target, model, proposal, pilot, chains, lengths[0], moves, rng)
             yield run
-            if remote or run.figures["acceptance"] > 0.3:
+            if remote or run.figures["acceptance"] > 0.15:
                 size = len(proposal.centre)
                 heavier = replace(proposal, degrees=max(4.0, min(proposal.degrees / 4, 4.0 * size)))
                 pilot = propose(heavier, target.bounded, 250, rng)

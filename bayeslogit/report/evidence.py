@@ -1,6 +1,7 @@
 """The report's sections on whether to believe it: data, checks, performance, computation and the prior."""
 
 import platform
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
 
@@ -28,7 +29,9 @@ def data_section(record: Record, naming: Naming) -> Section:
         summary = record.summaries[name]
         if predictor.levels:
             shares = zip(predictor.levels, summary.shares or (), strict=True)
-            described = series((f"{level} ({percent(share)})" for level, share in shares), 8, "other levels")
+            described = series(
+                (f"{naming.level(name, level)} ({percent(share)})" for level, share in shares), 8, "other levels"
+            )
         elif summary.two_valued:
             share = ((summary.mean or 0) - predictor.low) / (predictor.high - predictor.low)
             described = f"{plain(predictor.low)} ({percent(1 - share)}) and {plain(predictor.high)} ({percent(share)})"
@@ -61,7 +64,9 @@ def check_section(record: Record, naming: Naming) -> Section:
             for name in list(dict.fromkeys(name for name, _, _ in worst))[:4]
         ],
         "Rates by group": lambda: [
-            picture(residuals.groups(record), "Observed and expected rates in the groups that fit worst.")
+            picture(
+                residuals.groups(record, naming=naming), "Observed and expected rates in the groups that fit worst."
+            )
         ],
         "Influential rows": lambda: [
             picture(residuals.influence(record), "A histogram of each observation's influence.")
@@ -88,6 +93,22 @@ def _metric_name(name: str) -> str:
     return metric.replace("_", " ").capitalize() + (f" ({label[:-1]})" if bracket else "")
 
 
+def _hints(evaluation: Evaluation) -> Iterator[str]:
+    if len(evaluation.classes) > 2:
+        return
+    slope, counts = evaluation.table.loc["calibration_slope"], evaluation.counted.confusion
+    if slope["upper"] < 1 and evaluation.table.loc["auc", "lower"] > 0.5:
+        yield (
+            f"The calibration slope is {number(slope['value'], 2)}, so probabilities are too extreme on these rows. "
+            "That is a sign of too many terms for the events: fewer, or a ridge prior, may predict better."
+        )
+    if counts[:, 1].sum() < counts[1].sum() / 4:
+        yield (
+            f"At a threshold of {evaluation.threshold:g} the event is seldom called; it occurs in "
+            f"{percent(counts[1].sum() / counts.sum())} of these rows. A lower threshold would catch more of it."
+        )
+
+
 def performance_section(evaluation: Evaluation, case_control: bool, note: str = "") -> Section:
     (gain, error), auc = evaluation.gain, evaluation.table.loc["auc"]
     verdict = {1: "better", -1: "worse", 0: "not clearly better"}[int(gain > 2 * error) - int(gain < -2 * error)]
@@ -105,6 +126,7 @@ def performance_section(evaluation: Evaluation, case_control: bool, note: str = 
         ),
         "ok": verdict == "better",
         "auc": evaluation.auc,
+        "hints": list(_hints(evaluation)),
         "optimistic": evaluation.source == TRAINING,
         "threshold": evaluation.threshold if len(evaluation.classes) == 2 else None,
         "table": metric_table(evaluation, case_control),
@@ -127,7 +149,7 @@ def own_performance(record: Record, threshold: float) -> Section | None:
         found = checks.residuals(record)
         note = found.sampling_note
         if unreliable := found.left.unreliable.sum():
-            note += f" {unreliable:,} left-out predictions have Pareto k over 0.7, and may be optimistic."
+            note += f" Pareto k is over 0.7 for {unreliable:,} of the left-out predictions, which may be optimistic."
     return performance_section(performance.evaluation_of(record, None, threshold), record.case_control, note)
 
 

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from bayeslogit.blocks import Array
+from bayeslogit.estimation.profile import Z95
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import marginals, profiles, ratios, risks, sentences
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients, term_tests
@@ -28,6 +31,7 @@ from bayeslogit.report.export import from_ratios
 from bayeslogit.report.render import Picture, picture
 
 HEADLINES, SENTENCES, PANELS, RISK_TABLES, FOREST_ROWS = 3, 20, 6, 12, 120
+FEW_LEVELS = 4
 CRUDE_POSTERIOR_WORK = 5e5  # predictors x rows, with a fit's overheads counted as 20,000 rows
 RISK_ROWS, CURVE_ROWS, RISK_VALUES, TEST_WORK = 10_000, 1000, 12, 3e9
 
@@ -68,21 +72,34 @@ class Findings:
     def sentences(self) -> list[str]:
         return sentences.ratio_sentences(self.record, self.compared, self.table, self.naming, self.at)
 
+    def owner(self, row: int) -> str:
+        return self.compared[row % len(self.compared)].predictor
+
+    @cached_property
+    def clarity(self) -> Array:
+        """Each ratio's distance from 1 in standard errors, less what the best of many would reach by luck."""
+        owners = pd.Series([self.owner(i) for i in range(len(self.table))], dtype=str)
+        rivals = owners.map(owners.value_counts()).to_numpy(float)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value, lower, upper = np.log(self.table[sentences.headline_columns(self.record)].to_numpy().T)
+            errors = np.where(value > 0, value - lower, upper - value) / Z95
+            return np.abs(value) / errors - (-ndtri(0.025 / rivals) - Z95) * (rivals > FEW_LEVELS)
+
     @cached_property
     def order(self) -> list[int]:
-        """Rows of the table, those whose interval stays furthest from 1 first."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            _, lower, upper = np.log(self.table[sentences.headline_columns(self.record)].to_numpy().T)
-            clearance = np.maximum(lower, -upper)
-            return np.argsort(-np.where(clearance > 0, clearance, clearance / (upper - lower)), kind="stable").tolist()
+        """Rows of the table, the clearest first."""
+        return np.argsort(-self.clarity, kind="stable").tolist()
 
     def leading(self, most: int) -> list[int]:
-        return sorted(self.order[:most])
+        """The clearest rows, in the table's order. A predictor gets over a third only if there is room."""
+        rows = pd.DataFrame({"owner": [self.owner(i) for i in self.order]}, self.order)
+        crowding = rows.groupby("owner").cumcount() >= most / 3
+        return sorted(crowding.sort_values(kind="stable").index[:most])
 
     @cached_property
     def predictors(self) -> list[str]:
         """In that order."""
-        return list(dict.fromkeys(self.compared[i % len(self.compared)].predictor for i in self.order))
+        return list(dict.fromkeys(map(self.owner, self.order)))
 
     @cached_property
     def marginals(self) -> list[marginals.Marginal]:
@@ -110,8 +127,9 @@ def headlines(found: Findings) -> list[str]:
         return sentences.share_sentences(record, found.naming)
     best: dict[str, int] = {}
     for i in found.order:
-        best.setdefault(found.compared[i % len(found.compared)].predictor, i)
-    rows = list(best.values())[:HEADLINES]
+        best.setdefault(found.owner(i), i)
+    leading = list(best.values())[:HEADLINES]
+    rows = [i for i in leading if found.clarity[i] > Z95] or leading
     rows += [i for i in found.order if i not in rows and sentences.reversal(found.table.iloc[i])][:1]
     return [found.sentences[i] for i in rows]
 
@@ -147,7 +165,7 @@ def odds_ratio_section(found: Findings) -> Section:
     usable = record.posterior or record.estimate.exists
     return {
         "journal": from_ratios(record, found.compared, found.table, naming, found.at),
-        "steps": series([f"{naming.amount(name, found.steps[name])} for {naming.column(name)}" for name in chosen], 8),
+        "steps": series([f"{naming.amount(name, stepped[name].step)} for {naming.column(name)}" for name in chosen], 8),
         "forest": found.forest(FOREST_ROWS) if len(found.table) > 12 else None,
         "sentences": [found.sentences[i] for i in found.leading(SENTENCES)] if found.sentences else [],
         "total": len(found.table),
@@ -185,12 +203,17 @@ def risk_section(found: Findings) -> Section:
     )
     rows, said, names = [], [], found.predictors[: RISK_TABLES if classes <= 5 else 3]
     for name in names:
-        values = profiles.spread_out(record, name, profiles.by_column(record, "at", found.at).get(name))[:RISK_VALUES]
+        values = profiles.spread_out(record, name, profiles.by_column(record, "at", found.at).get(name))
+        if len(values) > RISK_VALUES and (shares := record.summaries[name].shares) and len(shares) == len(values):
+            note += f" Of {naming.column(name)}'s {len(values)} levels, the reference and the commonest are shown."
+            values = [values[i] for i in sorted({0, *np.argsort(shares)[1 - RISK_VALUES :]})]
         table = risks.risks(record, name, values, piece, work=2e7)
-        for k in range(classes == 2, classes):
-            part = table if classes == 2 else table.xs(record.classes[k])
+        parts = {k: table if classes == 2 else table.xs(record.classes[k]) for k in range(classes == 2, classes)}
+        for k, part in parts.items():
             rows += [[str(record.classes[k]), *row] for row in _risk_rows(record, name, values, part, naming)]
-            said.append(sentences.risk_sentence(record, name, values, part, k, naming))
+        spreads = {k: part[sentences.headline_columns(record)[0]][: len(values)].std() for k, part in parts.items()}
+        k = max(spreads, key=spreads.__getitem__)
+        said.append(sentences.risk_sentence(record, name, values, parts[k], k, naming))
     titles = ["Class", "Predictor", "Set to", "Risk", "Risk difference, points", "Risk ratio"]
     drawn = [name for name in names if len(record.spec.predictors[name].levels or ()) <= 30][:PANELS]
     return {
@@ -237,7 +260,7 @@ def estimate_section(found: Findings) -> Section:
     tests = term_tests(record) if estimate.summit and record.spec.terms and work <= TEST_WORK else None
     if tests is not None:
         p_values = ["< 0.001" if p < 0.001 else number(p, 2) for p in tests["p_value"]]
-        tests = pd.DataFrame({"df": tests["df"], "χ²": tests["statistic"].map(number), "p": p_values})
+        tests = pd.DataFrame({"df": tests["df"], "χ²": tests["statistic"].round(3).map(number), "p": p_values})
     drawn = [one for one in found.marginals if record.posterior or np.isfinite(one.contrast.mle("wald")[0, one.k])][
         :PANELS
     ]

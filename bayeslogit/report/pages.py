@@ -128,7 +128,7 @@ def validation_report(record: Record, evaluation: Evaluation, shift: pd.DataFram
     return render(
         "validation.html",
         title=f"How the model of {record.spec.outcome.name} does on new data",
-        observations=evaluation.counted.confusion.sum(),
+        counts=evaluation.counted.confusion.sum(axis=1),
         skipped=[notice for notice in evaluation.notices if notice.code != "diagnostics"],
         performance=evidence.performance_section(evaluation, record.case_control),
         calibration=calibration,

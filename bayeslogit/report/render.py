@@ -28,7 +28,9 @@ def picture(figure: "Figure", alt: str) -> Picture:
 
 def _figure_in_bold(sentence: str) -> Markup:
     """So that a reader can skim the findings."""
-    return Markup(re.sub(r"[\d.,]+ (times|percentage points)", r"<strong>\g<0></strong>", escape(sentence), count=1))
+    return Markup(
+        re.sub(r"−?[\d.,]+(e[+−]\d+)? (times|percentage points)", r"<strong>\g<0></strong>", escape(sentence), count=1)
+    )
 
 
 @cache

@@ -17,7 +17,7 @@ from bayeslogit.interpret.coefficients import affordable_interval, coefficients
 from bayeslogit.interpret.sentences import caption
 from bayeslogit.interpret.wording import Naming, chance, number, plain, ratio_text, with_limits
 
-WIDTH, MAX_LINES = 100, 60
+WIDTH, MAX_LINES = 100, 120
 
 
 def heading(record: Record) -> str:
@@ -40,7 +40,8 @@ def data_line(record: Record, naming: Naming) -> str:
 
 def likelihood_line(record: Record) -> str:
     if not record.estimate.exists:
-        return "The MLE doesn't exist."
+        limits = record.estimate.parameters is not None
+        return "The MLE doesn't exist: its finite figures are limits." if limits else "The MLE doesn't exist."
     found = criteria.criteria(record)
     figures = f"log-likelihood {found['log_likelihood']:,.2f}, AIC {found['aic']:,.2f}, BIC {found['bic']:,.2f}"
     if record.family.generative:

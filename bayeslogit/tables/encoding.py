@@ -32,19 +32,26 @@ class Encoded:
     notices: tuple[Notice, ...]
 
 
-def encode(spec: Spec, data: object, *, labelled: bool = False) -> Encoded:
-    """Code a frame, a file or a chunk of one. With `labelled`, count the outcomes too."""
+def encode(spec: Spec, data: object, *, labelled: bool = False, weighted: bool = False) -> Encoded:
+    """Code a frame, a file or a chunk of one. With `labelled`, count the outcomes too.
+
+    With `weighted` instead, each row gets one count: its trials times its weight, as far as the data has those.
+    """
     outcome = spec.outcome
     counting = [name for name in (outcome.name, outcome.trials, outcome.weights) if name and labelled]
-    names = list(dict.fromkeys([*spec.predictors, *counting]))
-    source = open_source(data, names)
+    source = open_source(data, list(dict.fromkeys([*spec.predictors, *counting])))
+    sizes = [name for name in (outcome.trials, outcome.weights) if weighted and name and name in source.names]
+    names = list(dict.fromkeys([*spec.predictors, *counting, *sizes]))
     missing = Missing(spec.na_values, from_file=True)  # whatever the source, an unseen NA is a gap
     as_text = {outcome.name, *(name for name, predictor in spec.predictors.items() if predictor.levels)}
-    rows, notices = source.load(names, missing, as_text=as_text, every_row=not labelled)
+    rows, notices = source.load(names, missing, as_text=as_text, every_row=not (labelled or weighted))
 
     batch = _Batch(rows, missing, spec.decimal, notices)
     values = {name: batch.predictor(predictor) for name, predictor in spec.predictors.items()}
-    counts = batch.counts(outcome) if labelled else np.empty((len(batch.usable), 0), order="F")
+    counts = batch.counts(outcome) if labelled else np.ones((len(batch.usable), int(weighted)), order="F")
+    for name in sizes:
+        counts *= batch.numbers(name)[:, None]
+        batch.refuse(np.flatnonzero(counts < 0), f"{name} is negative")
     piece = Piece(values, counts)
     if computed := [factor for factor in spec.factors if not factor.is_column]:
         complete = np.flatnonzero(batch.usable)

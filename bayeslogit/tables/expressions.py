@@ -168,4 +168,7 @@ class Scope:
 
 def _test(operator: str, left: Any, right: Any) -> Any:
     """1 or 0; but a comparison with an undefined value is undefined, not false."""
+    with np.errstate(all="ignore"):  # in a single-precision column, 0.2 isn't quite the formula's 0.2
+        narrowed = [(a == np.asarray(b).astype(np.float32)) & (b % 1 != 0) for a, b in ((left, right), (right, left))]
+    left = np.where(narrowed[0] | narrowed[1], right, left)
     return np.where(np.isnan(left) | np.isnan(right), np.nan, _TESTS[operator](left, right))

@@ -109,10 +109,11 @@ class Spec:
         return design.T
 
     def only(self, predictor: str) -> "Spec":
-        """An intercept and the terms that use this predictor alone, or its main effect if there are none."""
+        """An intercept and the terms that use this predictor alone, or else its own factors in other terms."""
         if predictor not in self.predictors:
             raise unknown("predictor", predictor, self.predictors)
         alone = [":".join(f.node.text for f in term.factors) for term in self.terms if term.predictors == (predictor,)]
+        alone = alone or [factor.node.text for factor in self.factors if factor.predictors == (predictor,)]
         # A name with a backtick in it can't be typed, but a dot can stand for it.
         right = "." if "`" in predictor else " + ".join(alone) or quoted(predictor)
         formula = expand(f"{quoted(self.outcome.name)} ~ {right}", [predictor])

@@ -95,11 +95,18 @@ class Table:
         names = [(x.name, x.levels) for x in self.spec.predictors.values()]
         return _checksum(self.pieces, partial(_all_columns, list(self.spec.predictors)), (names, self.spec.outcome))
 
-    @cached_property
-    def outcome_checksum(self) -> str:
-        """Of which input rows were used, and their outcomes, whichever class is the reference."""
-        order = np.argsort([str(label) for label in self.spec.outcome.classes])
-        return _checksum(self.pieces, partial(_outcome_columns, order), None)
+    def same_rows(self, other: "Table") -> bool:
+        """Whether two tables in memory, with the same classes in any order, have the same rows in the same order."""
+        ours, theirs, classes = self.sample, other.sample, other.spec.outcome.classes
+        if not np.array_equal(ours.counts, theirs.counts[:, [classes.index(k) for k in self.spec.outcome.classes]]):
+            return False
+        # Row numbers mean nothing once one table has been filtered and renumbered.
+        if self.n_read == other.n_read and not np.array_equal(np.asarray(ours.rows), np.asarray(theirs.rows)):
+            return False
+        # Sorted outcomes can match by chance. A shared column may have been rescaled, but not reordered.
+        pairs = [(ours.values[name], theirs.values[name]) for name in ours.values.keys() & theirs.values.keys()]
+        steps = [np.sign(np.diff(pair)) for pair in pairs if all(x.dtype.kind == "f" for x in pair)]
+        return not steps or any(abs(a @ b) >= 0.8 * np.abs(a) @ np.abs(b) for a, b in steps)
 
     def only(self, predictor: str) -> "Table":
         """The same rows, for the crude fit of one predictor."""
@@ -153,10 +160,6 @@ _BASE = 0x9E3779B97F4A7C15
 
 def _all_columns(names: Sequence[str], piece: Piece) -> list[NDArray[Any]]:
     return [*(piece.values[name] for name in names), *piece.counts.T]
-
-
-def _outcome_columns(order: NDArray[np.intp], piece: Piece) -> list[NDArray[Any]]:
-    return [*piece.counts.T[order], *([] if piece.rows is None else [piece.rows])]
 
 
 def _hash(columns: _Columns, piece: Piece) -> tuple[int, int]:

@@ -38,7 +38,7 @@ def test_partitions_agree_with_memory(uneven, tmp_path, folder):
     )
     design = np.vstack(table.pieces.gather(lambda piece: table.spec.design(piece.values, len(piece))))
     np.testing.assert_allclose(design, expected.spec.design(expected.sample.values, 45), atol=1e-12)
-    assert (table.checksum, table.outcome_checksum) == (expected.checksum, expected.outcome_checksum)
+    assert table.checksum == expected.checksum
     assert table.summaries["age"].sd == pytest.approx(uneven.age[15:].std(ddof=0))
     assert table.only("race").pieces.total(len) == 45
     assert partitions(data).total(lambda frame: len(encode(table.spec, frame).piece)) == 45

@@ -213,9 +213,9 @@ def test_with_counts_leaves_out_empty_rows(births):
 def test_checksums(births):
     births.loc[3, "weight"] = np.nan
     table = prepare("low ~ weight", births)
-    assert table.outcome_checksum == prepare("low ~ race", births.dropna(), event=0).outcome_checksum
+    assert table.same_rows(prepare("low ~ race", births.dropna().reset_index(drop=True), event=0))
     for other in (births, births.dropna().iloc[::-1], births.dropna().assign(low=1 - births.low)):
-        assert table.outcome_checksum != prepare("low ~ race", other).outcome_checksum
+        assert not table.same_rows(prepare("low ~ race", other))
     assert table.checksum == prepare("low ~ weight", births.assign(age=0)).checksum
     assert table.checksum != prepare("low ~ weight", births.assign(weight=births.weight + 1)).checksum
 
