@@ -19,7 +19,7 @@ from bayeslogit.progress import progress
 type Array = NDArray[np.floating]
 
 TILE_CELLS = 2**17  # doubles in one step of element-wise work: near the cache, yet few turns at Python's lock
-BLOCK_CELLS = 2**19  # doubles in one task: enough to dwarf the cost of handing it to a thread
+BLOCK_CELLS = 2**20  # doubles in one task: enough to dwarf the cost of handing it to a thread, and to get huge pages
 DASK_BATCH = 50
 
 _worker = threading.local()

@@ -36,5 +36,5 @@ def test_every_option_and_plot_is_documented():
     commands = parser()._subparsers._group_actions[0].choices.values()
     options = {action.option_strings[0] for command in commands for action in command._actions if action.option_strings}
     page = (ROOT / "docs" / "command-line.md").read_text()
-    assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", page)) == options - {"-h"}
+    assert set(re.findall(r'(?<![\w"-])--?[a-z][a-z-]*', page)) == options - {"-h"}
     assert all(f"`{kind}`" in (ROOT / "docs" / "report.md").read_text() for kind in bl.plots.PLOTS)

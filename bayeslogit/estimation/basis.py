@@ -75,8 +75,8 @@ def _rooted(centre: Array, rows: Rows) -> Array:
 
 
 def _gram(centre: Array, rows: Rows) -> tuple[Array, float]:
-    rooted = _rooted(centre, rows)
-    return np.dot(rooted.T, rooted), float(rows.counts.sum())
+    tiles = (_rooted(centre, tile) for tile in rows.tiles(max(4096, 4 * len(centre))))
+    return sum((np.dot(tile.T, tile) for tile in tiles), np.zeros((len(centre),) * 2)), float(rows.counts.sum())
 
 
 def _triangle(centre: Array, rows: Rows) -> Array:

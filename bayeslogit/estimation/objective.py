@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogit.blocks import BLOCK_CELLS, TILE_CELLS, Array, Blocks, in_threads, spans
+from bayeslogit.blocks import TILE_CELLS, Array, Blocks, in_threads, spans
 from bayeslogit.estimation.newton import Slope
 from bayeslogit.likelihood import linear
 
@@ -38,7 +38,7 @@ def _slope(response: linear.Response, point: Array, rows: Rows) -> tuple[float, 
     eta, counts = rows.predictor(point), rows.counts.T
     gradient = linear.gradient(response.score(eta, counts), rows.design).ravel()
     information = np.zeros((len(point), len(point)))
-    for span in spans(len(rows.design), counts.shape[0] ** 2, BLOCK_CELLS // 8):  # the weights are classes x classes
+    for span in spans(len(rows.design), counts.shape[0] ** 2, TILE_CELLS // 2):  # the weights are classes x classes
         information += linear.information(response.weight(eta[:, span], counts[:, span]), rows.design[span])
     return float(response.value(eta, counts)), gradient, information
 
