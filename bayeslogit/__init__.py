@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 from bayeslogit.errors import Check, InputError, Notice
 
 if TYPE_CHECKING:
-    from bayeslogit import datasets, likelihood, plots
+    from bayeslogit import datasets, likelihood, plots, priors
     from bayeslogit.api import compare, cross_validate, fit, load, mle
     from bayeslogit.evaluate.metrics import Evaluation, cost_threshold
-    from bayeslogit.posterior import priors
     from bayeslogit.results import MLE, Comparison, Fit, Validation
     from bayeslogit.tables import read
 
@@ -37,7 +36,7 @@ __all__ = [
 ]
 
 # Heavy libraries load on first use, so that `bayeslogit --help` is instant.
-_MODULES = {"datasets": "datasets", "likelihood": "likelihood", "plots": "plots", "priors": "posterior.priors"}
+_MODULES = ("datasets", "likelihood", "plots", "priors", "sklearn")
 _HOMES = {
     **dict.fromkeys(("compare", "cross_validate", "fit", "load", "mle"), "api"),
     **dict.fromkeys(("MLE", "Comparison", "Fit", "Validation"), "results"),
@@ -48,7 +47,7 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return import_module(f"bayeslogit.{_MODULES[name]}")
+        return import_module(f"bayeslogit.{name}")
     if name in _HOMES:
         return getattr(import_module(f"bayeslogit.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'bayeslogit' has no attribute '{name}'")

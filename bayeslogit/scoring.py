@@ -14,7 +14,7 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret.predictions import predict
 from bayeslogit.outputs import Destination, replacing
 from bayeslogit.report.export import inert
-from bayeslogit.tables import Rows, read_chunks
+from bayeslogit.tables import RawRows, read_chunks
 from bayeslogit.tables.sources import dask_frame
 
 NOT_TEXT = (".xlsx", ".xls", ".parquet", ".dta", ".sav", ".gz", ".bz2", ".xz", ".zip", ".zst")
@@ -25,9 +25,9 @@ def _distinct(name: str, taken: pd.Index) -> str:
     return next(option for n in count(1) if (option := name if n == 1 else f"{name}_{n}") not in taken)
 
 
-def _chunks(data: Any) -> Iterator[Rows]:
+def _chunks(data: Any) -> Iterator[RawRows]:
     remote = dask_frame(data)
-    return read_chunks(data) if remote is None else (Rows(part.compute()) for part in remote.partitions)
+    return read_chunks(data) if remote is None else (RawRows(part.compute()) for part in remote.partitions)
 
 
 def _scored(record: Record, data: Any, threshold: float, separator: str | None, tally: Counter[str]) -> Iterator[str]:

@@ -74,7 +74,7 @@ def operations(data: pd.DataFrame, folder: Path) -> Iterator[tuple[str, Callable
     data.to_parquet(folder / "data.parquet")
     data.to_stata(folder / "data.dta", write_index=False)
     pyreadstat.write_sav(data, folder / "data.sav")
-    data.iloc[: len(data) // 10].to_excel(folder / "data.xlsx", index=False)
+    data.sort_values("y").iloc[::-10].to_excel(folder / "data.xlsx", index=False)
     for suffix in ("csv", "parquet", "dta", "sav", "xlsx"):
         yield (
             f"read .{suffix}" + " (a tenth)" * (suffix == "xlsx"),

@@ -72,6 +72,16 @@ def test_separation_is_found_across_partitions(client):
     assert table["mle"].iloc[-1] == -np.inf
 
 
+@pytest.mark.parametrize(("formula", "model"), [("y ~ x + g", "logistic"), ("k ~ x", "softmax"), ("k ~ x", "qda")])
+def test_a_partition_with_no_usable_rows(formula, model, client):
+    data = DATA.assign(x=DATA["x"].where(DATA.index >= 3000))
+    frame = dd.from_pandas(data, npartitions=3)
+    remote, local = (bl.fit(formula, rows, model=model, seed=1) for rows in (frame, data))
+    pd.testing.assert_frame_equal(remote.mle.coefficients(), local.mle.coefficients(), rtol=1e-5)
+    assert remote.mle.evaluate(frame).log_loss == pytest.approx(local.mle.evaluate().log_loss)
+    pd.testing.assert_frame_equal(remote.mle.risks("x"), local.mle.risks("x"), rtol=1e-4)
+
+
 def test_what_needs_the_rows_is_refused_by_name(folder):
     fit = bl.fit("y ~ x", folder, seed=1)
     calls = {

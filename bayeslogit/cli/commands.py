@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from bayeslogit import api, datasets
+from bayeslogit import api, datasets, priors
+from bayeslogit.cli.arguments import parser
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.outputs import writable
-from bayeslogit.posterior import priors
 from bayeslogit.report import export, text
 from bayeslogit.scoring import score_file
 from bayeslogit.tables import read
@@ -27,6 +27,12 @@ PRIORS = {"normal": priors.Normal, "ridge": priors.Ridge, "horseshoe": priors.Ho
 def _say(*lines: object) -> None:
     for line in lines:
         print(line, file=sys.stderr)
+
+
+def _show(result: object) -> None:
+    """A reader that stops early, such as `head`, mustn't cost the files."""
+    with suppress(BrokenPipeError):
+        print(result, flush=True)
 
 
 def _notify(notices: Iterable[Notice]) -> None:
@@ -65,8 +71,6 @@ def _strata(pairs: Iterable[tuple[str, str]]) -> dict[str, list[Any]]:
 
 
 def demo(given: Namespace) -> int:
-    from bayeslogit.cli.arguments import parser
-
     data = str(datasets.path("breast_cancer"))
     return fit(parser().parse_args(["fit", data, DEMO, "--event=malignant", "--seed=1", f"--output={given.output}"]))
 
@@ -82,17 +86,14 @@ def fit(given: Namespace) -> int:
     record, per, at = result._record, dict(given.per), _strata(given.at)
     words = {"labels": dict(given.label), "units": dict(given.unit)}
     naming = Naming(record.spec, **words)
-    shown = (
+    _show(
         json.dumps(text.as_json(record, per, at), indent=2)
         if given.json
         else text.summary(record, False, per, at, naming)
     )
+    _notify(record.notices)
     if given.save:
         result.save(given.save)
-    # A reader that stops early, such as `head`, mustn't cost the files.
-    with suppress(BrokenPipeError):
-        print(shown, flush=True)
-    _notify(record.notices)
     if write_table:
         write_table(
             result.table(profiles.round_steps(record, per), at, **words, interval=text.affordable_interval(record)),
@@ -114,11 +115,7 @@ def compare(given: Namespace) -> int:
         "table": compared.table,
         "notices": compared.notices,
     }
-    with suppress(BrokenPipeError):
-        print(
-            json.dumps(text.strict(whole), indent=2) if given.json else text.ranking_summary(compared._ranking, False),
-            flush=True,
-        )
+    _show(json.dumps(text.strict(whole), indent=2) if given.json else text.ranking_summary(compared._ranking, False))
     _notify(compared.notices)
     if given.output:
         _say(f"Wrote {compared.report(given.output)}")
@@ -141,8 +138,7 @@ def predict(given: Namespace) -> int:
 def validate(given: Namespace) -> int:
     _check_outputs([given.output], given.data, given.model)
     validation = (model := api.load(given.model)).validate(_data(given), given.threshold)
-    with suppress(BrokenPipeError):
-        print(validation, flush=True)
+    _show(validation)
     _notify(validation.notices)
     if given.output:
         _say(f"Wrote {validation.report(given.output)}")

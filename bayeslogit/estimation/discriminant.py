@@ -49,5 +49,7 @@ def covariance_root(
             by_precision[:, group] = (outer + outer.mT) / np.sqrt(trials[group] * (1 + (i == j)[span, None, None]))
             changes.append(change(by_mean=batch(len(outer)), by_precision=by_precision))
     moves = np.concatenate(changes)
-    # With more directions than weights, a triangle says the same in fewer rows.
+    if not pooled:
+        return moves
+    # There are more directions than weights, so a triangle says the same in fewer rows.
     return np.linalg.qr(moves.reshape(len(moves), -1), mode="r").reshape(-1, *moves.shape[1:])

@@ -8,6 +8,8 @@ from scipy import linalg
 
 from bayeslogit.blocks import Array
 
+UNSEEN = 1e-6
+
 
 class Slope(NamedTuple):
     """A function's value, gradient and information (minus its Hessian) at a point."""
@@ -54,6 +56,8 @@ def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: 
             if trial.value >= at.value - 1e-13 * (1 + abs(at.value)):
                 break
             size /= 2
+            if size < 1 / 8 and at.gradient @ step < UNSEEN:  # the gain is lost in the value's rounding
+                return Maximum(point + step, at.value, at.information, step, True)
         else:
             break
         point, at = point + size * step, trial

@@ -14,7 +14,7 @@ from bayeslogit.blocks import Array, Blocks
 from bayeslogit.estimation.objective import LogLikelihood, Rows
 
 VIOLATED, GAINED = 1e-9, 1e-7  # margins, on rows of length 1 and directions within the unit box
-CLOSED = 1e5  # the fall in log-odds that stands for minus infinity
+CLOSED = 1e4  # the fall in log-odds that stands for minus infinity
 
 
 def _margins(direction: Array, rows: Rows) -> tuple[Array, NDArray[np.intp]]:
@@ -87,8 +87,10 @@ class _Cone:
 
 
 def _close(directions: tuple[Array, ...], rows: Rows) -> Rows:
-    fall = CLOSED * _closed(directions, rows)
-    return rows._replace(offset=fall[:1] - fall[1:])
+    closed = _closed(directions, rows)
+    certain = closed.sum(axis=0) == len(closed) - 1  # such a row says nothing more
+    fall = CLOSED * (closed & ~certain)
+    return Rows(rows.design, np.where(certain[:, None], 0, rows.counts), fall[:1] - fall[1:])
 
 
 def _unweighted(rows: Rows) -> Rows:

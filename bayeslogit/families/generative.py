@@ -32,7 +32,7 @@ from bayeslogit.posterior.nuts import compiled_runs
 from bayeslogit.posterior.strength import strengthened
 from bayeslogit.tables import Spec
 
-MAX_COVARIANCE_CELLS = 50_000  # in the covariances together, where each class has its own
+MAX_COVARIANCE_CELLS = 30_000  # in the covariances together, where each class has its own
 
 
 def _sums(rows: Rows) -> tuple[Array, Array]:

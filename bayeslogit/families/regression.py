@@ -27,7 +27,8 @@ from bayeslogit.likelihood.linear import Response
 from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
 from bayeslogit.posterior.nuts import compiled_runs
 from bayeslogit.posterior.priors import NormalPrior, Prior, Tensor, as_prior
-from bayeslogit.posterior.routes import Target, normal_prior_runs
+from bayeslogit.posterior.routes import normal_prior_runs
+from bayeslogit.posterior.target import Target
 from bayeslogit.posterior.units import PriorSpace, prior_space
 from bayeslogit.tables import Spec
 

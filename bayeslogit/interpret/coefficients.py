@@ -11,6 +11,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.quantiles import centre_and_limits
+from bayeslogit.likelihood.linear import linear_predictor
 from bayeslogit.posterior.diagnostics import mixing
 from bayeslogit.tables import Term
 
@@ -41,8 +42,10 @@ def coefficient_contrasts(record: Record) -> tuple[pd.Index, NDArray[np.intp], A
 
 def coefficient_draws(record: Record, parameters: Array) -> pd.DataFrame:
     """One column for each coefficient that isn't aliased, in the user's units."""
-    index, kept, contrasts = coefficient_contrasts(record)
-    return pd.DataFrame(parameters.reshape(len(parameters), -1) @ contrasts.T, columns=index[kept])
+    names, mapping = record.family.coefficient_map(record.spec, record.basis)
+    kept = np.flatnonzero(mapping.any(axis=1))
+    values = linear_predictor(parameters, mapping[kept]).reshape(len(parameters), -1)
+    return pd.DataFrame(values, columns=by_class(record, [names[j] for j in kept]))
 
 
 def coefficients(record: Record, interval: str = "profile") -> pd.DataFrame:

@@ -6,6 +6,7 @@ Products use `np.dot`, because `@` holds Python's lock whenever its result is sm
 """
 
 from collections.abc import Callable
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Response(NamedTuple):
 
 def linear_predictor(coefficients: Array, design: Array) -> Array:
     """(..., K - 1, columns) and (rows, columns) give (..., K - 1, rows), by one matrix product."""
-    flat = np.dot(coefficients.reshape(-1, design.shape[1]), design.T)
+    flat = np.dot(coefficients.reshape(prod(coefficients.shape[:-1]), design.shape[1]), design.T)
     return flat.reshape(*coefficients.shape[:-1], len(design))
 
 

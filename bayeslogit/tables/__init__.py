@@ -6,7 +6,7 @@ from bayeslogit.tables.expressions import Values
 from bayeslogit.tables.files import File, read, read_chunks
 from bayeslogit.tables.outcome import Outcome
 from bayeslogit.tables.preparation import prepare
-from bayeslogit.tables.rows import Rows
+from bayeslogit.tables.rows import RawRows
 from bayeslogit.tables.sources import partitions
 from bayeslogit.tables.spec import Factor, Predictor, Spec, Term
 from bayeslogit.tables.table import Piece, Summary, Table
@@ -18,7 +18,7 @@ __all__ = [
     "Outcome",
     "Piece",
     "Predictor",
-    "Rows",
+    "RawRows",
     "Spec",
     "Summary",
     "Table",

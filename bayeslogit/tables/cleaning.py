@@ -15,7 +15,7 @@ from bayeslogit.tables.cells import Coded, Column, Missing
 from bayeslogit.tables.labels import Label, positions, tidy
 from bayeslogit.tables.limits import MAX_COLUMNS, MAX_MAGNITUDE
 from bayeslogit.tables.outcome import Outcome, check_counts, too_many_classes
-from bayeslogit.tables.rows import Rows
+from bayeslogit.tables.rows import RawRows
 from bayeslogit.tables.spec import Predictor
 from bayeslogit.tables.table import Piece
 
@@ -66,10 +66,10 @@ class Clean:
     tally: Tally
 
 
-type Block = tuple[Rows, dict[str, Column]]
+type Block = tuple[RawRows, dict[str, Column]]
 
 
-def read_columns(roles: Roles, rows: Rows) -> Block:
+def read_columns(roles: Roles, rows: RawRows) -> Block:
     def read(name: str) -> Column:
         return cells.column(name, rows.frame[name], as_levels=name in roles.only_in_c)
 
@@ -94,7 +94,7 @@ def _ranges(columns: Mapping[str, Column], n_rows: int) -> dict[str, tuple[float
     return dict(zip(numeric, zip(lows, highs, strict=True), strict=True))
 
 
-def _numbers(roles: Roles, name: str, column: Column, decimal: str, rows: Rows) -> Array:
+def _numbers(roles: Roles, name: str, column: Column, decimal: str, rows: RawRows) -> Array:
     x, stray = cells.as_numbers(column, decimal, roles.missing)
     if isinstance(column, Coded) and stray is not None:
         where = rows.where(int(column.spread(stray, False).argmax()))

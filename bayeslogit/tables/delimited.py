@@ -25,7 +25,7 @@ from bayeslogit.blocks import in_threads
 from bayeslogit.errors import InputError
 from bayeslogit.tables import layout, numerals
 from bayeslogit.tables.kinds import Marks
-from bayeslogit.tables.rows import Rows
+from bayeslogit.tables.rows import RawRows
 
 CHUNK_CHARACTERS = 2**23
 TOP_CHARACTERS = 2**18  # read to find the layout and the decimal mark
@@ -159,11 +159,11 @@ class Delimited:
             yield _whole_rows(text, size)
             yield from iter(partial(_whole_rows, text, size), "")
 
-    def chunks(self, size: int = CHUNK_CHARACTERS) -> Iterator[Rows]:
+    def chunks(self, size: int = CHUNK_CHARACTERS) -> Iterator[RawRows]:
         start = 0
         for lines in self._blocks(size):
             frame = self._split(lines).to_pandas().set_axis(self.header, axis=1)
-            yield Rows(frame.set_axis(pd.RangeIndex(start, start + len(frame))), self.marks, self.source)
+            yield RawRows(frame.set_axis(pd.RangeIndex(start, start + len(frame))), self.marks, self.source)
             start += len(frame)
 
     def _convert(
@@ -181,7 +181,7 @@ class Delimited:
 
     def load(
         self, positions: Mapping[str, int], missing: Sequence[str], as_text: Collection[str], every_row: bool
-    ) -> Rows:
+    ) -> RawRows:
         """Whole columns. Plain numbers are converted a block at a time, so that their text is never all in memory."""
         text = {at for name, at in positions.items() if name in as_text}
         parts: dict[int, list[Any]] = {at: [] for at in positions.values()}
@@ -200,7 +200,7 @@ class Delimited:
             for name, at in positions.items()
         }
         frame = pd.DataFrame(whole, index=pd.RangeIndex(n_rows), copy=False)
-        return Rows(frame, self.marks, self.source, total=None if tail is None else _total(tail))
+        return RawRows(frame, self.marks, self.source, total=None if tail is None else _total(tail))
 
 
 def _blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:

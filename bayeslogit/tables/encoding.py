@@ -15,7 +15,7 @@ from bayeslogit.tables import cells, labels, numerals
 from bayeslogit.tables.cells import Coded, Missing
 from bayeslogit.tables.labels import Label
 from bayeslogit.tables.outcome import Outcome, check_counts
-from bayeslogit.tables.rows import Rows
+from bayeslogit.tables.rows import RawRows
 from bayeslogit.tables.sources import open_source
 from bayeslogit.tables.spec import Predictor, Spec
 from bayeslogit.tables.table import Piece
@@ -73,7 +73,7 @@ def encode(spec: Spec, data: object, *, labelled: bool = False, weighted: bool =
 class _Batch:
     """Reads columns, and keeps account of what is wrong with each row."""
 
-    def __init__(self, rows: Rows, missing: Missing, trained_decimal: str | None, notices: list[Notice]) -> None:
+    def __init__(self, rows: RawRows, missing: Missing, trained_decimal: str | None, notices: list[Notice]) -> None:
         self.rows, self.missing, self.trained_decimal, self.notices = rows, missing, trained_decimal, notices
         self.usable = np.ones(len(rows.frame.index), bool)
         self.notes = np.full(len(self.usable), "", object)

@@ -14,7 +14,7 @@ from bayeslogit.errors import InputError, listing
 from bayeslogit.tables.delimited import CHUNK_CHARACTERS, Delimited, open_delimited
 from bayeslogit.tables.kinds import FEW_CODES, Marks
 from bayeslogit.tables.labels import plain
-from bayeslogit.tables.rows import Rows
+from bayeslogit.tables.rows import RawRows
 from bayeslogit.tables.sheets import read_sheet
 
 PARQUET = (".parquet", ".parq", ".pq")
@@ -107,15 +107,15 @@ class Parquet:
     def source(self) -> str:
         return self.path.name
 
-    def load(self, positions: Mapping[str, int]) -> Rows:
+    def load(self, positions: Mapping[str, int]) -> RawRows:
         from pyarrow.parquet import ParquetFile
 
         with reading(self.path), ParquetFile(self.path) as file:
             table = file.read([self.header[at] for at in positions.values()])
             frame = table.to_pandas(ignore_metadata=True, split_blocks=True)
-        return Rows(frame.set_axis(list(positions), axis=1), self.marks, self.source)
+        return RawRows(frame.set_axis(list(positions), axis=1), self.marks, self.source)
 
-    def chunks(self, size: int) -> Iterator[Rows]:
+    def chunks(self, size: int) -> Iterator[RawRows]:
         from pyarrow.parquet import ParquetFile
 
         start = 0
@@ -123,7 +123,7 @@ class Parquet:
             batches = file.iter_batches(max(1, size // (8 * len(self.header))), columns=list(self.header))
             for batch in batches if file.metadata.num_rows else [file.read(list(self.header))]:
                 frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-                yield Rows(frame.set_axis(pd.RangeIndex(start, start + len(frame))), self.marks, self.source)
+                yield RawRows(frame.set_axis(pd.RangeIndex(start, start + len(frame))), self.marks, self.source)
                 start += len(frame)
 
 
@@ -145,16 +145,16 @@ def _with_value_labels(codes: pd.Series, labels: Mapping[Any, str]) -> pd.Series
     return codes.map(spelt).astype(pd.CategoricalDtype(list(dict.fromkeys(spelt.values()))))
 
 
-def _read_labelled(file: File) -> Rows:
+def _read_labelled(file: File) -> RawRows:
     import pyreadstat
 
     frame, about = getattr(pyreadstat, _LABELLED[file.path.suffix.lower()])(str(file.path), encoding=file.encoding)
     for name, labels in about.variable_value_labels.items():
         frame[name] = _with_value_labels(frame[name], labels)
-    return Rows(frame, Marks(file.decimal), file.path.name)
+    return RawRows(frame, Marks(file.decimal), file.path.name)
 
 
-def open_file(data: str | os.PathLike[str] | File) -> Rows | Delimited | Parquet:
+def open_file(data: str | os.PathLike[str] | File) -> RawRows | Delimited | Parquet:
     """A file's rows or, for the formats that can be read in parts, a handle on it."""
     file = data if isinstance(data, File) else read(data)
     path, suffix = file.path, file.path.suffix.lower()
@@ -174,7 +174,7 @@ def open_file(data: str | os.PathLike[str] | File) -> Rows | Delimited | Parquet
         return _open_parquet(file) if suffix in PARQUET else _read_labelled(file)
 
 
-def read_chunks(path: str | os.PathLike[str] | File, *, size: int = CHUNK_CHARACTERS) -> Iterator[Rows]:
+def read_chunks(path: str | os.PathLike[str] | File, *, size: int = CHUNK_CHARACTERS) -> Iterator[RawRows]:
     """A file's rows as typed, about `size` bytes at a time. There is always at least one chunk, perhaps empty."""
     content = open_file(path)
-    return iter([content]) if isinstance(content, Rows) else content.chunks(size)
+    return iter([content]) if isinstance(content, RawRows) else content.chunks(size)

@@ -11,7 +11,7 @@ from bayeslogit.tables.kinds import Marks
 
 
 @dataclass(frozen=True)
-class Rows:
+class RawRows:
     """Rows as they were typed. `encode` accepts these as data.
 
     From a text file every cell of `frame` is text, and the index counts data rows from 0 across all chunks.

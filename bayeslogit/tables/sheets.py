@@ -12,7 +12,7 @@ from bayeslogit.errors import Notice, listing, unknown
 from bayeslogit.tables import layout
 from bayeslogit.tables.kinds import Marks
 from bayeslogit.tables.labels import plain
-from bayeslogit.tables.rows import Rows
+from bayeslogit.tables.rows import RawRows
 
 _TOP_CELLS = 50_000  # searched for a decimal mark
 
@@ -40,7 +40,7 @@ def _grid(path: Path, chosen: str | int | None) -> tuple[NDArray[Any], tuple[Not
     )
 
 
-def read_sheet(path: Path, *, sheet: str | int | None, header: int | None, decimal: str | None) -> Rows:
+def read_sheet(path: Path, *, sheet: str | int | None, header: int | None, decimal: str | None) -> RawRows:
     cells, notices = _grid(path, sheet)
     blank = (cells == "") | (cells == " ")
     cells, blank = cells[:, ~blank.all(axis=0)], blank[:, ~blank.all(axis=0)]
@@ -55,7 +55,7 @@ def read_sheet(path: Path, *, sheet: str | int | None, header: int | None, decim
         kinds = set(map(type, column))
         if float in kinds:
             column[:] = [_number(x, marks.decimal if str in kinds else None) for x in column]
-    return Rows(pd.DataFrame(cells, columns=top[at], dtype=object), marks, path.name, notices, total)
+    return RawRows(pd.DataFrame(cells, columns=top[at], dtype=object), marks, path.name, notices, total)
 
 
 def _number(cell: object, decimal: str | None) -> object:

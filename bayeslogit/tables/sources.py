@@ -19,7 +19,7 @@ from bayeslogit.tables.delimited import Delimited
 from bayeslogit.tables.files import File, Parquet
 from bayeslogit.tables.kinds import Marks
 from bayeslogit.tables.labels import tidy
-from bayeslogit.tables.rows import Rows
+from bayeslogit.tables.rows import RawRows
 
 
 def dask_frame(data: object) -> Any:
@@ -66,7 +66,7 @@ def _pandas_frame(data: Any) -> pd.DataFrame:
     )
 
 
-def _select(positions: Mapping[str, int], rows: Rows) -> Rows:
+def _select(positions: Mapping[str, int], rows: RawRows) -> RawRows:
     frame, at = rows.frame, list(positions.values())
     if list(frame.columns[at]) == list(positions) and frame.columns.is_unique:
         return rows
@@ -74,8 +74,8 @@ def _select(positions: Mapping[str, int], rows: Rows) -> Rows:
     return replace(rows, frame=pd.DataFrame(columns, index=frame.index, copy=False))
 
 
-def _renamed(names: Sequence[str], frame: pd.DataFrame) -> Rows:
-    return Rows(frame.set_axis(names, axis=1))
+def _renamed(names: Sequence[str], frame: pd.DataFrame) -> RawRows:
+    return RawRows(frame.set_axis(names, axis=1))
 
 
 @dataclass(frozen=True)
@@ -108,15 +108,15 @@ class Source:
 
     def load(
         self, names: Sequence[str], missing: Missing, *, as_text: Collection[str] = (), every_row: bool = False
-    ) -> tuple[Rows, list[Notice]]:
+    ) -> tuple[RawRows, list[Notice]]:
         """These columns, in memory. Those `as_text` keep their spelling even if they hold only numbers.
 
-        Rows of empty cells and a row of totals aren't data, unless `every_row` must be answered for.
+        RawRows of empty cells and a row of totals aren't data, unless `every_row` must be answered for.
         """
         if self.remote:
             raise InputError("This needs the rows in memory. Pass a file, or call .compute() on the Dask frame.")
         positions = self._at(names)
-        if isinstance(self.content, Rows):
+        if isinstance(self.content, RawRows):
             rows = _select(positions, self.content)
         elif isinstance(self.content, Parquet):
             rows = self.content.load(positions)
@@ -128,7 +128,7 @@ class Source:
             notices.append(Notice("total_row", f"The last row, '{rows.total}', is left out as a row of totals."))
         return rows, notices
 
-    def blocks(self, names: Sequence[str], missing: Missing) -> tuple[Blocks[Rows], list[Notice]]:
+    def blocks(self, names: Sequence[str], missing: Missing) -> tuple[Blocks[RawRows], list[Notice]]:
         """These columns, as Dask's partitions or as one block in memory."""
         if not self.remote:
             rows, notices = self.load(names, missing)
@@ -145,12 +145,12 @@ def open_source(data: object, wanted: Sequence[str]) -> Source:
         name = Path(path).resolve().name if isinstance(path, str | os.PathLike) else None
     else:
         content = files.open_file(data) if isinstance(data, str | os.PathLike | File) else data
-        if not isinstance(content, Rows | Delimited | Parquet):
-            content = Rows(_pandas_frame(content))
-        header = content.frame.columns if isinstance(content, Rows) else content.header
+        if not isinstance(content, RawRows | Delimited | Parquet):
+            content = RawRows(_pandas_frame(content))
+        header = content.frame.columns if isinstance(content, RawRows) else content.header
         marks, name = content.marks, content.source
     names, notices = _match(
-        header, wanted, content.notices if isinstance(content, Rows) else (), in_file=name is not None
+        header, wanted, content.notices if isinstance(content, RawRows) else (), in_file=name is not None
     )
     return Source(content, names, notices, marks, name, remote is not None)
 
