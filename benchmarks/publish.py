@@ -57,7 +57,7 @@ def tables() -> dict[str, str]:
     heads = [f"{shape}: {usual:,} rows" for shape, (usual, _) in SHAPES.items()]
     labels = breadth["tall"]["1"]
     cells = [
-        [label, *(" / ".join(f"{breadth[shape][str(n)][label]:.2g}" for n in SIZES) for shape in SHAPES)]
+        [label, *(" / ".join(f"{breadth[shape][str(n)][label]:.3g}" for n in SIZES) for shape in SHAPES)]
         for label in labels
     ]
     return {
@@ -82,7 +82,7 @@ def draw() -> None:
             padding=3,
         )
         ax.set(xscale="log", xlim=(1, 2 * max(ratios.values())))
-        ax.set_xlabel("Effective draws a second, over Bambi's (LDA, QDA: over plain PyMC's)")
+        ax.set_xlabel("Effective draws a second, as a multiple of Bambi's\n(for LDA and QDA, of plain PyMC's)")
         style.ratio_axis(ax.xaxis, 1, 200)
         ax.invert_yaxis()
         figure.savefig(PICTURE, dpi=110)

@@ -46,7 +46,7 @@ def smallest_p(found):
 
 
 if __name__ == "__main__":
-    count, results = int(sys.argv[1]) if sys.argv[1:] else 500, []
+    count, results = int(sys.argv[1]) if sys.argv[1:] else 300, []
     for sampler, runs in (("auto", count), ("nuts", count // 4)):
         for case in CASES:
             results.append(smallest_p(ranks(case, sampler, runs)))

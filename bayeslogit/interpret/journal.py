@@ -57,7 +57,7 @@ def _lines(record: Record, compared: Sequence[Comparison], naming: Naming) -> It
             for i, one in some if moderated else ():
                 others = tuple(pair for pair in one.stratum if pair[0] != name)
                 countable = all(profiles.is_discrete(record, other) for other, _ in others)
-                text = f"{level}, where {naming.settings(others)}"
+                text = f"{level}, {naming.where(others)}"
                 yield name, text, (*own, *others) if countable else None, {"Crude": "", "Adjusted": i}
 
 
@@ -82,10 +82,9 @@ def journal_frame(record: Record, compared: Sequence[Comparison], ratios: pd.Dat
 
 def footnote(record: Record, ratios: pd.DataFrame, naming: Naming, profile: str) -> str:
     interval = "profile-likelihood" if ratios.attrs["interval"] == "profile" else "Wald (delta-method)"
-    event = naming.event() if len(record.classes) == 2 else f"each class against {naming.event(0)}"
     parts = [
         "" if record.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
-        f"Odds ratios (OR) of {event}, from {record.family.title}.",
+        f"Odds ratios (OR) of {naming.outcome()}, from {record.family.title}.",
         f"MLE: maximum-likelihood estimate with its 95% {interval} interval.",
         "Posterior: median with its 95% equal-tailed credible interval." if record.posterior else "",
         "Crude ratios come from each predictor alone; adjusted ones hold the others fixed.",

@@ -35,7 +35,8 @@ def caption(record: Record, one: Comparison, naming: Naming) -> str:
     if is_step(record, one):
         text = f"{naming.column(name)}, per {naming.amount(name, one.step)}"
     else:
-        text = f"{naming.column(name)}: {naming.level(name, one.value)} vs {naming.level(name, one.base)}"
+        text = f"{naming.level(name, one.value)} vs {naming.level(name, one.base)}"
+        text = text if naming.has_label(name, one.value) else f"{naming.column(name)}: {text}"
     others = [pair for pair in one.stratum if pair[0] != name]
     return f"{text} | {naming.settings(others)}" if others else text
 
@@ -64,7 +65,7 @@ def ratio_sentence(record: Record, one: Comparison, k: int, row: Any, naming: Na
     """`row` is that comparison's row of the odds ratios, for class k."""
     value, lower, upper = (float(row[column]) for column in headline_columns(record))
     strata = [pair for pair in one.stratum if pair[0] != one.predictor]
-    opening = f"Where {naming.settings(strata)}, the" if strata else "The"
+    opening = f"{(where := naming.where(strata))[0].upper()}{where[1:]}, the" if strata else "The"
     if np.isnan(value) or not 0 < value < np.inf:
         what = caption(record, one, naming)
         return f"The data gives no finite odds ratio of {naming.odds_of(k)} for {what}."

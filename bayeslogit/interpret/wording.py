@@ -1,6 +1,6 @@
 """How numbers, columns and outcomes are written for a reader."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -109,6 +109,13 @@ class Naming:
             value = round(value, max(0, 2 - int(np.floor(np.log10(scale)))))
         return f"{unit}{plain(value)}" if unit in CURRENCIES else f"{plain(value)} {unit}".strip()
 
+    def has_label(self, name: str, value: object) -> bool:
+        return f"{name}[{plain(value)}]" in self.labels
+
+    def where(self, pairs: Sequence[tuple[str, object]]) -> str:
+        """where race = white; among smokers."""
+        return f"{'among' if self.has_label(*pairs[0]) else 'where'} {self.settings(pairs)}"
+
     def level(self, name: str, value: object) -> str:
         return str(self.labels.get(f"{name}[{plain(value)}]", self.amount(name, value)))
 
@@ -124,6 +131,10 @@ class Naming:
         if outcome.trials:
             return f"{'' if outcome.classes[k] else 'not '}{self.column(outcome.name)}"
         return self.setting(outcome.name, outcome.classes[k])
+
+    def outcome(self) -> str:
+        """What a whole table of odds ratios is about."""
+        return self.event() if len(self.spec.outcome.classes) == 2 else f"each class against {self.event(0)}"
 
     def odds_of(self, k: int = 1) -> str:
         classes = self.spec.outcome.classes

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.coefficients import coefficient_draws
 from bayeslogit.interpret.wording import row_name
-from bayeslogit.plots.style import COLOURS, literal, styled
+from bayeslogit.plots.style import COLOURS, legend, literal, styled
 
 PANELS, MAX_CHAINS = 4, 7
 
@@ -90,7 +91,9 @@ def autocorrelation(record: Record, terms: Sequence[str] | None = None) -> Figur
 @styled
 def ess(record: Record, terms: Sequence[str] | None = None) -> Figure:
     """Effective draws against draws. Both lines should be straight."""
-    return _arviz("ess_evolution", _chains(record, terms))
+    figure = _arviz("ess_evolution", _chains(record, terms))
+    legend(figure.axes[0], [(Line2D([], [], color=COLOURS[i]), kind) for i, kind in enumerate(("Bulk", "Tail"))])
+    return figure
 
 
 @styled

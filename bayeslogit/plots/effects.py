@@ -59,8 +59,7 @@ def ratio_series(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def ratio_title(record: Record, naming: Naming) -> str:
-    event = naming.event() if len(record.classes) == 2 else f"each class against {record.classes[0]}"
-    return f"Odds ratio of {event}, with 95% interval"
+    return f"Odds ratio of {naming.outcome()} (95%)"
 
 
 def forest(

@@ -31,14 +31,15 @@ def binned_residuals(record: Record, predictor: str, naming: Naming | None = Non
     categorical, entries = record.spec.predictors[predictor].levels is not None, []
     for i, (label, part) in enumerate(table.groupby(level=0, sort=False)):
         values = part.index.get_level_values(1)
-        x = np.arange(len(part)) if categorical else values
+        x = np.arange(len(part)) if categorical else values.to_numpy()
+        x = x + 0.012 * np.ptp(x) * (i - (table.index.levshape[0] - 1) / 2)  # so that classes don't hide each other
         entries.append((style.intervals(ax, x, part[OBSERVED].sub(part["expected"], axis=0), i), label))
     if categorical:
         style.category_axis(ax, list(values))
     ax.axhline(0, color=style.GREY, linewidth=1)
     ax.set(xlabel=literal(naming.axis(predictor)), ylabel="Observed − expected rate")
     style.percent_axis(ax.yaxis)
-    legend(ax, entries)
+    style.legend_above(ax, entries)
     return figure
 
 

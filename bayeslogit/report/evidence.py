@@ -34,7 +34,8 @@ def data_section(record: Record, naming: Naming) -> Section:
             )
         elif summary.two_valued:
             share = ((summary.mean or 0) - predictor.low) / (predictor.high - predictor.low)
-            described = f"{plain(predictor.low)} ({percent(1 - share)}) and {plain(predictor.high)} ({percent(share)})"
+            low, high = (naming.level(name, value) for value in (predictor.low, predictor.high))
+            described = f"{low} ({percent(1 - share)}) and {high} ({percent(share)})"
         else:
             lower, median, upper = (plain(float(f"{x:.5g}")) for x in summary.quartiles or ())
             described = f"median {median}, quartiles {lower} and {upper}"

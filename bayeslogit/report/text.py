@@ -91,9 +91,8 @@ def overview(record: Record, naming: Naming, per: object = None, at: object = No
     steps = profiles.round_steps(record, per)
     if compared := profiles.comparisons(record, steps, at):
         profile = ratios.stated_profile(record, naming, at)
-        event = naming.event() if len(record.classes) == 2 else f"each class against {record.classes[0]}"
         shown = ratio_texts(ratios.odds_ratios(record, steps, at, interval=interval))
-        title = f"Odds ratios of {event}" + (f", at {profile}" if profile else "")
+        title = f"Odds ratios of {naming.outcome()}" + (f", at {profile}" if profile else "")
         tables[title] = relabelled(shown, [caption(record, one, naming) for one in compared])
     return tables
 
