@@ -82,6 +82,14 @@ def test_every_route_agrees_with_plain_pymc(model):
             assert_same_posterior(fit.idata.posterior[name], plain[name])
 
 
+def test_pymcs_own_functions_take_the_draws():
+    data = trial()
+    fit = bl.fit("y ~ x + g", data, seed=1)
+    options = {"model": fit.pymc_model, "progressbar": False, "random_seed": 1}
+    replicated = pm.sample_posterior_predictive(fit.idata, **options).posterior_predictive["outcome"]
+    np.testing.assert_allclose(replicated.mean(["chain", "draw"]), fit.predict(data)["p[1]"], atol=0.04)
+
+
 def test_the_strengthened_prior_agrees_with_nuts():
     exact, nuts = (
         bl.fit("y ~ .", gaussians(14, 5), model="qda", sampler=sampler, seed=1) for sampler in ("auto", "nuts")

@@ -138,6 +138,7 @@ class Regression(Family[LogLikelihood]):
             refuse_remote(table, "NUTS")
         lengths, space = self.lengths(table, sampling), prior_space(table, basis)
         model = self._model(problem, prior, space, observed=not table.pieces.remote)
+        free = [variable.name for variable in model.free_RVs]
         runs: Iterator[Run | str]
         if isinstance(prior, NormalPrior):
             classes = len(table.totals)
@@ -153,11 +154,11 @@ class Regression(Family[LogLikelihood]):
             runs = normal_prior_runs(target, model, start, float(table.totals.min()), sampling, lengths)
         else:
             rng = np.random.default_rng(sampling.seed)
-            names = ["working", "log_prior", *(name for name in ["global_scale"] if name in model)]
+            names = ["working", "log_prior", *free]
             runs = compiled_runs(model, names, sampling.chains, lengths, rng)
 
         def decode(run: Run) -> Decoded:
-            if "standardised" in run.values:
+            if isinstance(prior, NormalPrior):
                 z = run.values["standardised"]
                 flat, log_prior = target.prior(z), -np.vecdot(z, z) / 2
                 log_likelihood = run.stats["lp"] - log_prior
@@ -168,8 +169,8 @@ class Regression(Family[LogLikelihood]):
             coefficient = _in_user_units(parameters, table.spec, basis)
             monitored, labels = coefficient.values.reshape(*log_prior.shape, -1), coefficient_names(table.spec, basis)
             variables = {"coefficient": coefficient}
-            if "global_scale" in run.values:
-                variables["global_scale"] = Labelled((), run.values["global_scale"])
+            for name in free:  # without these, PyMC's own predictive functions would draw them from the prior
+                variables[name] = Labelled((f"{name}_dim_0",) if run.values[name].ndim > 2 else (), run.values[name])
             return Decoded(parameters, variables, log_likelihood, log_prior, monitored, labels)
 
         return settle(runs, decode, prior.describe())
