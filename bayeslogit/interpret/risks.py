@@ -20,7 +20,7 @@ from bayeslogit.interpret.ratios import MLE, POSTERIOR, grid
 from bayeslogit.interpret.wording import plain
 from bayeslogit.tables import Piece
 
-WORK = 1e8  # rows x draws x values, past which the draws are thinned
+WORK, QUICK_WORK = 1e8, 2e7  # rows x draws x values, past which the draws are thinned
 LEAST_DRAWS = 1000
 
 
@@ -45,19 +45,23 @@ def _rows(record: Record, data: object) -> Blocks[Piece]:
     if data is None:
         return record.training("risks() without data=").table.pieces
     if isinstance(data, Piece):
-        return Blocks([data.take(span) for span in spans(len(data), 1, 2000)])
+        return Blocks([data.take(span) for span in spans(len(data), 1, min(2000, len(data) // 2 + 1))])
     return usable_rows(record, data, labelled=False)[0]
 
 
 def _averages(
-    record: Record, name: str, values: Sequence[Any], data: object, work: float
+    record: Record, name: str, values: Sequence[Any], data: object, quick: bool
 ) -> tuple[Array | None, Array | None]:
-    """The risks at the MLE's neighbours and at the posterior's draws, each (draws, classes, values)."""
+    """The risks at the MLE's neighbours and at the posterior's draws, each (draws, classes, values).
+
+    `quick` is for pages and plots, which show the MLE only where there is no posterior.
+    """
+    work = QUICK_WORK if quick else WORK
     rows, codes = _rows(record, data), profiles.coded(record.spec, name, values)
     n_rows = record.facts.n_rows if data is None else rows.total(len)
     if not n_rows:
         raise InputError("No row of data= is complete, so there is nothing to average over.")
-    neighbours = [record.estimate.neighbours()] if record.estimate.exists else []
+    neighbours = [record.estimate.neighbours()] if record.estimate.exists and not (quick and record.posterior) else []
     draws = [record.draws(max(work / n_rows / len(codes), LEAST_DRAWS))] if record.posterior or not neighbours else []
     work_out = partial(_sums, scorer(record), np.concatenate([*neighbours, *draws]), name, codes)
     sums, trials = rows.total(work_out, "Averaging risks")
@@ -90,7 +94,7 @@ def _table(
 
 
 def risks(
-    record: Record, predictor: str, values: object = None, data: object = None, work: float = WORK
+    record: Record, predictor: str, values: object = None, data: object = None, quick: bool = False
 ) -> pd.DataFrame:
     points = profiles.spread_out(record, predictor, values)
     labels = [f"risk[{plain(point)}]" for point in points]
@@ -98,12 +102,12 @@ def risks(
         f"{measure}[{plain(point)}]" for measure in ("difference", "ratio", "odds_ratio") for point in points[1:]
     ]
     index = by_class(record, labels, "measure", first=0)
-    return _table(record, *_averages(record, predictor, points, data, work), index, compare=True)
+    return _table(record, *_averages(record, predictor, points, data, quick), index, compare=True)
 
 
 def risk_curve(
-    record: Record, predictor: str, values: object = None, data: object = None, work: float = WORK
+    record: Record, predictor: str, values: object = None, data: object = None, quick: bool = False
 ) -> pd.DataFrame:
     points = grid(record, predictor, 21) if values is None else profiles.settings(record, predictor, values)
     index = by_class(record, points, predictor, first=0)
-    return _table(record, *_averages(record, predictor, points, data, work), index, compare=False)
+    return _table(record, *_averages(record, predictor, points, data, quick), index, compare=False)

@@ -118,7 +118,7 @@ def risk(
     values, note = profiles.settings(record, predictor) if discrete else None, ""
     if data is None:
         data, note = record.some_rows("A plot of risks without data=", RISK_ROWS)
-    parts = _by_class(record, risks.risk_curve(record, predictor, values, data, work=2e7)[headline_columns(record)])
+    parts = _by_class(record, risks.risk_curve(record, predictor, values, data, quick=True)[headline_columns(record)])
     figure, ax = canvas(ax)
     entries = []
     for i, (label, part) in enumerate(parts):

@@ -197,7 +197,7 @@ def risk_section(found: Findings) -> Section:
     }
     if any(obstacles.values()):
         return {"withheld": f"Not shown, because {series(cause for cause, holds in obstacles.items() if holds)}."}
-    classes, size = len(record.classes), max(1, len(record.spec.columns) // 50) * (len(record.classes) - 1)
+    classes, size = len(record.classes), max(1, record.draws().shape[-1] // 50) * (len(record.classes) - 1)
     (piece, note), (few, curve_note) = (
         record.some_rows("Risks", max(most // size, 200)) for most in (RISK_ROWS, CURVE_ROWS)
     )
@@ -207,7 +207,7 @@ def risk_section(found: Findings) -> Section:
         if len(values) > RISK_VALUES and (shares := record.summaries[name].shares) and len(shares) == len(values):
             note += f" Of {naming.column(name)}'s {len(values)} levels, the reference and the commonest are shown."
             values = [values[i] for i in sorted({0, *np.argsort(shares)[1 - RISK_VALUES :]})]
-        table = risks.risks(record, name, values, piece, work=2e7)
+        table = risks.risks(record, name, values, piece, quick=True)
         parts = {k: table if classes == 2 else table.xs(record.classes[k]) for k in range(classes == 2, classes)}
         for k, part in parts.items():
             rows += [[str(record.classes[k]), *row] for row in _risk_rows(record, name, values, part, naming)]
