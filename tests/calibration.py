@@ -51,4 +51,4 @@ if __name__ == "__main__":
         for case in CASES:
             results.append(smallest_p(ranks(case, sampler, runs)))
             print(f"{sampler:5} {case:12} {runs} fits: p = {results[-1]:.3f}", flush=True)
-    sys.exit(min(results) < LEVEL)
+    sys.exit(int(min(results) < LEVEL))
