@@ -74,6 +74,11 @@ class Record:
         return self.posterior is None or self.posterior.diagnostics.ok
 
     @property
+    def can_score(self) -> bool:
+        """Whether there are parameters to predict with: a posterior's, or those of an MLE that exists."""
+        return self.posterior is not None or self.estimate.exists
+
+    @property
     def notices(self) -> tuple[Notice, ...]:
         failed = [Notice("diagnostics", str(self.posterior.diagnostics))] if self.posterior and not self.trusted else []
         return (*failed, *self.data_notices, *self.estimate.notices)

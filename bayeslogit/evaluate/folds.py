@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice, unknown
 from bayeslogit.evaluate.knn import MAX_POINTS, Neighbours, fit_neighbours
+from bayeslogit.evaluate.metrics import cell_counts
 from bayeslogit.evaluate.ranking import Entry, Ranking, rank
 from bayeslogit.families import FAMILIES, Family, Options, choose_family
 from bayeslogit.families.family import refuse_remote
@@ -132,8 +133,8 @@ def cross_validate(
     rng, counts, refusals = np.random.default_rng(sampling.seed), [], {}
     with progress("Cross-validating", folds) as reach:
         for fold, held in enumerate(held_out(table.sample.counts, folds, rng), 1):
-            (row, k), training = np.nonzero(held), table.with_counts(table.sample.counts - held)
-            counts.append(np.eye(len(classes))[k] * held[row, k][:, None])
+            row, training = np.nonzero(held)[0], table.with_counts(table.sample.counts - held)
+            counts.append(cell_counts(held))
             each = replace(sampling, seed=int(rng.integers(2**31)))
             for name in list(scores):
                 try:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, one_blas_thread, spans
-from bayeslogit.evaluate.metrics import Evaluation, mean_and_error, tally
+from bayeslogit.evaluate.metrics import Evaluation, cell_counts, mean_and_error, tally
 from bayeslogit.evaluate.psis import smooth
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record, refit
@@ -57,7 +57,7 @@ class LeftOut:
 
     @property
     def counts(self) -> Array:
-        return np.eye(self.log_proba.shape[1])[self.k] * self.trials[:, None]
+        return cell_counts(self.piece.counts)
 
     def evaluation(self, classes: tuple[Any, ...], threshold: float = 0.5) -> Evaluation:
         return Evaluation(

@@ -46,6 +46,12 @@ def _from_moments(moments: Array) -> tuple[float, float]:
     return float(mean), float(np.sqrt(max(moments[2] / n - mean**2, 0) / (n - 1))) if n > 1 else np.nan
 
 
+def cell_counts(counts: Array) -> Array:
+    """One row for each cell that has trials, in the order of `np.nonzero`, holding those trials alone."""
+    row, k = np.nonzero(counts)
+    return np.eye(counts.shape[1])[k] * counts[row, k][:, None]
+
+
 class Tally(NamedTuple):
     """All that the metrics need of some rows. Tallies of blocks add up."""
 

@@ -47,9 +47,9 @@ def prior_predictive_check(record: Record) -> Check:
     return Check("Prior predictive", True, "The class shares that were observed are within what the prior allows.")
 
 
-def result_draws(record: Record, parameters: Array, per: object = None) -> pd.DataFrame:
+def _result_draws(record: Record, parameters: Array) -> pd.DataFrame:
     """Log odds ratios by draw; or the intercept, for a model that has nothing else."""
-    if not (compared := profiles.comparisons(record, per)):
+    if not (compared := profiles.comparisons(record)):
         return coefficient_draws(record, parameters)
     draws = of_comparisons(record, compared).at(parameters).reshape(len(parameters), -1)
     return pd.DataFrame(draws, columns=by_class(record, [one.label for one in compared])).dropna(axis=1)
@@ -60,7 +60,7 @@ def prior_sensitivity(record: Record) -> pd.DataFrame:
     from arviz_stats.base import array_stats
 
     posterior = record.sampled("Prior sensitivity")
-    draws, columns = result_draws(record, posterior.parameters), {}
+    draws, columns = _result_draws(record, posterior.parameters), {}
     # ArviZ's distance isn't defined for a constant.
     draws = draws.loc[:, draws.std() > 0]
     values = draws.to_numpy().T[:, None]
@@ -72,14 +72,14 @@ def prior_sensitivity(record: Record) -> pd.DataFrame:
     return table.assign(leans_on_prior=table["prior"] > THRESHOLD)
 
 
-def leaning(record: Record) -> list[str]:
-    table = record.remember("sensitivity", lambda: prior_sensitivity(record))
+def leaning(table: pd.DataFrame) -> list[str]:
+    """The results in a table of sensitivities that lean on the prior, the most sensitive first."""
     labels = table[table["leans_on_prior"]].sort_values("prior", ascending=False).index
     return [row_name(label) for label in labels]
 
 
-def sensitivity_check(record: Record) -> Check:
-    if names := leaning(record):
+def sensitivity_check(table: pd.DataFrame) -> Check:
+    if names := leaning(table):
         message = f"These results lean on the prior, and would move with a stronger or weaker one: {series(names, 12)}."
         return Check("Prior sensitivity", False, message)
     return Check("Prior sensitivity", True, "No result moves much when the prior is made stronger or weaker.")

@@ -10,7 +10,7 @@ import pandas as pd
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate.loo import refit_unreliable, whole_loo
-from bayeslogit.evaluate.metrics import Evaluation, mean_and_error, tally
+from bayeslogit.evaluate.metrics import Evaluation, cell_counts, mean_and_error, tally
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.wording import number
@@ -112,9 +112,8 @@ def by_loo(records: Mapping[str, Record]) -> Ranking:
     if len(records) < 2:
         raise InputError('bl.compare takes two or more fits by name, as in {"small": fit, "large": other}.')
     rows = _same_rows(records)
-    classes, (row, k) = rows.spec.outcome.classes, np.nonzero(rows.sample.counts)
+    classes, counts = rows.spec.outcome.classes, cell_counts(rows.sample.counts)
     entries = [_loo_entry(name, record, classes) for name, record in records.items()]
-    counts = np.eye(len(classes))[k] * rows.sample.counts[row, k][:, None]
     table, winner, verdict, evaluations = rank(entries, counts, classes, "rows left out one at a time")
     totals = counts.sum() * table[["log_loss", "log_loss_se", "difference", "difference_se"]] * [-1, 1, -1, 1] + 0.0
     table = totals.set_axis(["elpd_loo", "se", "elpd_diff", "dse"], axis=1).join(table)

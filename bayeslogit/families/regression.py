@@ -55,6 +55,11 @@ def _in_user_units(parameters: Any, spec: Spec, basis: Basis) -> Labelled:
     )
 
 
+def _merged_rows(problem: Problem[LogLikelihood]) -> int:
+    """The rows in one pass. On Dask, counting them after merging would take a pass of its own."""
+    return problem.table.n_rows if problem.table.pieces.remote else problem.data.n_rows
+
+
 def _separation_notice(problem: Problem[LogLikelihood], summit: Summit) -> Notice:
     assert summit.separation
     spec, trials = problem.table.spec, problem.table.totals.sum()
@@ -95,7 +100,7 @@ class Regression(Family[LogLikelihood]):
             return Estimate(False, None, np.nan, likelihood.size)
         start: Array = np.zeros(likelihood.size)
         few = max(5000, 100 * likelihood.size, table.n_rows // 20)
-        if (table.n_rows if table.pieces.remote else likelihood.n_rows) > 6 * few:
+        if _merged_rows(problem) > 6 * few:
             rows = Blocks[Rows]([working_rows(table.spec, problem.basis, subsample(table, few))])
             start = rough_start(replace(likelihood, rows=rows))
         summit, shape = find_summit(likelihood, start), (len(table.totals) - 1, problem.basis.matrix.shape[1])
@@ -142,11 +147,10 @@ class Regression(Family[LogLikelihood]):
         runs: Iterator[Run | str]
         if isinstance(prior, NormalPrior):
             classes = len(table.totals)
-            n_rows = table.n_rows if table.pieces.remote else likelihood.n_rows
             target = Target(
                 likelihood,
                 prior.affine(space),
-                n_rows,
+                _merged_rows(problem),
                 classes,
                 np.kron(np.eye(classes - 1), basis.to_user[basis.kept]),
             )

@@ -131,4 +131,4 @@ def odds_ratios(fits: Mapping[str, Any], most: int = 40) -> Figure | None:
             series |= {} if fit.family.generative else {f"{name} MLE": table[ratios.MLE]}
             series[f"{name} posterior"] = table[ratios.POSTERIOR]
     labels = captions(first, compared, naming)[:most]
-    return forest_of(labels, series, ratio_title(first, naming)) if compared else None
+    return forest_of(labels, series, ratio_title(naming)) if compared else None

@@ -58,7 +58,7 @@ def ratio_series(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {name: table[columns] for name, columns in kinds.items() if columns[0] in table}
 
 
-def ratio_title(record: Record, naming: Naming) -> str:
+def ratio_title(naming: Naming) -> str:
     return f"Odds ratio of {naming.outcome()} (95%)"
 
 
@@ -70,7 +70,7 @@ def forest(
     if not (compared := profiles.comparisons(record, steps, at)):
         raise InputError("The model has no predictors, so it has no odds ratios to plot.")
     table = ratios.odds_ratios(record, steps, at, interval=affordable_interval(record))
-    return forest_of(captions(record, compared, naming), ratio_series(table), ratio_title(record, naming), ax)
+    return forest_of(captions(record, compared, naming), ratio_series(table), ratio_title(naming), ax)
 
 
 def _by_class(record: Record, table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:

@@ -23,7 +23,7 @@ COLOURS = BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK = (
 )  # fmt: skip
 GREY = "#777777"
 MARKERS, LINES = "osD^vPX*", ("-", "--", "-.", ":")
-SMALL, WIDE = (3.7, 2.9), (7.2, 3.2)
+SMALL = (3.7, 2.9)
 RC: Any = {
     "axes.edgecolor": GREY,
     "axes.formatter.use_mathtext": False,

@@ -143,7 +143,7 @@ def confusion_table(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def own_performance(record: Record, threshold: float) -> Section | None:
-    if not record.trusted or not (record.posterior or record.estimate.exists) or not record.spec.terms:
+    if not record.trusted or not record.can_score or not record.spec.terms:
         return None
     note = ""
     if record.posterior:
@@ -184,7 +184,8 @@ def prior_section(found: Findings) -> Section | None:
     shown = table.head(15)
     texts = {"Prior": shown["prior"].map("{:.3f}".format), "Likelihood": shown["likelihood"].map("{:.3f}".format)}
     return {
-        "check": prior_checks.sensitivity_check(record),
+        "check": prior_checks.sensitivity_check(table),
+        "leaning": len(prior_checks.leaning(table)),
         "table": pd.DataFrame(texts | {"Leans on the prior": np.where(shown["leans_on_prior"], "yes", "no")}),
         "total": len(table),
         "pictures": [
@@ -246,7 +247,7 @@ def verdicts(record: Record, sections: dict[str, Section | None]) -> list[tuple[
         )
         lines.append(("performance", Check("Prediction", scored["ok"], said)))
     if prior := sections["prior"]:
-        count = len(prior_checks.leaning(record))
+        count = prior["leaning"]
         said = f"{count} of {prior['total']} results lean on it" if count else "no result leans on it"
         lines.append(("prior", replace(prior["check"], name="Prior", message=said)))
     return lines

@@ -111,7 +111,7 @@ class Findings:
     def forest(self, most: int) -> Picture | None:
         if not (rows := self.leading(most)):
             return None
-        labels, title = [self.captions[i] for i in rows], effects.ratio_title(self.record, self.naming)
+        labels, title = [self.captions[i] for i in rows], effects.ratio_title(self.naming)
         values = self.table.iloc[rows][sentences.headline_columns(self.record)].to_numpy()
         read_out = [f"{label}: {ratio_text(*row)}" for label, row in zip(labels[:12], values, strict=False)]
         figure = effects.forest_of(labels, effects.ratio_series(self.table.iloc[rows]), title)
@@ -162,7 +162,6 @@ def odds_ratio_section(found: Findings) -> Section:
         )
     stepped = {one.predictor: one for one in found.compared if sentences.is_step(record, one)}
     chosen = [name for name in stepped if name not in profiles.by_column(record, "per", found.per)]
-    usable = record.posterior or record.estimate.exists
     return {
         "journal": from_ratios(record, found.compared, found.table, naming, found.at),
         "steps": series([f"{naming.amount(name, stepped[name].step)} for {naming.column(name)}" for name in chosen], 8),
@@ -170,7 +169,7 @@ def odds_ratio_section(found: Findings) -> Section:
         "sentences": [found.sentences[i] for i in found.leading(SENTENCES)] if found.sentences else [],
         "total": len(found.table),
         "interactions": ratio_table,
-        "curves": _curves(found) if usable and record.trusted else [],
+        "curves": _curves(found) if record.can_score and record.trusted else [],
     }
 
 
@@ -192,7 +191,7 @@ def risk_section(found: Findings) -> Section:
         return {"withheld": "Withheld. The sample is case-control, so its share of events was fixed by design."}
     obstacles = {
         "the diagnostics failed": not record.trusted,
-        "the MLE doesn't exist": not (record.posterior or record.estimate.exists),
+        "the MLE doesn't exist": not record.can_score,
         "the model has no predictors": not found.compared,
     }
     if any(obstacles.values()):
