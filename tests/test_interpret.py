@@ -247,3 +247,9 @@ def test_qda_stays_within_the_data_and_honours_every_value():
     assert list(mle.odds_ratios(at={"z": [-1, 1]}).index) == ["x | z=-1", "x | z=1", "z | z=-1", "z | z=1"]
     stated = mle.odds_ratios(per={"x": 40}, at={"x": [trial()["x"].max() - 40]})
     np.testing.assert_allclose(mle.odds_ratios(per={"x": 40}).loc["x"], stated.loc["x"])
+
+
+def test_a_stepped_moderator_has_a_stratum_for_each_step():
+    mle = bl.mle("y ~ z * I(x > 62)", trial())
+    slope, _, change = mle.coefficients()["mle"][1:]
+    np.testing.assert_allclose(np.log(mle.odds_ratios()["mle"].filter(regex="^z")), [slope, slope + change])

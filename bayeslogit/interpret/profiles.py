@@ -159,8 +159,15 @@ def moderators(spec: Spec, name: str) -> list[str]:
     return [other for other in spec.predictors if other in shared and other != name]
 
 
+def _moderating(record: Record, name: str, given: object) -> list[Any]:
+    """A moderator that enters in steps gets a stratum for each, since all its quartiles may fall in one."""
+    if given is None and not is_discrete(record, name) and (form := shape(record, name)).stepped:
+        return list(form.landmarks)
+    return settings(record, name, given)
+
+
 def _strata(record: Record, name: str, defaults: Profile, at: Mapping[str, object]) -> Iterator[Stratum]:
-    options = {other: settings(record, other, at.get(other)) for other in moderators(record.spec, name)}
+    options = {other: _moderating(record, other, at.get(other)) for other in moderators(record.spec, name)}
     if not record.family.linear:  # every predictor moderates, so each one that is given several values makes strata
         given = {other: settings(record, other, values) for other, values in at.items() if other != name}
         options |= {other: values for other, values in given.items() if len(values) > 1}
