@@ -51,7 +51,10 @@ class Record:
     posterior: Posterior | None = None
     sampling: Sampling | None = None
     problem: Problem[Any] | None = None
-    origin: Path | None = None  # the data file, which no output may replace
+    origin: Path | None = None  # the data file, or the file that the model was loaded from: no output may replace it
+    threshold: float = 0.5  # the probability from which the event is called, where no other is given
+    labels: dict[str, str] = field(default_factory=dict)  # likewise, what to call columns and levels
+    units: dict[str, str] = field(default_factory=dict)
     saved_summaries: dict[str, Summary] | None = None
     memory: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from bayeslogit import storage
+from bayeslogit import storage, trees
 from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.evaluate import checks, loo, metrics, prior_checks, validation
 from bayeslogit.evaluate.ranking import Ranking
@@ -38,10 +38,27 @@ class Result:
         return {"_record": self._record}  # the rest is cached, and a PyMC model doesn't pickle
 
     def __repr__(self) -> str:
-        return text.summary(self._record)
+        return text.summary(self._record, naming=self._naming())
 
     def _repr_html_(self) -> str:
         return text.notebook_view(self._record)
+
+    def _naming(self, labels: Words = None, units: Words = None) -> Naming:
+        return Naming(
+            self._record.spec, self.labels if labels is None else labels, self.units if units is None else units
+        )
+
+    def _threshold(self, threshold: float | None) -> float:
+        return self.threshold if threshold is None else predictions.check_threshold(threshold)
+
+    def _keeping(self, threshold: float | None, labels: Words, units: Words) -> Self:
+        """The same result, with these as its own."""
+        naming = self._naming(labels, units)
+        texts = ({str(name): str(word) for name, word in words.items()} for words in (naming.labels, naming.units))
+        own_labels, own_units = texts
+        return type(self)(
+            replace(self._record, threshold=self._threshold(threshold), labels=own_labels, units=own_units)
+        )
 
     @property
     def model(self) -> str:
@@ -67,6 +84,21 @@ class Result:
     def n_rows(self) -> int:
         """The table rows used."""
         return self._record.facts.n_rows
+
+    @property
+    def threshold(self) -> float:
+        """The probability from which the event is called: 0.5, or the one that the model was saved with."""
+        return self._record.threshold
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What the model calls its columns and levels, if it was saved with `labels`."""
+        return dict(self._record.labels)
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The columns' units, if it was saved with `units`."""
+        return dict(self._record.units)
 
     @property
     def notices(self) -> list[Notice]:
@@ -110,7 +142,7 @@ class Result:
         """Each odds ratio in words. With `crude=True` they say where adjusting reverses one."""
         record = self._record
         table = ratios.odds_ratios(record, per, at, crude, "wald" if record.posterior else "profile")
-        naming = Naming(record.spec, labels or {}, units or {})
+        naming = self._naming(labels, units)
         return sentences.ratio_sentences(record, profiles.comparisons(record, per, at), table, naming, at)
 
     def table(
@@ -122,27 +154,27 @@ class Result:
         interval: str = "profile",
     ) -> JournalTable:
         """Counts by level, and crude beside adjusted odds ratios, for CSV, LaTeX or Word."""
-        return journal_table(self._record, per, at, Naming(self._record.spec, labels or {}, units or {}), interval)
+        return journal_table(self._record, per, at, self._naming(labels, units), interval)
 
     def term_tests(self) -> pd.DataFrame:
         """Likelihood-ratio tests by term. A main effect is tested without the interactions that contain it."""
         return coefficients.term_tests(self._record)
 
-    def predict(self, data: Any, threshold: float = 0.5) -> pd.DataFrame:
+    def predict(self, data: Any, threshold: float | None = None) -> pd.DataFrame:
         """For each row: class probabilities with 95% limits, the predicted class, and a note."""
-        return predictions.predict(self._record, data, threshold)
+        return predictions.predict(self._record, data, self._threshold(threshold))
 
-    def evaluate(self, data: Any = None, threshold: float = 0.5) -> metrics.Evaluation:
+    def evaluate(self, data: Any = None, threshold: float | None = None) -> metrics.Evaluation:
         """Metrics on labelled data; by default on the training rows, which flatter the model."""
-        return metrics.evaluate(self._record, data, threshold)
+        return metrics.evaluate(self._record, data, self._threshold(threshold))
 
     def loo(self) -> Any:
         """ArviZ's PSIS-LOO result for log p(y | x). It needs a posterior."""
         return loo.as_arviz(self._record, loo.whole_loo(self._record))
 
-    def validate(self, data: Any, threshold: float = 0.5) -> "Validation":
+    def validate(self, data: Any, threshold: float | None = None) -> "Validation":
         """Discrimination, calibration and the shift in predictors on new labelled data."""
-        return Validation(self._record, data, threshold)
+        return Validation(self._record, data, self._threshold(threshold))
 
     def plot(self, kind: str = "forest", *args: Any, **options: Any) -> "Figure":
         """A figure by name. Most take `ax=`. An unknown name lists the others."""
@@ -159,19 +191,24 @@ class Result:
         at: Settings = None,
         labels: Words = None,
         units: Words = None,
-        threshold: float = 0.5,
+        threshold: float | None = None,
     ) -> Path:
         """Write one offline HTML file. A numeric predictor's step is a round number near its standard deviation."""
         from bayeslogit.report.pages import fit_report
 
         record = self._record
         writable(path, record.origin)
-        naming = Naming(record.spec, labels or {}, units or {})
+        naming, threshold = self._naming(labels, units), self._threshold(threshold)
         return write_text(path, fit_report(record, naming, title, per, at, threshold))
 
-    def save(self, path: Destination) -> Path:
-        """Write one netCDF file that `bl.load` opens. It holds no training rows."""
-        return storage.save(self._record, path)
+    def save(
+        self, path: Destination, *, threshold: float | None = None, labels: Words = None, units: Words = None
+    ) -> Path:
+        """Write one netCDF file that `bl.load` opens. It holds no training rows.
+
+        The loaded model uses this `threshold`, `labels` and `units` wherever no others are given.
+        """
+        return storage.save(self._keeping(threshold, labels, units)._record, path)
 
 
 class MLE(Result):
@@ -213,7 +250,7 @@ class MLE(Result):
         if not self._record.family.generative:
             raise InputError(f"The parameters of {self._record.family.title} are its coefficients(): use those.")
         self._record.draws()
-        return storage.dataset(self._record, self._record.estimate.variables)
+        return trees.dataset(self._record, self._record.estimate.variables)
 
 
 class Fit(Result):
@@ -232,7 +269,7 @@ class Fit(Result):
     @cached_property
     def idata(self) -> Any:
         """The draws as an ArviZ DataTree, in the data's units."""
-        return storage.datatree(self._record)
+        return trees.datatree(self._record)
 
     @cached_property
     def pymc_model(self) -> Any:
@@ -240,9 +277,9 @@ class Fit(Result):
         problem, sampling = self._record.training(".pymc_model"), self._record.sampling
         return self._record.family.pymc_model(problem, sampling and sampling.prior)
 
-    def evaluate_loo(self, threshold: float = 0.5) -> metrics.Evaluation:
+    def evaluate_loo(self, threshold: float | None = None) -> metrics.Evaluation:
         """Metrics on the training rows, each predicted by the posterior without it."""
-        return loo.whole_loo(self._record).evaluation(self.classes, predictions.check_threshold(threshold))
+        return loo.whole_loo(self._record).evaluation(self.classes, self._threshold(threshold))
 
     def checks(self) -> list[Check]:
         """Predictive checks of the model and its assumptions, each with `.name`, `.ok` and `.message`."""

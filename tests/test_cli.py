@@ -118,6 +118,27 @@ def test_predict_keeps_every_row_and_column_as_typed(model, capsys):
     assert "Scored 1 of 3 rows" in capsys.readouterr().err
 
 
+def test_predict_and_validate_use_the_saved_threshold_unless_given_another(capsys):
+    words = ["--label", "x=body weight", "--unit", "x=kg"]
+    assert main(["fit", "data.csv", "y ~ x", "--mle", "--threshold", "0.25", "--save", "m.nc", *words]) == 0
+    assert (bl.load("m.nc").labels, bl.load("m.nc").units) == ({"x": "body weight"}, {"x": "kg"})
+    for options, threshold in (([], 0.25), (["--threshold", "0.6"], 0.6)):
+        assert main(["predict", "m.nc", "data.csv", "-o", "scored.csv", *options]) == 0
+        scored = pd.read_csv("scored.csv")
+        assert scored["prediction"].tolist() == (scored["p[1]"] >= threshold).tolist()
+        capsys.readouterr()
+        assert main(["validate", "m.nc", "data.csv", *options]) == 0
+        assert capsys.readouterr().out == f"{bl.load('m.nc').validate('data.csv', threshold)}\n"
+
+
+def test_a_model_that_cannot_be_saved_leaves_no_output(capsys):
+    trial().assign(k=lambda frame: ["rare", *frame["k"][1:]]).to_csv("data.csv", index=False)
+    outputs = ["--save", "m.nc", "--table", "t.csv", "-o", "r.html"]
+    assert main(["fit", "data.csv", "k ~ x + z", "--model", "lda", "--mle", *outputs]) == 2
+    out, err = capsys.readouterr()
+    assert (out, "'rare'" in err, [path.name for path in Path().iterdir()]) == ("", True, ["data.csv"])
+
+
 def test_predict_in_chunks_is_predict_at_once(model, monkeypatch):
     monkeypatch.setattr(scoring, "read_chunks", lambda path: read_chunks(path, size=1000))
     assert main(["predict", "model.nc", "data.csv", "-o", "scored.csv"]) == 0

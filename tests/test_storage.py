@@ -1,8 +1,8 @@
 import errno
 import hashlib
 import json
+import re
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -14,14 +14,21 @@ from support import python, trial
 
 import bayeslogit as bl
 from bayeslogit.outputs import replacing
+from bayeslogit.storage import FORMAT_VERSION, version_1
 
 DATA = Path(__file__).parent / "data"
 NEW = trial(5, seed=8)
 
 
-@pytest.fixture
-def saved(tmp_path):
-    return Path(shutil.copy(DATA / "format_1_logistic.nc", tmp_path / "model.nc"))
+@pytest.fixture(params=["version 1", "present version"])
+def saved(request, tmp_path):
+    path = Path(shutil.copy(DATA / "format_1_logistic.nc", tmp_path / "model.nc"))
+    return path if request.param == "version 1" else bl.load(path).save(path)
+
+
+def description(path):
+    with h5py.File(path) as file:
+        return json.loads(file.attrs["bayeslogit"])
 
 
 @pytest.mark.parametrize("model", ["logistic", "softmax", "lda", "qda"])
@@ -106,8 +113,8 @@ def test_truncated_foreign_and_newer_files(saved, tmp_path):
     with pytest.raises(bl.InputError, match="isn't a saved bayeslogit model"):
         bl.load(other)
     with h5py.File(saved, "r+") as file:
-        file.attrs["bayeslogit_format_version"] = 2
-    with pytest.raises(bl.InputError, match="version 2, from a newer"):
+        file.attrs["bayeslogit_format_version"] = FORMAT_VERSION + 1
+    with pytest.raises(bl.InputError, match=f"version {FORMAT_VERSION + 1}, from a newer"):
         bl.load(saved)
     with pytest.raises(bl.InputError, match="no file"):
         bl.load(tmp_path / "absent.nc")
@@ -116,7 +123,7 @@ def test_truncated_foreign_and_newer_files(saved, tmp_path):
 def test_a_corrupted_file_gives_the_same_answers_or_an_error(saved):
     whole, rng, refused = saved.read_bytes(), np.random.default_rng(0), 0
     expected = bl.load(saved).predict(NEW)
-    for _ in range(150):
+    for _ in range(75):
         damaged = bytearray(whole)
         damaged[int(len(whole) * rng.random() ** 2)] ^= 1 << rng.integers(8)
         saved.write_bytes(damaged)
@@ -124,7 +131,103 @@ def test_a_corrupted_file_gives_the_same_answers_or_an_error(saved):
             pd.testing.assert_frame_equal(bl.load(saved).predict(NEW), expected)
         except bl.InputError:
             refused += 1
-    assert refused > 30
+    assert refused > 15
+
+
+def answers(path):
+    model = bl.load(path)
+    return pd.concat([model.predict(NEW), model.mle.predict(NEW), model.coefficients("wald")])
+
+
+def test_a_flipped_bit_in_a_chunk_index_gives_the_same_answers_or_an_error(saved):
+    whole, expected, reasons = saved.read_bytes(), answers(saved), []
+    # The index of `centre`, where zeros are a possible value: its count, then a chunk's size, mask, corner and address.
+    node = re.search(b"TREE\x01", whole).start()
+    for at in (6, 24, 28, 32, 40, 48, 49, 50, 56, 64):
+        for bit in range(8):
+            damaged = bytearray(whole)
+            damaged[node + at] ^= 1 << bit
+            saved.write_bytes(damaged)
+            try:
+                found = answers(saved)
+            except bl.InputError as error:
+                reasons.append(str(error))
+            else:
+                pd.testing.assert_frame_equal(found, expected, check_exact=True)
+    assert re.search("blank space|centre doesn't match its checksum", " ".join(reasons))
+
+
+def test_every_array_is_under_the_checksum(tmp_path):
+    path = bl.fit("k ~ x + z", trial(), model="lda", seed=1).save(tmp_path / "model.nc")
+    whole, listed = path.read_bytes(), description(path)["arrays"]
+    assert {name.split("/")[0] for name in listed} == {"model", "mle", "posterior", "sample_stats"}
+    for name in (name for name, entry in listed.items() if 0 not in entry["shape"]):
+        path.write_bytes(whole)
+        with h5py.File(path, "r+") as file:
+            file[name][(0,) * file[name].ndim] += 1
+            file.attrs["bayeslogit_format_version"] = 1  # which mustn't turn the check off
+        with pytest.raises(bl.InputError, match=f"{name} doesn't match its checksum"):
+            bl.load(path)
+
+
+@pytest.mark.parametrize("model", ["logistic", "softmax", "lda", "qda"])
+def test_the_migration_gives_the_description_that_saving_writes(model, tmp_path):
+    old = DATA / f"format_1_{model}.nc"
+    with h5py.File(old) as file:
+        migrated = version_1.upgraded(description(old), file, old.read_bytes())
+    written = description(bl.load(old).save(tmp_path / "new.nc"))
+    assert json.dumps(migrated | {"written_by": ""}, sort_keys=True) == json.dumps(
+        written | {"written_by": ""}, sort_keys=True
+    )
+    assert (bl.load(old).threshold, bl.load(old).labels, bl.load(old).units) == (0.5, {}, {})
+
+
+@pytest.mark.parametrize(("sampler", "stat"), [("auto", "accepted"), ("nuts", "diverging")])
+def test_xarray_reads_the_samplers_flags_as_booleans(sampler, stat, tmp_path):
+    path = bl.fit("y ~ x", trial(), sampler=sampler, draws=300, seed=1).save(tmp_path / "model.nc")
+    with xr.open_datatree(path, engine="h5netcdf") as tree:
+        assert tree.sample_stats[stat].dtype == bl.load(path).idata.sample_stats[stat].dtype == bool
+
+
+@pytest.mark.parametrize("model", ["logistic", "lda"])
+def test_a_saved_model_uses_its_own_threshold_and_words(model, tmp_path):
+    data, words = trial(), {"labels": {"x": "body weight"}, "units": {"x": "kg"}}
+    fit = bl.fit("y ~ x", data, model=model, seed=1)
+    path = fit.save(tmp_path / "model.nc", threshold=0.2, **words)
+    loaded = bl.load(bl.load(path).save(path))
+    assert (fit.threshold, fit.labels) == (0.5, {})
+    for one in (loaded, loaded.mle):
+        assert (one.threshold, one.labels, one.units) == (0.2, *words.values())
+    pd.testing.assert_frame_equal(loaded.predict(data), fit.predict(data, 0.2))
+    pd.testing.assert_frame_equal(loaded.predict(data, 0.5), fit.predict(data))
+    assert loaded.evaluate(data).threshold == loaded.validate(data).evaluation.threshold == 0.2
+    assert loaded.sentences() == fit.sentences(**words) != fit.sentences()
+    assert "body weight, per 10 kg" in str(loaded)
+    for wrong in ({"threshold": 2}, {"labels": {"absent": "text"}}):
+        with pytest.raises(bl.InputError):
+            fit.save(path, **wrong)
+
+
+@pytest.mark.parametrize(("model", "weight", "copies"), [("lda", 1, 1), ("lda", 40, 1), ("qda", 1, 3)])
+def test_a_class_of_one_distinct_row_is_not_saved(model, weight, copies, tmp_path):
+    data = trial().assign(w=1)
+    lone = pd.concat([data, *[data[:1].assign(k="rare", w=weight)] * copies], ignore_index=True)
+    with pytest.raises(bl.InputError, match="one distinct row of 'rare'"):
+        bl.fit("k ~ x + g", lone, model=model, weights="w", seed=1).save(tmp_path / "model.nc")
+    assert not list(tmp_path.iterdir())
+    assert bl.mle("k ~ x + g", lone, weights="w").save(tmp_path / "softmax.nc").exists()
+    pair = pd.concat([lone, data[1:2].assign(k="rare")], ignore_index=True)
+    assert bl.mle("k ~ x + g", pair, model=model, weights="w").save(tmp_path / "model.nc").exists()
+
+
+def test_no_output_replaces_the_file_that_a_model_came_from(saved, monkeypatch):
+    monkeypatch.chdir(saved.parent)
+    loaded, before = bl.load(saved.name), saved.read_bytes()
+    monkeypatch.chdir(saved.parent.parent)
+    for write in (loaded.report, loaded.validate(trial()).report, loaded.mle.validate(trial()).report):
+        with pytest.raises(bl.InputError, match="overwrite"):
+            write(saved)
+    assert saved.read_bytes() == before
 
 
 def rewrite(path, change):
@@ -157,13 +260,23 @@ def test_any_edit_of_the_description_gives_a_model_or_an_error(saved):
         else:
             node[key] = junk[rng.integers(len(junk))]
 
-    for _ in range(200):
+    opened = 0
+    for _ in range(100):
         saved.write_bytes(whole)
         rewrite(saved, edit)
-        with suppress(bl.InputError):
+        try:
             loaded = bl.load(saved)
-            assert len(loaded.predict(NEW)) == 5
-            assert str(loaded)
+        except bl.InputError:
+            continue
+        opened += 1
+        assert len(loaded.predict(NEW)) == 5
+        try:
+            shown = str(loaded)
+        except bl.InputError as error:  # an edited summary can call for a ratio whose profile limits weren't saved
+            assert "limits that were worked out at saving" in str(error)
+        else:
+            assert loaded.formula in shown
+    assert 10 < opened < 90
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])

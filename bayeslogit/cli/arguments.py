@@ -117,7 +117,9 @@ def parser() -> argparse.ArgumentParser:
     )
     for command in (fit, predict, validate):
         command.add_argument(
-            "--threshold", type=float, default=0.5, help="the probability from which the event is called"
+            "--threshold",
+            type=float,
+            help="the probability from which the event is called (default: the saved model's, or 0.5)",
         )
         command.add_argument(
             "--scheduler",

@@ -8,12 +8,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from bayeslogit import api, datasets, priors
+from bayeslogit import api, datasets, priors, storage
 from bayeslogit.cli.arguments import parser
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.predictions import check_threshold
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.outputs import writable
 from bayeslogit.report import export, text
 from bayeslogit.scoring import score_file
@@ -77,15 +76,18 @@ def demo(given: Namespace) -> int:
 
 def fit(given: Namespace) -> int:
     _check_outputs([given.output, given.save, given.table], given.data)
-    write_table, threshold = given.table and export.writer(given.table), check_threshold(given.threshold)
+    write_table = given.table and export.writer(given.table)
+    if given.threshold is not None:
+        check_threshold(given.threshold)
     options = _model_options(given) | {"model": given.model, "case_control": given.case_control}
     if given.mle:
         result: Any = api.mle(given.formula, _data(given), **options)
     else:
         result = api.fit(given.formula, _data(given), **options, **_sampling_options(given), sampler=given.sampler)
-    record, per, at = result._record, dict(given.per), _strata(given.at)
-    words = {"labels": dict(given.label), "units": dict(given.unit)}
-    naming = Naming(record.spec, **words)
+    result = result._keeping(given.threshold, dict(given.label), dict(given.unit))
+    record, per, at, naming = result._record, dict(given.per), _strata(given.at), result._naming()
+    if given.save:
+        storage.refuse_lone_rows(record)  # before any output, so that a refusal leaves none
     _show(
         json.dumps(text.as_json(record, per, at), indent=2)
         if given.json
@@ -96,11 +98,11 @@ def fit(given: Namespace) -> int:
         result.save(given.save)
     if write_table:
         write_table(
-            result.table(profiles.round_steps(record, per), at, **words, interval=text.affordable_interval(record)),
+            result.table(profiles.round_steps(record, per), at, interval=text.affordable_interval(record)),
             given.table,
         )
     if given.output:
-        result.report(given.output, title=given.title, per=per, at=at, threshold=threshold, **words)
+        result.report(given.output, title=given.title, per=per, at=at)
     _say(*(f"Wrote {path}" for path in (given.save, given.table, given.output) if path))
     return 0 if record.trusted else FAILED
 
@@ -124,9 +126,10 @@ def compare(given: Namespace) -> int:
 
 def predict(given: Namespace) -> int:
     _check_outputs([given.output], given.data, given.model)
-    record = api.load(given.model)._record
+    model = api.load(given.model)
+    record, threshold = model._record, model._threshold(given.threshold)
     _notify(notice for notice in record.notices if notice.code in ("diagnostics", "case_control"))
-    tally: Counter[str] = score_file(record, _data(given), given.output, given.threshold)
+    tally: Counter[str] = score_file(record, _data(given), given.output, threshold)
     said = f"Scored {tally['rows'] - tally['unscored']:,} of {tally['rows']:,} rows"
     doubtful = tally["unscored"] + tally["noted"]
     _say(f"{said}; {doubtful:,} with a note." if doubtful else f"{said}.")

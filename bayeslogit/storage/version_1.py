@@ -1,0 +1,77 @@
+"""Format version 1, whose description becomes that of the present version.
+
+Its arrays are stored in chunks, each with a Fletcher checksum. Nothing guards the index that finds the chunks, and
+HDF5 reads a chunk that it can't find as zeros. So the index is checked here before the arrays are vouched for.
+"""
+
+from itertools import pairwise, product
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeslogit.storage.layout import BASIS_ARRAYS, Description, entry, plain_array
+from bayeslogit.trees import stat_name
+
+if TYPE_CHECKING:
+    import h5py
+
+FLETCHER_BYTES, FLETCHER_MODULUS = 4, 2**16 - 1
+MODEL_ARRAYS = (*BASIS_ARRAYS, "mle", "mle_root", "firth", "draws")
+
+
+def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Description:
+    """The description that the present version would have written for the same model. `content` is the file's bytes."""
+    names = [f"model/{name}" for name in MODEL_ARRAYS if name in file["model"]]
+    names += [f"mle/{name}" for name in stored["mle"]["dims"]]
+    if posterior := stored["posterior"]:
+        names += [f"posterior/{name}" for name in posterior["dims"]]
+        names += [f"sample_stats/{stat_name(name)}" for name in posterior["stats"]]
+    found = {name: plain_array(file, name) for name in names}
+    _check_index(list(found.values()), content)
+    # Empty arrays went unrecorded: with no aliased column, and with no finite variance under complete separation.
+    empty = {"model/null": np.zeros((len(found["model/kept"]), 0))}
+    if "model/mle" in found and not stored["mle"]["exists"]:
+        empty["model/mle_root"] = np.zeros((0, *found["model/mle"].shape))
+    arrays = {name: entry(values[()]) for name, values in (empty | found).items()}
+    return stored | {"format_version": 2, "threshold": 0.5, "labels": {}, "units": {}, "arrays": arrays}
+
+
+def _chunks(array: "h5py.Dataset") -> list[range]:
+    """The bytes of the file that hold each chunk. The index must find every one, whole and with its checksum."""
+    size, places = prod(array.chunks) * array.dtype.itemsize + FLETCHER_BYTES, []
+    for corner in product(*(range(0, length, step) for length, step in zip(array.shape, array.chunks, strict=True))):
+        listed = array.id.get_chunk_info_by_coord(corner)
+        if listed.size != size or listed.filter_mask:
+            raise ValueError(f"the index of {array.name} is damaged")
+        array.id.read_direct_chunk(corner)  # this searches the index as reading does, but fails on a missing chunk
+        places.append(range(listed.byte_offset, listed.byte_offset + size))
+    return places
+
+
+def _overlap(places: list[range]) -> bool:
+    ordered = sorted(places, key=lambda place: place.start)
+    return any(first.stop > second.start for first, second in pairwise(ordered))
+
+
+def _is_chunk(content: bytes) -> bool:
+    """Whether these bytes end in their own Fletcher checksum, and that isn't the zero of blank space."""
+    body = content[:-FLETCHER_BYTES]
+    running = np.frombuffer(body + bytes(len(body) % 2), ">u2").cumsum(dtype=np.int64) % FLETCHER_MODULUS
+    sums = np.array([running[-1], running.sum() % FLETCHER_MODULUS])
+    return bool(sums.any() and (sums == np.frombuffer(content[-FLETCHER_BYTES:], "<u2") % FLETCHER_MODULUS).all())
+
+
+def _check_index(arrays: list["h5py.Dataset"], content: bytes) -> None:
+    places = [place for array in arrays for place in _chunks(array)]
+    if _overlap(places):
+        raise ValueError("two of its arrays are in the same place")
+    # Blank space passes Fletcher's test, and some arrays are truly all zeros. What tells an address that has gone
+    # astray is the real chunk, which lies one bit away and which no array claims.
+    for blank in (place for place in places if not any(content[place.start : place.stop])):
+        for bit in range(len(content).bit_length()):
+            start = blank.start ^ (1 << bit)
+            other = range(start, start + len(blank))
+            rest = [place for place in places if place != blank]
+            if other.stop <= len(content) and _is_chunk(content[start : other.stop]) and not _overlap([*rest, other]):
+                raise ValueError("the index of an array leads to blank space")

@@ -1,0 +1,154 @@
+"""Saving a model."""
+
+import hashlib
+import json
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeslogit.blocks import Array
+from bayeslogit.errors import InputError, listing
+from bayeslogit.estimation.estimate import Labelled
+from bayeslogit.fitting import Record
+from bayeslogit.interpret.coefficients import coefficients
+from bayeslogit.interpret.ratios import interaction_ratios, odds_ratios
+from bayeslogit.outputs import Destination, replacing
+from bayeslogit.storage.layout import (
+    BASIS_ARRAYS,
+    CHECKSUM_ATTRIBUTE,
+    DESCRIPTION_ATTRIBUTE,
+    FORMAT_VERSION,
+    VERSION_ATTRIBUTE,
+    Description,
+    entry,
+)
+from bayeslogit.tables import Piece
+from bayeslogit.trees import DRAW_AXES, Variables, coordinates, posterior_groups
+
+if TYPE_CHECKING:
+    import h5netcdf
+
+
+def _class_ranges(piece: Piece) -> Array:
+    """Each predictor's least and greatest value in each class, shape (classes, predictors, 2)."""
+    columns = [np.asarray(column, float) for column in piece.values.values()]
+    return np.array(
+        [
+            [(x.min(where=members, initial=np.inf), x.max(where=members, initial=-np.inf)) for x in columns]
+            for members in piece.counts.T > 0
+        ]
+    )
+
+
+def refuse_lone_rows(record: Record) -> None:
+    """A generative model keeps each class's mean, and the mean of one distinct row is that row."""
+    if not record.family.generative or record.problem is None:
+        return
+    ranges = np.array(record.problem.table.pieces.gather(_class_ranges))
+    alike = (ranges[..., 0].min(axis=0) == ranges[..., 1].max(axis=0)).all(axis=1)
+    if lone := [label for label, is_lone in zip(record.classes, alike, strict=True) if is_lone]:
+        raise InputError(
+            f"This model can't be saved: '{record.spec.outcome.name}' has only one distinct row of {listing(lone)}, "
+            "and the file would hold that row as the class's mean. Merge the class with another, leave it out, or "
+            "fit a regression."
+        )
+
+
+def _description(record: Record, groups: dict[str, Variables]) -> Description:
+    estimate, posterior = record.estimate, record.posterior
+    return {
+        "format_version": FORMAT_VERSION,
+        "written_by": version("bayeslogit"),
+        "model": record.family.name,
+        "spec": record.spec.to_json(),
+        "facts": asdict(record.facts),
+        "summaries": {name: asdict(summary) for name, summary in record.summaries.items()},
+        "notices": [asdict(notice) for notice in record.data_notices],
+        "call": record.call,
+        "case_control": record.case_control,
+        "threshold": record.threshold,
+        "labels": record.labels,
+        "units": record.units,
+        "arrays": {
+            f"{group}/{name}": entry(values)
+            for group, variables in groups.items()
+            for name, (_, values) in variables.items()
+        },
+        "wide": record.basis.wide,
+        "mle": {
+            "exists": estimate.exists,
+            "log_likelihood": estimate.log_likelihood,
+            "n_parameters": estimate.n_parameters,
+            "profiled": estimate.profiled,
+            "limits": estimate.known,
+            "notices": [asdict(notice) for notice in estimate.notices],
+            "checks": [asdict(check) for check in estimate.checks],
+            "dims": {name: dims for name, (dims, _) in estimate.variables.items()},
+        },
+        "posterior": posterior
+        and {
+            "prior": posterior.prior,
+            "diagnostics": asdict(posterior.diagnostics),
+            "dims": {name: dims for name, (dims, _) in posterior.variables.items()},
+            "stats": list(posterior.stats),
+        },
+    }
+
+
+def _arrays(record: Record) -> dict[str, Array]:
+    estimate = record.estimate
+    arrays = {name: getattr(record.basis, name).astype(float) for name in BASIS_ARRAYS}
+    if estimate.parameters is not None:
+        arrays |= {"mle": estimate.parameters, "mle_root": estimate.root}
+    if estimate.firth is not None:
+        arrays["firth"] = estimate.firth
+    return arrays | ({"draws": record.posterior.parameters} if record.posterior else {})
+
+
+def _write_group(group: "h5netcdf.Group", record: Record, variables: Variables) -> None:
+    import h5py
+
+    named = record.family.coords(record.spec, record.basis)
+    for dim, labels in coordinates(record, variables).items():
+        group.dimensions[dim] = len(labels)
+        if dim in named:  # as text, since netCDF has neither booleans nor mixed types
+            texts = np.array([str(label).replace("\0", "") for label in labels], object)
+            group.create_variable(dim, (dim,), h5py.string_dtype(), texts)
+        elif dim in DRAW_AXES:
+            group.create_variable(dim, (dim,), data=np.array(labels))
+    for name, (dims, values) in variables.items():
+        if not values.size:  # netCDF has no empty arrays, so only the description has this one
+            continue
+        boolean = values.dtype == bool
+        variable = group.create_variable(name, dims, data=values.astype("i1") if boolean else values, fletcher32=True)
+        if boolean:  # xarray's mark for bytes that it should read back as booleans
+            variable.attrs["dtype"] = "bool"
+
+
+def save(record: Record, path: Destination) -> Path:
+    import h5netcdf
+
+    refuse_lone_rows(record)
+    data_file = record.origin if record.problem else None  # a loaded model may be saved over its own file
+    with replacing(path, data_file) as partial_file:
+        if record.problem and record.estimate.profiled:  # these need the rows, so their limits are worked out now
+            for table in (coefficients, odds_ratios, interaction_ratios):
+                table(replace(record, posterior=None))
+        arrays = {name: Labelled(tuple(f"{name}_{i}" for i in range(x.ndim)), x) for name, x in _arrays(record).items()}
+        groups = {"model": arrays, "mle": record.estimate.variables}
+        if record.posterior:
+            groups |= posterior_groups(record)
+        description = json.dumps(_description(record, groups), default=lambda value: value.item()).encode()
+        # Built in memory, because HDF5 can crash the process when the disk fills under it.
+        with h5netcdf.File(content := BytesIO(), "w") as file:
+            file.attrs[VERSION_ATTRIBUTE] = FORMAT_VERSION
+            file.attrs[DESCRIPTION_ATTRIBUTE] = np.bytes_(description)
+            file.attrs[CHECKSUM_ATTRIBUTE] = np.bytes_(hashlib.sha256(description).hexdigest())
+            for name, variables in groups.items():
+                _write_group(file.create_group(name), record, variables)
+        partial_file.write_bytes(content.getbuffer())
+    return Path(path)
