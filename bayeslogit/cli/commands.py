@@ -1,15 +1,15 @@
 """What each command does. Each returns its exit status."""
 
 import json
-import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from bayeslogit import api, datasets, priors, storage
 from bayeslogit.cli.arguments import parser
+from bayeslogit.cli.streams import flush_output, say, showing
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.predictions import check_threshold
@@ -23,20 +23,9 @@ DEMO = "diagnosis ~ mean_radius + mean_texture + mean_smoothness + mean_symmetry
 PRIORS = {"normal": priors.Normal, "ridge": priors.Ridge, "horseshoe": priors.Horseshoe}
 
 
-def _say(*lines: object) -> None:
-    for line in lines:
-        print(line, file=sys.stderr)
-
-
-def _show(result: object) -> None:
-    """A reader that stops early, such as `head`, mustn't cost the files."""
-    with suppress(BrokenPipeError):
-        print(result, flush=True)
-
-
 def _notify(notices: Iterable[Notice]) -> None:
     notices = list(notices)
-    _say(*(notice for notice in notices if notice.code == "diagnostics"), *text.notice_lines(notices))
+    say(*(notice.message for notice in notices if notice.code == "diagnostics"), *text.notice_lines(notices))
 
 
 def _check_outputs(outputs: Iterable[str | None], *inputs: str) -> None:
@@ -88,22 +77,20 @@ def fit(given: Namespace) -> int:
     record, per, at, naming = result._record, dict(given.per), _strata(given.at), result._naming()
     if given.save:
         storage.refuse_lone_rows(record)  # before any output, so that a refusal leaves none
-    _show(
-        json.dumps(text.as_json(record, per, at), indent=2)
-        if given.json
-        else text.summary(record, False, per, at, naming)
-    )
-    _notify(record.notices)
-    if given.save:
-        result.save(given.save)
-    if write_table:
-        write_table(
-            result.table(profiles.round_steps(record, per), at, interval=text.affordable_interval(record)),
-            given.table,
-        )
-    if given.output:
-        result.report(given.output, title=given.title, per=per, at=at)
-    _say(*(f"Wrote {path}" for path in (given.save, given.table, given.output) if path))
+    if given.json:
+        shown = json.dumps(text.as_json(record, per, at), indent=2)
+    else:
+        shown = text.summary(record, False, per, at, naming)
+    with showing(shown):
+        _notify(record.notices)
+        if given.save:
+            result.save(given.save)
+        if write_table:
+            table = result.table(profiles.round_steps(record, per), at, interval=text.affordable_interval(record))
+            write_table(table, given.table)
+        if given.output:
+            result.report(given.output, title=given.title, per=per, at=at)
+        say(*(f"Wrote {path}" for path in (given.save, given.table, given.output) if path))
     return 0 if record.trusted else FAILED
 
 
@@ -117,10 +104,11 @@ def compare(given: Namespace) -> int:
         "table": compared.table,
         "notices": compared.notices,
     }
-    _show(json.dumps(text.strict(whole), indent=2) if given.json else text.ranking_summary(compared._ranking, False))
-    _notify(compared.notices)
-    if given.output:
-        _say(f"Wrote {compared.report(given.output)}")
+    shown = json.dumps(text.strict(whole), indent=2) if given.json else text.ranking_summary(compared._ranking, False)
+    with showing(shown):
+        _notify(compared.notices)
+        if given.output:
+            say(f"Wrote {compared.report(given.output)}")
     return 0 if compared._ranking.trusted else FAILED
 
 
@@ -130,21 +118,22 @@ def predict(given: Namespace) -> int:
     record, threshold = model._record, model._threshold(given.threshold)
     _notify(notice for notice in record.notices if notice.code in ("diagnostics", "case_control"))
     tally: Counter[str] = score_file(record, _data(given), given.output, threshold)
+    flush_output()  # the count is true only once the rows are out
     said = f"Scored {tally['rows'] - tally['unscored']:,} of {tally['rows']:,} rows"
     doubtful = tally["unscored"] + tally["noted"]
-    _say(f"{said}; {doubtful:,} with a note." if doubtful else f"{said}.")
+    say(f"{said}; {doubtful:,} with a note." if doubtful else f"{said}.")
     if given.output:
-        _say(f"Wrote {given.output}")
+        say(f"Wrote {given.output}")
     return 0 if record.trusted else FAILED
 
 
 def validate(given: Namespace) -> int:
     _check_outputs([given.output], given.data, given.model)
     validation = (model := api.load(given.model)).validate(_data(given), given.threshold)
-    _show(validation)
-    _notify(validation.notices)
-    if given.output:
-        _say(f"Wrote {validation.report(given.output)}")
+    with showing(str(validation)):
+        _notify(validation.notices)
+        if given.output:
+            say(f"Wrote {validation.report(given.output)}")
     return 0 if model._record.trusted else FAILED
 
 
