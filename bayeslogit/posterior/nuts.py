@@ -101,5 +101,8 @@ def compiled_runs(
     """Ever more careful runs on any PyMC model."""
     import nutpie
 
-    compiled = nutpie.compile_pymc_model(model, var_names=list(names))
+    from bayeslogit.posterior.flags import own_flags
+
+    with own_flags(mode="NUMBA"):  # whatever mode the process is in: a density needs the stabilising rewrites
+        compiled = nutpie.compile_pymc_model(model, var_names=list(names))
     yield from _escalate(compiled, names, rng, lengths, UNWHITENED, chains=chains, cores=min(chains, cores()))

@@ -1,12 +1,11 @@
 """PyMC step methods that work a whole chain out at once, so that `pm.sample` compiles nothing."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 from numpy.typing import NDArray
 from pymc.model.transform.conditioning import remove_value_transforms
 from pymc.step_methods.compound import BlockedStep
@@ -14,15 +13,14 @@ from pymc.step_methods.compound import BlockedStep
 from bayeslogit.blocks import Array
 from bayeslogit.posterior.diagnostics import pareto_k
 from bayeslogit.posterior.draws import Run
+from bayeslogit.posterior.flags import own_flags
 from bayeslogit.posterior.metropolis import walk
 from bayeslogit.posterior.proposal import Batch
 
 
-@contextmanager
-def uncompiled() -> Iterator[None]:
+def uncompiled() -> AbstractContextManager[None]:
     """Evaluate PyTensor graphs in Python. This skips stabilising rewrites, so it isn't for densities."""
-    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
-        yield
+    return own_flags(mode="FAST_COMPILE", cxx="")
 
 
 class _WholeChains(BlockedStep):
