@@ -1,21 +1,23 @@
 """One look for every figure."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from io import BytesIO
 from textwrap import fill
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from cycler import cycler
+from matplotlib import style as mpl_style
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeslogit.blocks import one_blas_thread
 from bayeslogit.interpret.wording import plain
+from bayeslogit.plots.settings import own_settings
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK = (
@@ -40,22 +42,33 @@ RC: Any = {
     "legend.frameon": False,
     "lines.linewidth": 1.6,
     "savefig.dpi": 150,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "bayeslogit",
     "text.parse_math": True,
     "text.usetex": False,
 }
+
+
+@contextmanager
+def _our_style(over_defaults: bool = True) -> Iterator[None]:
+    """Our settings, over matplotlib's defaults or else over the user's."""
+    with own_settings():
+        mpl_style.use(["default", RC] if over_defaults else RC)
+        yield
 
 
 class Plot(Figure):
     """A figure that a notebook shows, and that pyplot doesn't keep alive."""
 
     def _repr_png_(self) -> bytes:
-        self.savefig(picture := BytesIO(), format="png", dpi=110)
+        with _our_style():
+            self.savefig(picture := BytesIO(), format="png", dpi=110)
         return picture.getvalue()
 
 
 def as_svg(figure: Figure) -> bytes:
     """Text stays text, so a browser's fonts cover any script."""
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayeslogit"}), warnings.catch_warnings():
+    with _our_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(svg := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
@@ -64,8 +77,13 @@ def as_svg(figure: Figure) -> bytes:
 def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     @wraps(draw)
     def in_style(*args: P.args, **kwargs: P.kwargs) -> Figure:
-        with mpl.rc_context(RC), one_blas_thread:
+        # On the user's own Axes, text must keep the colours that suit its background.
+        own_figure = not any(isinstance(given, Axes) for given in (*args, *kwargs.values()))
+        with _our_style(over_defaults=own_figure), one_blas_thread:
             figure = draw(*args, **kwargs)
+            if own_figure:
+                for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+                    axis.get_major_ticks(1)  # later ticks copy the first, which would be made in the style of its time
         return figure if isinstance(figure, Figure) else figure.get_figure(root=True)
 
     return in_style
