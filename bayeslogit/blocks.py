@@ -21,13 +21,15 @@ type Array = NDArray[np.floating]
 TILE_CELLS = 2**17  # doubles in one step of element-wise work: near the cache, yet few turns at Python's lock
 BLOCK_CELLS = 2**20  # doubles in one task: enough to dwarf the cost of handing it to a thread, and to get huge pages
 DASK_BATCH = 50
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 _worker = threading.local()
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def spans(n_rows: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
@@ -42,6 +44,10 @@ def _blas(with_scipy: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _blas_threads() -> list[int]:
+    return [library.num_threads for library in _blas("scipy.linalg" in sys.modules).lib_controllers]
+
+
 class _OneBlasThread(ContextDecorator):
     """Keeps BLAS from competing with our own threads, which also cover the element-wise work. It may be nested."""
 
@@ -51,6 +57,7 @@ class _OneBlasThread(ContextDecorator):
     def __enter__(self) -> None:
         with self.lock:
             if not self.users:
+                self.set_aside = _blas_threads()
                 self.limit = _blas("scipy.linalg" in sys.modules).limit(limits=1)
             self.users += 1
 
@@ -60,8 +67,22 @@ class _OneBlasThread(ContextDecorator):
             if not self.users:
                 self.limit.restore_original_limits()
 
+    def allowed(self) -> list[int]:
+        """The threads that each BLAS library may use, apart from our own limit."""
+        with self.lock:
+            return self.set_aside if self.users else _blas_threads()
+
 
 one_blas_thread = _OneBlasThread()
+
+
+def cores() -> int:
+    """The threads that we may use. Ours stand in for BLAS's, so a limit on those, as by threadpoolctl, is on ours."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # OpenMP takes a list, with a count for each level of nesting.
+    settings = (os.environ.get(name, "").partition(",")[0].strip() for name in THREAD_VARIABLES)
+    limits = [int(setting) for setting in settings if setting.isdecimal()] + one_blas_thread.allowed()
+    return min([available, *filter(None, limits)])
 
 
 def _as_worker[T, U](function: Callable[[T], U], item: T) -> U:
@@ -77,8 +98,9 @@ def in_threads[T, U](function: Callable[[T], U], items: Sequence[T], doing: str 
     if len(items) < 2 or getattr(_worker, "busy", False):
         yield from map(function, items)
         return
-    with one_blas_thread, ThreadPoolExecutor(cores()) as pool, progress(doing, len(items)) as reach:
-        for done, result in enumerate(pool.map(partial(_as_worker, function), items), 1):
+    threads, task = cores(), partial(_as_worker, function)
+    with one_blas_thread, ThreadPoolExecutor(threads) as pool, progress(doing, len(items)) as reach:
+        for done, result in enumerate(pool.map(task, items) if threads > 1 else map(task, items), 1):
             reach(done)
             yield result
 
