@@ -83,7 +83,8 @@ class Record:
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        failed = [Notice("diagnostics", str(self.posterior.diagnostics))] if self.posterior and not self.trusted else []
+        posterior = self.posterior
+        failed = [Notice("diagnostics", posterior.diagnostics.message)] if posterior and not self.trusted else []
         return (*failed, *self.data_notices, *self.estimate.notices)
 
     def training(self, what: str) -> Problem[Any]:

@@ -17,6 +17,7 @@ from bayeslogit.interpret import coefficients, criteria, predictions, profiles, 
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.outputs import Destination, writable, write_text
 from bayeslogit.posterior.diagnostics import Diagnostics
+from bayeslogit.printing import printable
 from bayeslogit.report import text
 from bayeslogit.report.export import JournalTable, journal_table
 
@@ -38,7 +39,7 @@ class Result:
         return {"_record": self._record}  # the rest is cached, and a PyMC model doesn't pickle
 
     def __repr__(self) -> str:
-        return text.summary(self._record, naming=self._naming())
+        return printable(text.summary(self._record, naming=self._naming()))
 
     def _repr_html_(self) -> str:
         return text.notebook_view(self._record)
@@ -317,7 +318,7 @@ class Validation:
         """What the user should know, such as rows that couldn't be scored."""
 
     def __repr__(self) -> str:
-        return text.validation_summary(self.evaluation, self.shift, self.checks)
+        return printable(text.validation_summary(self.evaluation, self.shift, self.checks))
 
     def report(self, path: Destination = "validation.html") -> Path:
         """Write one offline HTML file."""
@@ -344,7 +345,7 @@ class Comparison:
         """What the user should know."""
 
     def __repr__(self) -> str:
-        return text.ranking_summary(self._ranking)
+        return printable(text.ranking_summary(self._ranking))
 
     def plot(self, kind: str = "ranking", **options: Any) -> "Figure":
         """A figure by name: "ranking", "roc", "calibration" or "boundaries"."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslogit.blocks import Array
+from bayeslogit.printing import printable
 
 MAX_R_HAT, MIN_ESS, MAX_PARETO_K, MAX_REJECTION_RUN = 1.01, 400, 0.7, 0.05
 SAMPLERS = {"laplace": "the Laplace step", "nuts": "NUTS", "conjugate": "the conjugate step (exact draws)"}
@@ -42,6 +43,10 @@ class Diagnostics:
         return not self.problems
 
     def __repr__(self) -> str:
+        return printable(self.message)
+
+    @property
+    def message(self) -> str:
         run = f"{self.chains} x {self.draws:,} draws by {SAMPLERS[self.sampler]}"
         if self.problems:
             return "\n".join(
