@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from bayeslogit import storage, trees
+from bayeslogit import pointwise, storage, trees
 from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.evaluate import checks, loo, metrics, prior_checks, validation
 from bayeslogit.evaluate.ranking import Ranking
@@ -23,6 +23,7 @@ from bayeslogit.report.export import JournalTable, journal_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from xarray import DataTree
 
 type Steps = Mapping[str, float] | None
 type Settings = Mapping[str, Any] | None
@@ -272,9 +273,17 @@ class Fit(Result):
         """The draws as an ArviZ DataTree, in the data's units."""
         return trees.datatree(self._record)
 
+    def to_arviz(self) -> "DataTree":
+        """`idata` with the groups that `az.loo`, `az.psense` and ArviZ's predictive plots need.
+
+        `outcome` is the position of an observation's class in `classes`; with `trials`, the events in its row. A row
+        with a weight is that many observations. For LDA and QDA the log-likelihood is joint, of predictors and class.
+        """
+        return pointwise.to_arviz(self._record)
+
     @cached_property
     def pymc_model(self) -> Any:
-        """The `pm.Model` whose posterior this is."""
+        """The `pm.Model` whose posterior this is. A regression's has one observation for each row used."""
         problem, sampling = self._record.training(".pymc_model"), self._record.sampling
         return self._record.family.pymc_model(problem, sampling and sampling.prior)
 

@@ -10,7 +10,7 @@ import pymc as pm
 import pytest
 from pytensor.compile.mode import Mode
 from scipy import special
-from support import assert_same_posterior, birthwt_fit, codes, gaussians, python, trial
+from support import assert_same_posterior, birthwt_fit, codes, gaussians, message, python, trial
 
 import bayeslogit as bl
 from bayeslogit import progress
@@ -153,6 +153,11 @@ def test_levels_with_no_events_stay_on_the_fast_route():
     quick, nuts = (bl.fit("y ~ region", data, sampler=sampler, seed=1) for sampler in ("auto", "nuts"))
     assert (quick.diagnostics.sampler, quick.diagnostics.ok, quick.mle.exists) == ("laplace", True, False)
     assert_same_posterior(quick.idata.posterior["coefficient"], nuts.idata.posterior["coefficient"])
+
+
+def test_a_separation_notice_names_the_class_and_the_term():
+    data = trial().assign(twin=lambda frame: 2 * frame["x"]).query("not (g == 'c' and k == 'top')")
+    assert "diverge: 'g[c] (top)'." in message(bl.mle("k ~ x + twin + g", data), "separation")
 
 
 def test_a_poor_pilot_goes_to_nuts():

@@ -8,7 +8,7 @@ from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.estimation.firth import firth
 from bayeslogit.estimation.objective import LogLikelihood
 from bayeslogit.families.family import Problem
-from bayeslogit.families.regression import Regression, linear_text
+from bayeslogit.families.regression import Counts, Regression, linear_text
 from bayeslogit.likelihood import binomial
 from bayeslogit.posterior.priors import Tensor
 from bayeslogit.tables import Spec
@@ -20,16 +20,18 @@ class Logistic(Regression):
     binary = True
     response = binomial.RESPONSE
 
-    def observe(self, eta: Tensor, counts: Array, spec: Spec) -> None:
+    def log_likelihood(self, eta: Tensor, counts: Array) -> Tensor:
         import pymc as pm
 
-        trials, log_odds, whole = counts.sum(axis=1), eta[:, 0], not (counts % 1).any()
-        if whole and (trials == 1).all():
-            pm.Bernoulli("outcome", logit_p=log_odds, observed=counts[:, 1])
-        elif whole and spec.outcome.trials:
-            pm.Binomial("outcome", n=trials.astype(int), logit_p=log_odds, observed=counts[:, 1])
-        else:  # Bernoulli rows with frequencies
-            pm.Potential("outcome", counts[:, 1] * log_odds - trials * pm.math.log1pexp(log_odds))
+        return counts[:, 1] * eta[:, 0] - counts.sum(axis=1) * pm.math.log1pexp(eta[:, 0])
+
+    def distribution(self, eta: Tensor, trials: Tensor | None) -> Tensor:
+        import pymc as pm
+
+        return pm.Bernoulli.dist(logit_p=eta[:, 0]) if trials is None else pm.Binomial.dist(trials, logit_p=eta[:, 0])
+
+    def observed(self, counts: Counts) -> Counts:
+        return counts[:, 1]
 
     def estimate(self, problem: Problem[LogLikelihood]) -> Estimate:
         found = super().estimate(problem)

@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, Blocks
 from bayeslogit.errors import InputError, Notice, listing
@@ -15,6 +17,7 @@ from bayeslogit.estimation.estimate import Estimate, Labelled
 from bayeslogit.estimation.maximum import Summit, find_summit, rough_start
 from bayeslogit.estimation.objective import LogLikelihood, Rows
 from bayeslogit.families.family import (
+    MAX_DESIGN_CELLS,
     Family,
     Options,
     Problem,
@@ -30,7 +33,12 @@ from bayeslogit.posterior.priors import NormalPrior, Prior, Tensor, as_prior
 from bayeslogit.posterior.routes import normal_prior_runs
 from bayeslogit.posterior.target import Target
 from bayeslogit.posterior.units import PriorSpace, prior_space
-from bayeslogit.tables import Spec
+from bayeslogit.tables import Piece, Spec
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+type Counts = NDArray[np.int64]
 
 MAX_COEFFICIENTS = 4000
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -64,12 +72,13 @@ def _separation_notice(problem: Problem[LogLikelihood], summit: Summit) -> Notic
     assert summit.separation
     spec, trials = problem.table.spec, problem.table.totals.sum()
     contrasts = np.kron(np.eye(len(spec.outcome.classes) - 1), problem.basis.to_user)
-    diverging = summit.separation.diverges(contrasts).reshape(-1, len(spec.columns)).any(axis=0)
+    kept = np.tile(problem.basis.kept, len(spec.outcome.classes) - 1)
+    diverging = np.array(coefficient_names(spec, problem.basis))[summit.separation.diverges(contrasts[kept])]
     return Notice(
         "separation",
         f"Separation: the predictors rule out an outcome for {summit.separation.trials:,.0f} of {trials:,.0f} "
         f"observations, so there is no MLE. These coefficients diverge: "
-        f"{listing(np.array(spec.columns)[diverging], 12)}. A posterior is finite, but leans on the prior for them.",
+        f"{listing(diverging, 12)}. A posterior is finite, but leans on the prior for them.",
     )
 
 
@@ -77,8 +86,37 @@ class Regression(Family[LogLikelihood]):
     response: ClassVar[Response]
 
     @abstractmethod
-    def observe(self, eta: Tensor, counts: Array, spec: Spec) -> None:
-        """Put the likelihood in the current PyMC model, for linear predictors (rows, K - 1) and counts (rows, K)."""
+    def log_likelihood(self, eta: Tensor, counts: Array) -> Tensor:
+        """Each row's log-likelihood in PyTensor, for linear predictors (rows, K - 1) and any counts (rows, K)."""
+
+    @abstractmethod
+    def distribution(self, eta: Tensor, trials: Tensor | None) -> Tensor:
+        """The outcome's distribution, from `.dist()`: of counts in so many trials, or with None of a class's code."""
+
+    @abstractmethod
+    def observed(self, counts: Counts) -> Counts:
+        """Counts (rows, K) as that distribution of counts has them."""
+
+    def _observe(self, eta: Tensor, rows: Piece) -> None:
+        """One observation for each row of the table. Whole weights are counts; a fractional one scales the density."""
+        import pymc as pm
+
+        fractional = bool((rows.counts % 1).any())
+        weights = np.ones(len(rows)) if not fractional else rows.trials if rows.repeats is None else rows.repeats
+        counts = np.rint(rows.counts / weights[:, None]).astype(np.int64)
+        trials = None if (counts.sum(axis=1) == 1).all() else counts.sum(axis=1)
+        observed = counts.argmax(axis=1) if trials is None else self.observed(counts)
+        if not fractional:
+            pm.modelcontext(None).register_rv(self.distribution(eta, trials), "outcome", observed=observed)
+            return
+
+        def unweighted(eta: Tensor, size: Tensor) -> Tensor:
+            return self.distribution(eta, trials)
+
+        def weighted(value: Tensor, eta: Tensor) -> Tensor:
+            return weights * pm.logp(self.distribution(eta, trials), value)
+
+        pm.CustomDist("outcome", eta, dist=unweighted, logp=weighted, observed=observed, dtype="int64")
 
     def refuse(self, spec: Spec, options: Options) -> None:
         super().refuse(spec, options)
@@ -115,7 +153,8 @@ class Regression(Family[LogLikelihood]):
             summit=summit,
         )
 
-    def _model(self, problem: Problem[LogLikelihood], prior: Prior, space: PriorSpace, observed: bool = True) -> Any:
+    def _model(self, problem: Problem[LogLikelihood], prior: Prior, space: PriorSpace) -> Any:
+        """The prior, with no likelihood yet."""
         import pymc as pm
         from pytensor.tensor import as_tensor
 
@@ -128,21 +167,48 @@ class Regression(Family[LogLikelihood]):
             pm.Deterministic("log_prior", as_tensor(log_prior))
             dims, coefficient = _in_user_units(working, spec, basis)
             pm.Deterministic("coefficient", coefficient, dims=dims)
-            if observed:
-                rows = problem.data.whole()
-                self.observe(pm.math.dot(rows.design, working.T), rows.counts, spec)
         return model
 
+    @contextmanager
+    def _extending(self, model: "pm.Model", design: Array) -> Iterator[Tensor]:
+        """Within the model, with these working rows' linear predictors."""
+        import pymc as pm
+
+        from bayeslogit.posterior.steps import uncompiled
+
+        with uncompiled(), model:
+            yield pm.math.dot(design, model["working"].T)
+
     def pymc_model(self, problem: Problem[LogLikelihood], prior: object) -> Any:
-        refuse_remote(problem.table, ".pymc_model")
-        return self._model(problem, as_prior(prior), prior_space(problem.table, problem.basis))
+        table = problem.table
+        refuse_remote(table, ".pymc_model")
+        if table.n_rows * len(table.spec.columns) > MAX_DESIGN_CELLS:
+            raise InputError(
+                f".pymc_model holds every row, and {table.n_rows:,} rows by {len(table.spec.columns):,} columns are "
+                f"over the limit of {MAX_DESIGN_CELLS:,} values. Fit counts of the distinct rows, with weights=."
+            )
+        model = self._model(problem, as_prior(prior), prior_space(table, problem.basis))
+        with self._extending(model, working_rows(table.spec, problem.basis, table.sample).design) as eta:
+            self._observe(eta, table.sample)
+        return model
+
+    def _sampled_model(self, problem: Problem[LogLikelihood], prior: Prior, space: PriorSpace) -> "pm.Model":
+        """The posterior of `pymc_model`, from merged rows. Rows on Dask stay there, for the step method to weigh."""
+        import pymc as pm
+
+        model = self._model(problem, prior, space)
+        if not problem.table.pieces.remote:
+            rows = problem.data.whole()
+            with self._extending(model, rows.design) as eta:
+                pm.Potential("outcome", self.log_likelihood(eta, rows.counts))
+        return model
 
     def sample(self, problem: Problem[LogLikelihood], estimate: Estimate, sampling: Sampling) -> Posterior:
         table, basis, likelihood, prior = problem.table, problem.basis, problem.data, as_prior(sampling.prior)
         if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
             refuse_remote(table, "NUTS")
         lengths, space = self.lengths(table, sampling), prior_space(table, basis)
-        model = self._model(problem, prior, space, observed=not table.pieces.remote)
+        model = self._sampled_model(problem, prior, space)
         free = [variable.name for variable in model.free_RVs]
         runs: Iterator[Run | str]
         if isinstance(prior, NormalPrior):
@@ -184,6 +250,6 @@ class Regression(Family[LogLikelihood]):
 
         from bayeslogit.posterior.steps import uncompiled
 
-        model = self._model(problem, as_prior(prior), prior_space(problem.table, problem.basis), observed=False)
+        model = self._model(problem, as_prior(prior), prior_space(problem.table, problem.basis))
         with uncompiled():
             return pm.draw(model["working"], count, random_seed=rng)

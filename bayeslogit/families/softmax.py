@@ -1,10 +1,17 @@
 """Softmax (multinomial logistic) regression."""
 
 from bayeslogit.blocks import Array
-from bayeslogit.families.regression import Regression, linear_text
+from bayeslogit.families.regression import Counts, Regression, linear_text
 from bayeslogit.likelihood import categorical
 from bayeslogit.posterior.priors import Tensor
 from bayeslogit.tables import Spec
+
+
+def _with_reference(eta: Tensor) -> Tensor:
+    """Every class's log-odds, shape (rows, K)."""
+    import pytensor.tensor as pt
+
+    return pt.concatenate([pt.zeros_like(eta[:, :1]), eta], axis=1)
 
 
 class Softmax(Regression):
@@ -12,15 +19,20 @@ class Softmax(Regression):
     title = "softmax regression"
     response = categorical.RESPONSE
 
-    def observe(self, eta: Tensor, counts: Array, spec: Spec) -> None:
-        import pymc as pm
-        import pytensor.tensor as pt
+    def log_likelihood(self, eta: Tensor, counts: Array) -> Tensor:
+        from pytensor.tensor.special import log_softmax
 
-        log_odds = pt.concatenate([pt.zeros((len(counts), 1)), eta], axis=1)
-        if (counts % 1).any() or (counts.sum(axis=1) != 1).any():
-            pm.Potential("outcome", (counts * pt.special.log_softmax(log_odds, axis=1)).sum(axis=1))
-        else:
-            pm.Categorical("outcome", logit_p=log_odds, observed=counts.argmax(axis=1))
+        return (counts * log_softmax(_with_reference(eta), axis=1)).sum(axis=1)
+
+    def distribution(self, eta: Tensor, trials: Tensor | None) -> Tensor:
+        import pymc as pm
+
+        if trials is None:
+            return pm.Categorical.dist(logit_p=_with_reference(eta))
+        return pm.Multinomial.dist(trials, pm.math.softmax(_with_reference(eta), axis=1))
+
+    def observed(self, counts: Counts) -> Counts:
+        return counts
 
     def equations(self, spec: Spec) -> list[str]:
         outcome = spec.outcome

@@ -1,0 +1,112 @@
+"""What ArviZ's model checks need beside the draws: each observation's log-likelihood, and replicated outcomes."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslogit.blocks import Array, one_blas_thread, spans
+from bayeslogit.errors import InputError
+from bayeslogit.families.family import refuse_remote
+from bayeslogit.fitting import Record
+from bayeslogit.likelihood import binomial, categorical
+from bayeslogit.posterior.draws import MAX_DRAW_BYTES
+from bayeslogit.tables import Piece, Table
+from bayeslogit.trees import DRAW_AXES, datatree
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+CALL = ".to_arviz()"
+CELL_BYTES = 16  # a log-likelihood and a replicate, for each draw and observation
+
+
+class Observations(NamedTuple):
+    """A row of weight w stands for w observations; if w is fractional, for the next whole number, which share it."""
+
+    row: NDArray[np.intp]  # its position in the table
+    counts: NDArray[np.int64]  # (observations, classes), without the weight
+    weight: Array  # 1, unless the row's is fractional
+
+
+def _observations(table: Table, draws: int) -> Observations:
+    rows = table.sample
+    weights = rows.trials
+    if table.spec.outcome.trials:
+        weights = np.ones(len(rows)) if rows.repeats is None else rows.repeats
+    copies = np.ceil(weights)
+    if copies.sum() * draws * CELL_BYTES > MAX_DRAW_BYTES:
+        raise InputError(
+            f"{CALL} holds every draw for every observation, and {draws:,} draws by {copies.sum():,.0f} observations "
+            f"are over the limit of {MAX_DRAW_BYTES // 2**30} GB. Use .loo() and .prior_sensitivity(), which need "
+            "far less, or fit with fewer draws or rows."
+        )
+    row = np.repeat(np.arange(len(rows)), copies.astype(np.intp))
+    return Observations(
+        row, np.rint(rows.counts[row] / weights[row, None]).astype(np.int64), weights[row] / copies[row]
+    )
+
+
+def _joint_constant(record: Record) -> float:
+    """What `Family.left_out` omits from a Normal density in the data's units."""
+    scales = record.basis.scale[record.basis.kept][1:]
+    return float(-np.log(np.sqrt(2 * np.pi) * scales).sum())
+
+
+def _in_sample(record: Record, log_odds: Array) -> Array:
+    """Replicates are of this sample, so known shares give way to those that its design fixed."""
+    shares = record.training(CALL).options.shares
+    if shares is None:
+        return log_odds
+    oversampling = np.log(np.divide(record.facts.totals, shares))
+    return log_odds + (oversampling[1:] - oversampling[0])[:, None]
+
+
+def _pointwise(record: Record, rows: Piece, seen: Observations) -> tuple[Array, NDArray[np.int64]]:
+    """Log-likelihoods and replicated outcomes, each of shape (draws, observations)."""
+    posterior, of_trials = record.sampled(CALL), bool(record.spec.outcome.trials)
+    joint = record.family.left_out(record.training(CALL), posterior, 1)
+    assert record.sampling
+    rng = np.random.default_rng(record.sampling.seed).spawn(1)[0]  # apart from the sampler's own stream
+    shape = len(posterior.parameters), len(seen.row)
+    log_likelihood, replicated = np.empty(shape), np.empty(shape, np.int64)
+    for span in spans(len(seen.row), len(posterior.parameters) * len(record.classes)):
+        some, counts = rows.take(seen.row[span]), seen.counts[span]
+        working, trials = record.working(some.values, len(some)), counts.sum(axis=1)
+        log_odds = record.family.log_odds(posterior.parameters, working)
+        by_class = (
+            categorical.log_probabilities(log_odds) if joint is None else joint(working) + _joint_constant(record)
+        )
+        own = np.einsum("dkr,rk->dr", by_class, counts) + binomial.log_choose(trials, counts[:, 1])
+        log_likelihood[:, span] = seen.weight[span] * own
+        drawn = rng.multinomial(trials, categorical.probabilities(_in_sample(record, log_odds)).mT)
+        replicated[:, span] = _outcome(drawn, of_trials)
+    return log_likelihood, replicated
+
+
+def _outcome(counts: NDArray[np.int64], of_trials: bool) -> NDArray[np.int64]:
+    """The events in a row of trials, or else the position of the class."""
+    return counts[..., 1] if of_trials else counts.argmax(axis=-1)
+
+
+@one_blas_thread
+def to_arviz(record: Record) -> "xr.DataTree":
+    import xarray as xr
+
+    table, posterior = record.training(CALL).table, record.sampled(CALL)
+    refuse_remote(table, CALL)
+    seen = _observations(table, len(posterior.parameters))
+    log_likelihood, replicated = _pointwise(record, table.sample, seen)
+    tree = datatree(record)
+    by_observation = {"observation": np.arange(len(seen.row))}
+    by_draw = {axis: tree["posterior"][axis].to_numpy() for axis in DRAW_AXES}
+    axes = by_draw | by_observation
+    shape = [len(labels) for labels in axes.values()]
+    tree["log_likelihood"] = xr.Dataset({"outcome": (list(axes), log_likelihood.reshape(shape))}, axes)
+    tree["posterior_predictive"] = xr.Dataset({"outcome": (list(axes), replicated.reshape(shape))}, axes)
+    tree["log_prior"] = xr.Dataset({"prior": (DRAW_AXES, posterior.stats["log_prior"])}, by_draw)
+    observed = _outcome(seen.counts, bool(record.spec.outcome.trials))
+    tree["observed_data"] = xr.Dataset({"outcome": ("observation", observed)}, by_observation)
+    numbers = seen.row if table.sample.rows is None else table.sample.rows[seen.row]
+    tree["constant_data"] = xr.Dataset({"row": ("observation", numbers)}, by_observation)
+    return tree
