@@ -56,11 +56,9 @@ class Result:
     def _keeping(self, threshold: float | None, labels: Words, units: Words) -> Self:
         """The same result, with these as its own."""
         naming = self._naming(labels, units)
-        texts = ({str(name): str(word) for name, word in words.items()} for words in (naming.labels, naming.units))
-        own_labels, own_units = texts
-        return type(self)(
-            replace(self._record, threshold=self._threshold(threshold), labels=own_labels, units=own_units)
-        )
+        labels = {str(name): str(label) for name, label in naming.labels.items()}
+        units = {str(name): str(unit) for name, unit in naming.units.items()}
+        return type(self)(replace(self._record, threshold=self._threshold(threshold), labels=labels, units=units))
 
     @property
     def model(self) -> str:

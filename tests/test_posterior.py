@@ -14,8 +14,9 @@ from support import assert_same_posterior, birthwt_fit, codes, gaussians, messag
 
 import bayeslogit as bl
 from bayeslogit import progress
-from bayeslogit.posterior import metropolis, routes
+from bayeslogit.posterior import diagnostics, metropolis, nuts, routes
 from bayeslogit.posterior.diagnostics import diagnose
+from bayeslogit.posterior.draws import Run
 
 CASES = {
     "logistic": ("y ~ x + g", trial(50), ["coefficient"]),
@@ -158,6 +159,77 @@ def test_levels_with_no_events_stay_on_the_fast_route():
 def test_a_separation_notice_names_the_class_and_the_term():
     data = trial().assign(twin=lambda frame: 2 * frame["x"]).query("not (g == 'c' and k == 'top')")
     assert "diverge: 'g[c] (top)'." in message(bl.mle("k ~ x + twin + g", data), "separation")
+
+
+def with_a_wall(slope, value):
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=200)
+    y = rng.random(200) < special.expit(slope * x)
+    x[0], y[0] = value, False
+    return x, y
+
+
+@pytest.mark.parametrize(("slope", "value"), [(1, 999_999), (0.1, 999_999), (1, 9999), (1, 999_999_999)])
+def test_a_posterior_against_a_wall_matches_a_grid(slope, value):
+    x, y = with_a_wall(slope, value)
+    # So wide that it's flat over the grid.
+    fit = bl.fit("y ~ x", {"x": x, "y": y}, prior=bl.priors.Normal(50, 50), draws=2000, seed=1)
+    assert (fit.diagnostics.sampler, fit.diagnostics.ok) == ("laplace", True)
+    intercepts, slopes = np.linspace(-1, 1, 41), np.arange(-1, 0.01, 0.0005) + 0.00025
+    log_odds = intercepts[:, None, None] + slopes[:, None] * x
+    weights = special.softmax(special.log_expit(np.where(y, log_odds, -log_odds)).sum(axis=-1)).sum(axis=0)
+    mean = weights @ slopes
+    sd, row = np.sqrt(weights @ (slopes - mean) ** 2), fit.coefficients("wald").loc["x"]
+    assert [row["posterior_mean"], row["posterior_sd"]] == pytest.approx([mean, sd], abs=0.08 * sd)
+
+
+def test_a_wall_between_two_classes_stays_on_the_fast_route():
+    data = trial(200)
+    data.loc[0, ["z", "k"]] = 999_999, "mid"
+    verdict = bl.fit("k ~ x + z", data, seed=1).diagnostics
+    assert (verdict.sampler, verdict.ok) == ("laplace", True)
+
+
+def test_nuts_gives_up_at_a_wall_and_names_the_value():
+    x, y = with_a_wall(1, 999_999)
+    data = {"age": np.arange(200) % 50, "dose": x, "y": y}
+    verdict = bl.fit("y ~ age + dose", data, sampler="nuts", draws=200, chains=2, seed=1).diagnostics
+    assert (verdict.ok, len(verdict.history)) == (False, 0)
+    assert "'dose' is 999999," in verdict.problems[0]
+    assert "draws=" not in str(verdict)
+
+
+@pytest.mark.parametrize(
+    ("shares", "attempts"), [((0.5, 0, 0), 1), ((0.05, 0.04, 0), 2), ((0.05, 0.02, 0), 3), ((0.002, 0.002, 0), 3)]
+)
+def test_nuts_tries_again_only_while_smaller_steps_help(shares, attempts, monkeypatch):
+    runs = (Run("nuts", {}, {"diverging": np.arange(1000) < 1000 * share}, {}) for share in shares)
+    monkeypatch.setattr(nuts, "_run", lambda *_, **__: next(runs))
+    assert len(list(nuts._escalate(None, [], None, [1, 2, 4], nuts.WHITENED))) == attempts
+
+
+@pytest.mark.parametrize(("model", "advice"), [("logistic", "tighter"), ("lda", "Leave sampler= out")])
+def test_the_advice_for_divergences_suits_the_model(model, advice, monkeypatch):
+    def diverging(*arguments, **settings):
+        found = run(*arguments, **settings)
+        found.stats["diverging"][:], found.figures["divergences"] = True, 1000
+        return found
+
+    run = nuts._run
+    monkeypatch.setattr(nuts, "_run", diverging)
+    text = str(bl.fit("y ~ x", trial(), model=model, sampler="nuts", draws=100, seed=1).diagnostics)
+    assert (advice in text, "prior" in text) == (True, model == "logistic")
+
+
+def test_rounding_never_puts_a_figure_on_its_limit(monkeypatch):
+    def judged(r_hat, ess, stuck):
+        figures = {"r_hat": [r_hat], "ess_bulk": [ess], "ess_tail": [ess], "mcse": [0.01]}
+        monkeypatch.setattr(diagnostics, "mixing", lambda _: figures)
+        return str(diagnose("laplace", np.eye(4)[..., None], ["b"], {"rejection_run": stuck}, ()))
+
+    for phrase in ("R-hat is 1.0101 ", "ESS is 399 ", "stuck for 5.1% "):
+        assert phrase in judged(1.010001, 399.9, 0.05001)
+    assert "R-hat at most 1.005, ESS at least 400." in judged(1.0041, 400.9, 0)
 
 
 def test_a_poor_pilot_goes_to_nuts():

@@ -33,6 +33,7 @@ from bayeslogit.posterior.priors import NormalPrior, Prior, Tensor, as_prior
 from bayeslogit.posterior.routes import normal_prior_runs
 from bayeslogit.posterior.target import Target
 from bayeslogit.posterior.units import PriorSpace, prior_space
+from bayeslogit.posterior.walls import wild_value
 from bayeslogit.tables import Piece, Spec
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 type Counts = NDArray[np.int64]
 
 MAX_COEFFICIENTS = 4000
+TIGHTER_PRIOR = "Use a tighter or lighter-tailed prior, or fewer terms."
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -243,7 +245,11 @@ class Regression(Family[LogLikelihood]):
                 variables[name] = Labelled((f"{name}_dim_0",) if run.values[name].ndim > 2 else (), run.values[name])
             return Decoded(parameters, variables, log_likelihood, log_prior, monitored, labels)
 
-        return settle(runs, decode, prior.describe())
+        posterior = settle(runs, decode, prior.describe(), TIGHTER_PRIOR)
+        verdict = posterior.diagnostics
+        if verdict.figures.get("divergences") and (advice := wild_value(table)):
+            return replace(posterior, diagnostics=verdict.with_remedy(advice))
+        return posterior
 
     def prior_draws(self, problem: Problem[LogLikelihood], prior: object, count: int, rng: Any) -> Array:
         import pymc as pm

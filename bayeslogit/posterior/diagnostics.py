@@ -1,7 +1,7 @@
 """Whether a set of chains can be trusted, by ArviZ's statistics."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from bayeslogit.printing import printable
 
 MAX_R_HAT, MIN_ESS, MAX_PARETO_K, MAX_REJECTION_RUN = 1.01, 400, 0.7, 0.05
 SAMPLERS = {"laplace": "the Laplace step", "nuts": "NUTS", "conjugate": "the conjugate step (exact draws)"}
+EXACT_DRAWS = "Leave sampler= out, for exact draws."  # the remedy for divergences, in a conjugate model
 FIGURES = {
     "r_hat": "Largest R-hat",
     "ess_bulk": "Smallest bulk ESS",
@@ -23,6 +24,16 @@ FIGURES = {
     "e_bfmi": "Smallest E-BFMI",
     "leapfrog_steps": "Leapfrog steps a draw",
 }
+
+
+def _rounded_up(value: float, decimals: int) -> str:
+    """So that a figure above a limit never prints as the limit, and "at most" stays true."""
+    return f"{np.ceil(value * 10**decimals) / 10**decimals:.{decimals}f}"
+
+
+def finding(problem: str) -> str:
+    """A problem without its remedy, which is its last sentence."""
+    return problem.rsplit(". ", 1)[0] + "."
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +64,13 @@ class Diagnostics:
                 [f"DIAGNOSTICS FAILED: don't use this posterior ({run}).", *map("  - {}".format, self.problems)]
             )
         ess = min(self.figures["ess_bulk"], self.figures["ess_tail"])
-        return f"Diagnostics ok: {run}; R-hat at most {self.figures['r_hat']:.3f}, ESS at least {ess:,.0f}."
+        r_hat = _rounded_up(self.figures["r_hat"], 3)
+        return f"Diagnostics ok: {run}; R-hat at most {r_hat}, ESS at least {np.floor(ess):,.0f}."
+
+    def with_remedy(self, remedy: str) -> "Diagnostics":
+        """The same problems, with one remedy in place of their own."""
+        first, *others = map(finding, self.problems)
+        return replace(self, problems=(f"{first} {remedy}", *others))
 
 
 def mixing(draws: Array) -> dict[str, list[float]]:
@@ -86,7 +103,12 @@ def pareto_k(log_weights: Array) -> float:
 
 
 def diagnose(
-    sampler: str, draws: Array, names: Sequence[str], figures: Mapping[str, float], history: Sequence[str]
+    sampler: str,
+    draws: Array,
+    names: Sequence[str],
+    figures: Mapping[str, float],
+    history: Sequence[str],
+    if_diverged: str = EXACT_DRAWS,
 ) -> Diagnostics:
     """Judge draws, shape (chain, draw, quantity), with the sampler's own figures."""
     by_name, problems, found = mixing(draws), [], {}
@@ -94,23 +116,26 @@ def diagnose(
     worst = int(np.argmax(by_name["r_hat"]))  # a NaN comes first, and fails
     found["r_hat"] = by_name["r_hat"][worst]
     if sampler != "conjugate" and not found["r_hat"] <= MAX_R_HAT:
-        problems.append(f"The chains disagree: R-hat is {found['r_hat']:.4f} for {names[worst]}, above 1.01. {more}")
+        r_hat = _rounded_up(found["r_hat"], 4)
+        problems.append(f"The chains disagree: R-hat is {r_hat} for {names[worst]}, above {MAX_R_HAT}. {more}")
     for kind in ("bulk", "tail"):
         worst = int(np.argmin(by_name[f"ess_{kind}"]))
         ess = found[f"ess_{kind}"] = by_name[f"ess_{kind}"][worst]
         if not ess >= MIN_ESS:
-            problems.append(f"Too few effective draws: {kind} ESS is {ess:.0f} for {names[worst]}, below 400. {more}")
+            shortfall = f"{kind} ESS is {np.floor(ess):.0f} for {names[worst]}, below {MIN_ESS}"
+            problems.append(f"Too few effective draws: {shortfall}. {more}")
     found["mcse"] = float(np.max(by_name["mcse"] / np.maximum(draws.std(axis=(0, 1)), 1e-300)))
     if figures.get("divergences", 0):
         problems.append(
             f"NUTS diverged {figures['divergences']:,.0f} times, so it may have missed part of the posterior. "
-            "Use a tighter or lighter-tailed prior, or fewer terms."
+            + if_diverged
         )
     other = 'Fit again with sampler="nuts", on data in memory.'
     if not figures.get("pareto_k", 0) < MAX_PARETO_K:
         problems.append(f"The proposal may miss a tail: Pareto k is {figures['pareto_k']:.2f}, not under 0.7. {other}")
     if figures.get("rejection_run", 0) > MAX_REJECTION_RUN:
-        problems.append(f"A chain stuck for {figures['rejection_run']:.0%} of its length, over 5%. {other}")
+        stuck = _rounded_up(100 * figures["rejection_run"], 1)
+        problems.append(f"A chain stuck for {stuck}% of its length, over {MAX_REJECTION_RUN:.0%}. {other}")
     chains, length = draws.shape[:2]
     found.update(figures)
     return Diagnostics(sampler, chains, length, tuple(problems), found, tuple(names), by_name, tuple(history))

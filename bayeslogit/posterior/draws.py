@@ -10,7 +10,7 @@ import numpy as np
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.estimation.estimate import Labelled
-from bayeslogit.posterior.diagnostics import SAMPLERS, Diagnostics, diagnose
+from bayeslogit.posterior.diagnostics import EXACT_DRAWS, SAMPLERS, Diagnostics, diagnose, finding
 
 MAX_DRAW_BYTES, MAX_CHAINS = 4 * 2**30, 1000
 
@@ -80,7 +80,9 @@ class Posterior:
     prior: str
 
 
-def settle(attempts: Iterable[Run | str], decode: Callable[[Run], Decoded], prior: str) -> Posterior:
+def settle(
+    attempts: Iterable[Run | str], decode: Callable[[Run], Decoded], prior: str, if_diverged: str = EXACT_DRAWS
+) -> Posterior:
     """The first attempt that passes its diagnostics, or the last. A string says why a route wasn't tried."""
     history: list[str] = []
     for run in attempts:
@@ -88,13 +90,12 @@ def settle(attempts: Iterable[Run | str], decode: Callable[[Run], Decoded], prio
             history.append(run)
             continue
         found, own = decode(run), run.stats
-        diagnostics = diagnose(run.sampler, found.monitored, found.names, run.figures, history)
+        diagnostics = diagnose(run.sampler, found.monitored, found.names, run.figures, history, if_diverged)
         if diagnostics.ok:
             break
         history.append(
             f"Set aside {diagnostics.draws:,} draws a chain by {SAMPLERS[run.sampler]}. "
-            + diagnostics.problems[0].rsplit(". ", 1)[0]
-            + "."
+            + finding(diagnostics.problems[0])
         )
     stats = own | {"log_likelihood": found.log_likelihood, "log_prior": found.log_prior}
     parameters = np.ascontiguousarray(found.parameters.reshape(-1, *found.parameters.shape[2:]))

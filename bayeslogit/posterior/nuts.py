@@ -12,6 +12,8 @@ from bayeslogit.progress import progress
 STATS = ("diverging", "energy", "n_steps", "depth", "step_size", "logp")
 # Tuning draws and target acceptance, for each attempt.
 WHITENED, UNWHITENED = ((150, 0.83), (250, 0.92), (1000, 0.99)), ((500, 0.95), (1000, 0.99), (1500, 0.999))
+# Shares of divergent draws: one that smaller steps never cure, and one that they won't if they failed to halve it.
+INCURABLE, STUBBORN = 0.1, 0.01
 
 
 def _run(compiled: Any, names: Sequence[str], rng: np.random.Generator, **settings: Any) -> Run:
@@ -64,11 +66,14 @@ def _escalate(
     **settings: int,
 ) -> Iterator[Run]:
     """Each run is asked for only if the last one failed. Divergences call for smaller steps, and not more draws."""
-    longer = 0
+    longer, before = 0, np.inf
     for tune, accept in efforts:
         run = _run(compiled, names, rng, draws=lengths[longer], tune=tune, target_accept=accept, **settings)
         yield run
-        longer += not run.figures["divergences"]
+        diverged = float(run.stats["diverging"].mean())
+        if diverged > INCURABLE or diverged > max(STUBBORN, before / 2):
+            return
+        longer, before = longer + (not diverged), diverged or np.inf
 
 
 def whitened_runs(

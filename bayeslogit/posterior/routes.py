@@ -12,25 +12,42 @@ from bayeslogit.likelihood.linear import gradient
 from bayeslogit.posterior.diagnostics import MAX_PARETO_K, pareto_k
 from bayeslogit.posterior.draws import Run, Sampling
 from bayeslogit.posterior.nuts import whitened_runs
-from bayeslogit.posterior.proposal import Batch, Proposal, propose, refit
+from bayeslogit.posterior.proposal import DEGREES, Batch, Proposal, propose, refit
 from bayeslogit.posterior.target import Target
+from bayeslogit.posterior.walls import clear_of_walls
 
 CHEAP = 5e6  # rows x proposals that cost less than a fit's fixed overheads
 MIN_EFFICIENCY = 0.03  # below this, a NUTS draw is cheaper than the moves that would replace it
+MIN_WALL_EFFICIENCY = 0.1  # for a last try, after the Laplace step has failed or been ruled out
 PILOTS = (1500, 4000, 8000, 16_000, 16_000)  # together, under a tenth of the cost of NUTS
 HOPELESS = 15  # a gap between the middle and top log weights from which no refit recovers
 MAX_PROPOSAL_CELLS = 2**25
 
 
-def _tune(target: Target, proposal: Proposal, rng: np.random.Generator) -> tuple[Proposal, Batch]:
-    """Refit the proposal to ever larger pilots, while that still pays. The last pilot is the proposal's own."""
-    pilot = propose(proposal, target.bounded, int(np.clip(CHEAP / 4 / target.cost, 250, 2000)), rng)
+def _first_pilot(target: Target, proposal: Proposal, rng: np.random.Generator) -> Batch:
+    return propose(proposal, target.bounded, int(np.clip(CHEAP / 4 / target.cost, 250, 2000)), rng)
+
+
+def _tune(target: Target, laplace: Proposal, rng: np.random.Generator) -> tuple[Proposal, Batch]:
+    """The best proposal that starts from the Laplace approximation, and a pilot batch of its own."""
+    proposal, pilot = laplace, _first_pilot(target, laplace, rng)
     if pilot.efficiency < 0.5:
         size = len(proposal.centre)
         skewed = Proposal(np.zeros(size), np.eye(size), max(proposal.degrees, 4.0 * size), target.skew(proposal))
         trial = propose(skewed, target.bounded, PILOTS[0], rng)
         if np.std(trial.log_weights) < np.std(pilot.log_weights):
             proposal, pilot = skewed, trial
+    proposal, pilot = _refitted(target, proposal, pilot, rng)
+    if pilot.efficiency < 0.5 and (clear := clear_of_walls(target, laplace)):
+        # Not skewed: that follows the coefficients' axes, and a wall may lie across them.
+        other, trial = _refitted(target, clear, _first_pilot(target, clear, rng), rng)
+        if trial.efficiency > pilot.efficiency:
+            return other, trial
+    return proposal, pilot
+
+
+def _refitted(target: Target, proposal: Proposal, pilot: Batch, rng: np.random.Generator) -> tuple[Proposal, Batch]:
+    """Refit the proposal to ever larger pilots, while that still pays. The last pilot is the proposal's own."""
     for count in PILOTS:
         if pilot.efficiency > 0.85 or np.ptp(np.quantile(pilot.log_weights, [0.5, 0.99])) > HOPELESS:
             break
@@ -99,6 +116,15 @@ def normal_prior_runs(
                 pilot = propose(heavier, target.bounded, 250, rng)
                 yield _laplace_run(target, model, heavier, pilot, chains, lengths[1], 2 * moves, rng)
         else:
-            yield f"A pilot batch ruled out the Laplace step: efficiency {pilot.efficiency:.1%}, Pareto k {k:.2f}."
+            figures = f"efficiency {100 * pilot.efficiency:.2g}%, Pareto k {k:.2f}"
+            yield f"A pilot batch ruled out the Laplace step: {figures}."
+    # NUTS diverges at a wall, so the heaviest tails get a turn first.
+    if sampling.sampler == "auto" and (clear := clear_of_walls(target, laplace)):
+        proposal, pilot = _refitted(target, clear, _first_pilot(target, clear, rng), rng)
+        heaviest = replace(proposal, degrees=float(DEGREES[0]))
+        pilot = propose(heaviest, target.bounded, PILOTS[0], rng)
+        if pilot.efficiency > MIN_WALL_EFFICIENCY:
+            moves = 2 * _moves(target, pilot, chains * lengths[1])
+            yield _laplace_run(target, model, heaviest, pilot, chains, lengths[1], moves, rng)
     if not remote:
         yield from _nuts_runs(target, laplace, chains, lengths, rng)
