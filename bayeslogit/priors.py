@@ -1,5 +1,5 @@
 """The priors that `prior=` takes, for logistic and softmax regression."""
 
-from bayeslogit.posterior.priors import Horseshoe, Normal, OddsRatio, Ridge
+from bayeslogit.posterior.priors import Default, Horseshoe, Normal, OddsRatio, Ridge
 
-__all__ = ["Horseshoe", "Normal", "OddsRatio", "Ridge"]
+__all__ = ["Default", "Horseshoe", "Normal", "OddsRatio", "Ridge"]

@@ -51,7 +51,9 @@ def ours(problem: Problem, data: pd.DataFrame, seed: int) -> tuple[Timed, ToDraw
         names = ["mean", "covariance"] if "mean" in posterior else ["coefficient"]
         return flat(*(posterior[name] for name in names)), 0
 
-    return lambda: bl.fit(problem.formula, data, seed=seed, **problem.options), to_draws
+    # The peers get one scale for every slope, so the default's cap is lifted.
+    prior = None if problem.options.get("model") in ("lda", "qda") else bl.priors.Normal()
+    return lambda: bl.fit(problem.formula, data, prior=prior, seed=seed, **problem.options), to_draws
 
 
 def bambi(problem: Problem, data: pd.DataFrame, seed: int, backend: str) -> tuple[Timed, ToDraws]:
@@ -93,15 +95,16 @@ def plain_pymc(problem: Problem, data: pd.DataFrame, seed: int) -> tuple[Timed, 
     y, raw = data["y"].to_numpy(), data.drop(columns="y").to_numpy()
     centre, scale, size = raw.mean(axis=0), raw.std(axis=0), raw.shape[1]
     groups = [((raw - centre) / scale)[y == k] for k in range(y.max() + 1)]
-    within = sum(len(x) * np.cov(x.T, ddof=0) for x in groups) / len(y)
-    covariances = 1 if problem.options["model"] == "lda" else len(groups)
+    own = [np.cov(x.T, ddof=0) for x in groups]
+    within = [np.average(own, axis=0, weights=[len(x) for x in groups])] if problem.options["model"] == "lda" else own
+    covariances = len(within)
     names = [*(f"mean{k}" for k in range(len(groups))), *(f"precision{g}" for g in range(covariances))]
 
     def run() -> Any:
         with pm.Model():
             pm.Categorical("y", pm.Dirichlet("share", np.ones(len(groups))), observed=y)
-            inverse_scale = np.linalg.inv(within + 0.01 * np.diag(np.diag(within)))
-            precisions = [pm.Wishart(f"precision{g}", size + 2, inverse_scale) for g in range(covariances)]
+            inverse_scales = np.linalg.inv((size + 2) * np.array(within))  # with so many rows, ours adds no more
+            precisions = [pm.Wishart(f"precision{g}", size + 2, inverse_scales[g]) for g in range(covariances)]
             for k, x in enumerate(groups):
                 mean = pm.MvNormal(f"mean{k}", x.mean(axis=0), tau=precisions[k % covariances] / 100)
                 pm.MvNormal(f"x{k}", mean, tau=precisions[k % covariances], observed=x)

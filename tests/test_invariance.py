@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 from support import assert_same_posterior, trial
 
 import bayeslogit as bl
-from bayeslogit.posterior.priors import Normal
+from bayeslogit.posterior.priors import Default, Normal
 from bayeslogit.posterior.units import prior_space
 
 quick = settings(max_examples=12, deadline=None, derandomize=True)
 seeds, models = st.integers(0, 10**6), st.sampled_from(["logistic", "softmax", "lda", "qda"])
-FORMULAS = ["x * g", "x + I(x^2) + z", "x * z", "poly(x, 2) * g", "cr(x, df=3) + g", "g + x:g"]
+FORMULAS = ["x * g", "x + I(x^2) + z", "x * z", "poly(x, 2) * g", "cr(x, df=3) + g", "g + x:g", "x * g + z + I(z^2)"]
 
 
 def prior_covariance(formula, data, **options):
     """Of the first rows' log-odds between the classes, in a fixed order. It determines a Normal prior's predictions."""
     record = bl.mle(formula, data, **options)._record
-    root = Normal().affine(prior_space(record.problem.table, record.basis)).root
+    root = Default().affine(prior_space(record.problem.table, record.basis)).root
     rows = record.problem.table.sample.take(slice(15))
     effects = record.family.log_odds(
         root.T.reshape(len(root), len(record.classes) - 1, -1), record.working(rows.values, 15)
@@ -110,7 +110,7 @@ def test_counted_and_expanded_rows_have_one_prior_and_one_loo():
     counted = expanded.groupby(["x", "g"], as_index=False).agg(y=("y", "sum"), n=("y", "size"))
     fits = bl.fit("y ~ x * g", expanded, seed=1), bl.fit("y ~ x * g", counted, trials="n", seed=1)
     roots = [
-        r.basis.to_user @ Normal().affine(prior_space(r.problem.table, r.basis)).root
+        r.basis.to_user @ Default().affine(prior_space(r.problem.table, r.basis)).root
         for r in (fit._record for fit in fits)
     ]
     np.testing.assert_allclose(roots[0] @ roots[0].T, roots[1] @ roots[1].T, atol=1e-8)

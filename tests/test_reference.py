@@ -1,4 +1,4 @@
-"""Against R and Stan, in raw units and with default settings."""
+"""Against R and Stan, in raw units."""
 
 import json
 from pathlib import Path
@@ -20,7 +20,7 @@ def gap(table, study, column, unit):
 @pytest.mark.parametrize("name", R["logistic"])
 def test_logistic(name):
     study = R["logistic"][name]
-    fit = bl.fit(study["formula"], public(study["data"]), seed=1, **study["options"])
+    fit = bl.fit(study["formula"], public(study["data"]), prior=bl.priors.Normal(), seed=1, **study["options"])
     table = fit.coefficients()
     assert fit.diagnostics.ok
     assert (fit.n_rows, fit.mle.exists) == (study["n_rows"], "mle" in study)

@@ -17,6 +17,16 @@ from bayeslogit.posterior.units import PriorSpace
 type Tensor = Any  # PyTensor isn't imported until a model is built
 
 SLOPE_SCALE, INTERCEPT_SCALE = 2.5, 5.0
+# The most prior variance that the terms together give the log-odds across the rows. Thirty terms at 2.5 each would
+# give 190, and so insist on probabilities near 0 and 1.
+TOTAL_VARIANCE = 16.0
+# Where PyMC's parameters would be misread in the order of its `.dist()`.
+NAMED_PARAMETERS = {
+    "Gamma": ("shape", "scale"),
+    "Exponential": ("scale",),
+    "HalfNormal": ("location", "scale"),
+    "StudentT": ("nu", "location", "scale"),
+}
 UNIT = "per standard deviation of a numeric predictor, or between any two levels"
 
 
@@ -40,8 +50,14 @@ def _square(root: Array) -> Array:
     return root if root.shape[1] <= len(root) else np.linalg.qr(root.T, mode="r").T
 
 
-def _scaled(space: PriorSpace, scale: float = SLOPE_SCALE, intercept: float = INTERCEPT_SCALE) -> Array:
+def _scaled(space: PriorSpace, scale: Array | float, intercept: float = INTERCEPT_SCALE) -> Array:
     return _square(np.hstack([intercept * space.intercepts, scale * space.slopes]))
+
+
+def _capped_scales(space: PriorSpace) -> Array:
+    """Each term's standard deviation for one unit, such that none takes more than its share of TOTAL_VARIANCE."""
+    shares = len(space.variances) * np.maximum(space.variances, 1e-300)
+    return np.minimum(SLOPE_SCALE, np.sqrt(TOTAL_VARIANCE / shares))
 
 
 def _named(space: PriorSpace, names: Iterable[str]) -> tuple[list[str], Array, Array]:
@@ -61,7 +77,7 @@ def _named(space: PriorSpace, names: Iterable[str]) -> tuple[list[str], Array, A
                 raise InputError(f"'{spec.columns[j]}' is aliased, so it can't have a prior. Leave it out of prior=.")
             if owners.setdefault(j, name) != name:
                 raise InputError(f"'{spec.columns[j]}' has two priors, from '{owners[j]}' and '{name}'. Keep one.")
-    root = _scaled(space)
+    root = Default().affine(space).root
     picks = np.kron(np.eye(classes), space.basis.to_user[list(owners)]) @ root
     axes, triangle = linalg.qr(picks.T)
     effect = axes[:, : len(picks)] @ np.linalg.inv(triangle[: len(picks)]).T
@@ -105,7 +121,7 @@ class NormalPrior(Prior):
 
 @dataclass(frozen=True)
 class Normal(NormalPrior):
-    """The default: Normal(0, `scale`) for a step of one unit, and Normal(0, `intercept`) at the centre."""
+    """Normal(0, `scale`) for a step of one unit however many terms there are; Normal(0, `intercept`) at the centre."""
 
     scale: float = SLOPE_SCALE
     intercept: float = INTERCEPT_SCALE
@@ -122,6 +138,22 @@ class Normal(NormalPrior):
 
     def affine(self, space: PriorSpace) -> Affine:
         root = _scaled(space, self.scale, self.intercept)
+        return Affine(np.zeros(len(root)), root)
+
+
+@dataclass(frozen=True)
+class Default(NormalPrior):
+    """`Normal()`, narrowed so that none of T terms adds over 16 / T to the variance of the log-odds across the rows."""
+
+    def describe(self) -> str:
+        return (
+            f"Each log odds ratio is Normal(0, {SLOPE_SCALE:g}) {UNIT}, narrowed where need be so that none of the T "
+            f"terms adds more than {TOTAL_VARIANCE:g} / T to the prior variance of the log-odds across the rows. "
+            f"The log-odds at the centre of the data is Normal(0, {INTERCEPT_SCALE:g})."
+        )
+
+    def affine(self, space: PriorSpace) -> Affine:
+        root = _scaled(space, _capped_scales(space)[space.term])
         return Affine(np.zeros(len(root)), root)
 
 
@@ -149,7 +181,7 @@ class OddsRatio(NormalPrior):
             f"{low:g} to {high:g} for {name}" + (f" per {self.per[name]:g}" if name in self.per else "")
             for name, (low, high) in self.ranges.items()
         ]
-        return f"With 95% probability the odds ratio is {'; '.join(stated)}. Otherwise: {Normal().describe()}"
+        return f"With 95% probability the odds ratio is {'; '.join(stated)}. Otherwise: {Default().describe()}"
 
     def affine(self, space: PriorSpace) -> Affine:
         names, effect, rest = _named(space, self.ranges)
@@ -158,7 +190,7 @@ class OddsRatio(NormalPrior):
 
 
 class _Learnt(Prior):
-    """Slopes whose scales are learnt. Power-scaling varies only the top level of the prior."""
+    """Slopes whose scales are learnt."""
 
     @abstractmethod
     def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
@@ -168,8 +200,9 @@ class _Learnt(Prior):
         if not space.slopes.size:
             raise InputError(f"{type(self).__name__} shrinks slopes, and this model has none. Leave prior= out.")
         scales, top = self.scales(space)
-        centre, density = _standard("centre", INTERCEPT_SCALE * _square(space.intercepts))
-        return centre + _standard("standardised", space.slopes, scales)[0], top + density
+        centre, of_centre = _standard("centre", INTERCEPT_SCALE * _square(space.intercepts))
+        slopes, of_slopes = _standard("standardised", space.slopes, scales)
+        return centre + slopes, top + of_centre + of_slopes
 
 
 @dataclass(frozen=True)
@@ -224,6 +257,26 @@ class Horseshoe(_Learnt):
         return (free**-2 + self.slab**-2) ** -0.5, pm.logp(overall, overall)
 
 
+def _in_symbols(distribution: Tensor) -> str:
+    """Such as Gamma(shape=2, scale=0.5). PyMC may hold other parameters than were typed, so they are named."""
+    from bayeslogit.posterior.steps import uncompiled
+
+    operation = distribution.owner.op
+    name = getattr(operation, "_print_name", (str(operation),))[0]
+    if not _is_random(distribution) or getattr(operation, "extended_signature", "") is None:  # as for Truncated
+        return name
+    given = operation.dist_params(distribution.owner)
+    with uncompiled():
+        texts = [_in_symbols(x) if _is_random(x) else ", ".join(map("{:.4g}".format, x.eval().flat)) for x in given]
+    if name in NAMED_PARAMETERS:
+        texts = [f"{word}={text}" for word, text in zip(NAMED_PARAMETERS[name], texts, strict=True)]
+    return f"{name}({', '.join(texts)})" if texts else name
+
+
+def _is_random(variable: Tensor) -> bool:
+    return variable.owner is not None and hasattr(variable.owner.op, "dist_params")
+
+
 @dataclass(frozen=True)
 class Distributions(Prior):
     """PyMC distributions from `.dist()`: one for every slope per unit, or some by name in the user's units."""
@@ -239,12 +292,13 @@ class Distributions(Prior):
                 )
 
     def describe(self) -> str:
-        from pymc.printing import str_for_dist
-
         if isinstance(self.given, Mapping):
-            stated = "; ".join(f"{name} is {str_for_dist(one)}" for name, one in self.given.items())
-            return f"In the data's units, the coefficient of {stated}. Otherwise: {Normal().describe()}"
-        return f"Each log odds ratio is {str_for_dist(self.given)} {UNIT}."
+            stated = "; ".join(f"{name} is {_in_symbols(one)}" for name, one in self.given.items())
+            return f"In the data's units, the coefficient of {stated}. Otherwise: {Default().describe()}"
+        return (
+            f"Each log odds ratio is {_in_symbols(self.given)} {UNIT}. "
+            f"The log-odds at the centre of the data is Normal(0, {INTERCEPT_SCALE:g})."
+        )
 
     def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
         import pymc as pm
@@ -268,5 +322,5 @@ class Distributions(Prior):
 def as_prior(prior: object) -> Prior:
     """What `prior=` means for a regression."""
     if prior is None or (isinstance(prior, Mapping) and not prior):
-        return Normal()
+        return Default()
     return prior if isinstance(prior, Prior) else Distributions(prior)

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, in_threads
 from bayeslogit.estimation.basis import Basis
@@ -21,9 +23,19 @@ class PriorSpace:
 
     intercepts: Array  # (coefficients, coordinates): the log-odds at the centre
     slopes: Array  # (coefficients, coordinates): a step of one unit in a term
+    term: NDArray[np.intp]  # (coordinates,): the position of each slope's term in `variances`
+    variances: Array  # what each term adds to the variance of the log-odds across the rows, at a prior scale of 1
     spec: Spec
     basis: Basis
     totals: Array
+
+
+class _Measures(NamedTuple):
+    """Of some columns, with their wild values pulled in."""
+
+    centre: Array
+    unit: Array
+    variance_kept: float  # the share of their variance, in those units, that is left once that is done
 
 
 def level_steps(levels: int, full: bool = False) -> Array:
@@ -38,18 +50,18 @@ def _landmarks(sample: Piece, trials: Array, columns: Columns) -> Array:
 
 
 def _fenced_sums(measures: list[Columns], marks: list[Array], piece: Piece) -> Array:
-    """For each column: the sum and sum of squares about its lower quartile, and the trials at neither extreme."""
+    """For each column: sums and sums of squares about its lower quartile, fenced and raw, and rows at no extreme."""
     trials, sums = piece.counts.sum(axis=1), []
     for columns, landmarks in zip(measures, marks, strict=True):
         for x, (lower, upper, least, most) in zip(columns(piece).T, landmarks, strict=True):
             reach = FENCE * (upper - lower) if upper > lower else np.inf
             pulled = np.clip(x - lower, -reach, upper - lower + reach)
-            sums.append([trials @ pulled, trials @ pulled**2, np.count_nonzero((x != least) & (x != most))])
+            moments = [trials @ deviation**power for deviation in (pulled, x - lower) for power in (1, 2)]
+            sums.append([*moments, np.count_nonzero((x != least) & (x != most))])
     return np.array(sums)
 
 
-def _measure(table: Table, measures: dict[str, Columns], residuals: set[str]) -> dict[str, tuple[Array, Array]]:
-    """The centre and the unit of each column."""
+def _measure(table: Table, measures: dict[str, Columns], residuals: set[str]) -> dict[str, _Measures]:
     if not measures:
         return {}
     functions = list(measures.values())
@@ -60,11 +72,15 @@ def _measure(table: Table, measures: dict[str, Columns], residuals: set[str]) ->
             landmarks[tied, 1] = landmarks[tied, 0]
     sums = table.pieces.total(partial(_fenced_sums, functions, marks)) / table.totals.sum()
     found, parts = {}, np.split(sums, np.cumsum([len(landmarks) for landmarks in marks])[:-1])
-    for label, landmarks, (mean, square, between) in zip(measures, marks, (part.T for part in parts), strict=True):
-        unit = np.sqrt(np.maximum(square - mean**2, 0))
+    for label, landmarks, part in zip(measures, marks, parts, strict=True):
+        mean, square, raw_mean, raw_square, between = part.T
+        variance = np.maximum(square - mean**2, 0)
+        unit = np.sqrt(variance)
         if label not in residuals:
             unit = np.where(between == 0, landmarks[:, 3] - landmarks[:, 2], unit)
-        found[label] = landmarks[:, 0] + mean, np.where(unit > 0, unit, 1)
+        unit = np.where(unit > 0, unit, 1)
+        fenced, raw = (variance / unit**2).sum(), ((raw_square - raw_mean**2) / unit**2).sum()
+        found[label] = _Measures(landmarks[:, 0] + mean, unit, float(fenced / raw) if raw > fenced else 1.0)
     return found
 
 
@@ -78,6 +94,16 @@ def _term_columns(spec: Spec, term: Term, piece: Piece) -> Array:
 
 def _combined(spec: Spec, basis: Basis, combination: Array, piece: Piece) -> Array:
     return (spec.design(piece.values, len(piece)) - basis.centre) @ (combination / basis.scale[:, None])
+
+
+def _column_sums(spec: Spec, piece: Piece) -> Array:
+    return piece.trials @ spec.design(piece.values, len(piece))
+
+
+def _standardised_means(table: Table, basis: Basis) -> Array:
+    if table.spec.intercept:  # the factor is triangular, so this row is each column's projection on the intercept
+        return basis.factor[0]
+    return table.pieces.total(partial(_column_sums, table.spec)) / table.totals.sum() / basis.scale
 
 
 def prior_space(table: Table, basis: Basis) -> PriorSpace:
@@ -104,17 +130,25 @@ def prior_space(table: Table, basis: Basis) -> PriorSpace:
             measures.setdefault(term.label, partial(_term_columns, spec, term))
         combinations.append(combination)
     measured = _measure(table, measures, residuals)
-    slopes = [np.zeros((len(position), 0))]
+    slopes, variances, means = [], [], _standardised_means(table, basis)
     for i, (term, combination) in enumerate(zip(terms, combinations, strict=True)):
         if i in to_centre:
-            combination[0] = basis.centre[term.columns] - measured[term.label][0]
+            combination[0] = basis.centre[term.columns] - measured[term.label].centre
         steps = [
-            np.diag(1 / measured[factor.label][1]) if factor.levels is None else level_steps(len(factor.levels), full)
+            level_steps(len(factor.levels), full) if factor.levels else np.diag(1 / measured[factor.label].unit)
             for factor, full in zip(term.factors, term.full, strict=True)
         ]
         slopes.append(combination @ reduce(np.kron, reversed(steps)))
+        kept = np.prod([measured[factor.label].variance_kept for factor in term.factors if factor.levels is None])
+        variances.append(kept * (((basis.factor @ slopes[-1]) ** 2).sum() - ((means @ slopes[-1]) ** 2).sum()))
     classes = level_steps(len(table.totals))
-    intercepts = basis.coordinates[:, : int(spec.intercept)]
+    owners = np.repeat(np.arange(len(slopes)), [part.shape[1] for part in slopes])
     return PriorSpace(
-        np.kron(classes, intercepts), np.kron(classes, basis.coordinates @ np.hstack(slopes)), spec, basis, table.totals
+        intercepts=np.kron(classes, basis.coordinates[:, : int(spec.intercept)]),
+        slopes=np.kron(classes, basis.coordinates @ np.hstack([np.zeros((len(position), 0)), *slopes])),
+        term=np.tile(owners, classes.shape[1]),
+        variances=np.array(variances),
+        spec=spec,
+        basis=basis,
+        totals=table.totals,
     )
