@@ -19,7 +19,6 @@ from bayeslogit.families import Family, Options, Problem, choose_family
 from bayeslogit.families.family import aliasing_notices
 from bayeslogit.likelihood import binomial, categorical
 from bayeslogit.posterior.draws import Posterior, Sampling
-from bayeslogit.posterior.priors import Normal
 from bayeslogit.tables import File, Outcome, Piece, Spec, Summary, Table, Values, labels, prepare
 
 
@@ -245,14 +244,3 @@ def refit(record: Record, table: Table, sampling: Sampling | None) -> Record:
     """The same model on other rows or terms."""
     again = maximised(table, record.family, record.training("A refit").options)
     return with_posterior(again, sampling) if sampling else again
-
-
-def crude(record: Record, predictor: str, posterior: bool) -> Record:
-    """The fit on one predictor alone. Priors that name or pool coefficients give way to the default."""
-    table = record.training("A crude odds ratio").table
-    alone = record.remember(("crude", predictor), lambda: refit(record, table.only(predictor), None))
-    if not (posterior and record.sampling):
-        return alone
-    prior = record.sampling.prior if isinstance(record.sampling.prior, Normal) else None
-    sampling = replace(record.sampling, prior=prior, sampler="auto")
-    return record.remember(("crude posterior", predictor), lambda: with_posterior(alone, sampling))

@@ -9,7 +9,8 @@ from bayeslogit.blocks import Array, one_blas_thread, spans
 from bayeslogit.errors import InputError
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record
-from bayeslogit.likelihood import binomial, categorical
+from bayeslogit.interpret.population import in_the_sample, sample_weights
+from bayeslogit.likelihood import binomial
 from bayeslogit.posterior.draws import MAX_DRAW_BYTES
 from bayeslogit.tables import Piece, Table
 from bayeslogit.trees import DRAW_AXES, datatree
@@ -53,33 +54,23 @@ def _joint_constant(record: Record) -> float:
     return float(-np.log(np.sqrt(2 * np.pi) * scales).sum())
 
 
-def _in_sample(record: Record, log_odds: Array) -> Array:
-    """Replicates are of this sample, so known shares give way to those that its design fixed."""
-    shares = record.training(CALL).options.shares
-    if shares is None:
-        return log_odds
-    oversampling = np.log(np.divide(record.facts.totals, shares))
-    return log_odds + (oversampling[1:] - oversampling[0])[:, None]
-
-
 def _pointwise(record: Record, rows: Piece, seen: Observations) -> tuple[Array, NDArray[np.int64]]:
     """Log-likelihoods and replicated outcomes, each of shape (draws, observations)."""
     posterior, of_trials = record.sampled(CALL), bool(record.spec.outcome.trials)
     joint = record.family.left_out(record.training(CALL), posterior, 1)
     assert record.sampling
     rng = np.random.default_rng(record.sampling.seed).spawn(1)[0]  # apart from the sampler's own stream
-    shape = len(posterior.parameters), len(seen.row)
+    shape, weights = (len(posterior.parameters), len(seen.row)), sample_weights(record, rows)
     log_likelihood, replicated = np.empty(shape), np.empty(shape, np.int64)
     for span in spans(len(seen.row), len(posterior.parameters) * len(record.classes)):
         some, counts = rows.take(seen.row[span]), seen.counts[span]
         working, trials = record.working(some.values, len(some)), counts.sum(axis=1)
-        log_odds = record.family.log_odds(posterior.parameters, working)
-        by_class = (
-            categorical.log_probabilities(log_odds) if joint is None else joint(working) + _joint_constant(record)
-        )
+        log_proba = record.log_proba(posterior.parameters, working).mT
+        by_class = log_proba if joint is None else joint(working) + _joint_constant(record)
         own = np.einsum("dkr,rk->dr", by_class, counts) + binomial.log_choose(trials, counts[:, 1])
         log_likelihood[:, span] = seen.weight[span] * own
-        drawn = rng.multinomial(trials, categorical.probabilities(_in_sample(record, log_odds)).mT)
+        # Replicates are of this sample, so known shares give way to those that its design fixed.
+        drawn = rng.multinomial(trials, np.exp(in_the_sample(log_proba.mT, weights)))
         replicated[:, span] = _outcome(drawn, of_trials)
     return log_likelihood, replicated
 

@@ -40,7 +40,7 @@ class Result:
         return {"_record": self._record}  # the rest is cached, and a PyMC model doesn't pickle
 
     def __repr__(self) -> str:
-        return printable(text.summary(self._record, naming=self._naming()))
+        return printable(text.summary(self._record))
 
     def _repr_html_(self) -> str:
         return text.notebook_view(self._record)
@@ -114,7 +114,8 @@ class Result:
     ) -> pd.DataFrame:
         """Odds ratios for a step of `per` (default 1), within each stratum of any moderator (`at` sets those).
 
-        `crude=True` adds each predictor's ratio from a fit on it alone.
+        `crude=True` adds each ratio from a fit on that predictor and its moderators alone. A ratio that LDA or QDA
+        can't vouch for is NaN, and `.attrs["withheld"]` says why.
         """
         return ratios.odds_ratios(self._record, per, at, crude, interval)
 
@@ -287,7 +288,7 @@ class Fit(Result):
 
     def evaluate_loo(self, threshold: float | None = None) -> metrics.Evaluation:
         """Metrics on the training rows, each predicted by the posterior without it."""
-        return loo.whole_loo(self._record).evaluation(self.classes, self._threshold(threshold))
+        return loo.evaluation(self._record, loo.whole_loo(self._record), self._threshold(threshold))
 
     def checks(self) -> list[Check]:
         """Predictive checks of the model and its assumptions, each with `.name`, `.ok` and `.message`."""
@@ -306,7 +307,7 @@ class Fit(Result):
         return prior_checks.prior_predictive(self._record)
 
     def prior_sensitivity(self) -> pd.DataFrame:
-        """Power-scaling sensitivity of each odds ratio, and whether it leans on the prior."""
+        """For each odds ratio: power-scaling sensitivities, its shift and width against the MLE's, and a verdict."""
         return prior_checks.prior_sensitivity(self._record)
 
 

@@ -151,7 +151,7 @@ def test_validate(model, capsys):
     trial(seed=1).assign(x=lambda frame: frame["x"] + 20).to_csv("new.csv", index=False)
     assert main(["validate", "model.nc", "new.csv", "-o", "validation.html"]) == 0
     assert "differ from the training rows in x" in capsys.readouterr().out
-    assert "too high or too low" in Path("validation.html").read_text()
+    assert "too high on average" in Path("validation.html").read_text()
 
 
 def test_help_imports_nothing_heavy():

@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 from support import gaussians, message, trial
 
 import bayeslogit as bl
-from bayeslogit.evaluate.folds import held_out
 from bayeslogit.evaluate.knn import fit_neighbours
+from bayeslogit.evaluate.splits import held_out
 
 
 def chequered(rows):
@@ -129,3 +129,43 @@ def test_compare_tells_rows_apart_when_their_outcomes_are_alike():
 def test_fractional_weights_leak_no_row_into_its_own_training_folds():
     data = gaussians(200, 1, gap=0).assign(w=np.linspace(1, 4, 200))
     assert bl.cross_validate("y ~ x0", data, ["knn"], folds=5, weights="w", seed=1).table["auc"].item() < 0.62
+
+
+def test_compare_takes_a_recoded_column_but_not_another_one():
+    data = trial(90).sort_values("y")
+    fit = bl.fit("y ~ x + g", data, seed=1)
+    recoded = data.assign(x=np.where(data["x"] > 50, "old", "young"), g=data["g"].replace({"c": "b"}))
+    assert len(bl.compare({"a": fit, "b": bl.fit("y ~ x + g", recoded, seed=1)}).table) == 2
+    for name in ("x", "g"):
+        with pytest.raises(bl.InputError, match="same rows"):
+            bl.compare({"a": fit, "b": bl.fit("y ~ x + g", data.assign(**{name: data[name].to_numpy()[::-1]}), seed=1)})
+
+
+@pytest.mark.parametrize("form", ["rows", "weights", "trials"])
+def test_copies_of_a_row_stay_in_one_fold(form):
+    noise = gaussians(120, 3, gap=0)
+    data, options = {
+        "rows": (pd.concat([noise] * 4), {}),
+        "weights": (noise.assign(w=4), {"weights": "w"}),
+        "trials": (noise.assign(y=4 * noise["y"], n=4), {"trials": "n"}),
+    }[form]
+    found = bl.cross_validate("y ~ .", data, ["logistic", "knn"], folds=4, seed=1, draws=250, **options)
+    originals = bl.cross_validate("y ~ .", noise, ["logistic", "knn"], folds=4, seed=1, draws=250)
+    assert found.table["auc"].max() < originals.table["auc"].max() + 0.05
+    assert found.table["log_loss"].min() > originals.table["log_loss"].min() - 0.03
+    assert "one independent one" in message(found, "dependent_rows")
+
+
+def test_copies_give_the_left_out_scores_of_the_originals():
+    data = gaussians(100, 8)
+    once, thrice = (bl.fit("y ~ .", pd.concat([data] * n), seed=1).evaluate_loo().table for n in (1, 3))
+    pd.testing.assert_frame_equal(thrice.loc[["log_loss", "auc"]], once.loc[["log_loss", "auc"]], atol=0.03)
+
+
+def test_overdispersion_crowns_no_noise_but_leaves_a_real_term_its_win():
+    rng = np.random.default_rng(3)
+    data = gaussians(40, 6, gap=0).assign(n=500)
+    data["y"] = rng.binomial(500, 1 / (1 + np.exp(-data["x0"] - rng.normal(0, 0.5, 40))))
+    fits = {terms: bl.fit(f"y ~ {terms}", data, trials="n", seed=1) for terms in ("1", "x0", ".")}
+    assert bl.compare({name: fits[name] for name in ("x0", ".")}).table.index[0] == "x0"
+    assert bl.compare({name: fits[name] for name in ("x0", "1")}).winner == "x0"

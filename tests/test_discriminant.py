@@ -81,7 +81,7 @@ def test_the_posterior_is_the_documented_inverse_wishart():
     posterior = bl.fit("y ~ x + z", data, model="lda", draws=5000, seed=1).idata.posterior
     groups = [part[["x", "z"]].to_numpy() for _, part in data.groupby("y")]
     scatter = sum(len(x) * np.cov(x.T, ddof=0) for x in groups)
-    expected = stats.invwishart(4 + 40, scatter / 40 * (1 + 0.01 * np.eye(2)) + scatter)
+    expected = stats.invwishart(4 + 40, (4 + 40) / 40 * scatter)  # its further rows come to under 0.1 here
     np.testing.assert_allclose(posterior["covariance"].mean(["chain", "draw"]), expected.mean(), rtol=0.01, atol=0.1)
     np.testing.assert_allclose(posterior["covariance"].var(["chain", "draw"]), expected.var(), rtol=0.08)
     spread = [np.diag(expected.mean()) / (len(x) + 0.01) for x in groups]
@@ -113,12 +113,15 @@ def test_a_singular_covariance_has_no_mle_but_a_posterior(model, named):
 
 
 @pytest.mark.parametrize("model", ["lda", "qda"])
-@pytest.mark.parametrize("gap", [0, 2])
-def test_as_many_predictors_as_rows_is_not_overconfident(model, gap):
+@pytest.mark.parametrize(("gap", "correlated"), [(0, False), (2, False), (2, True)])
+def test_as_many_predictors_as_rows_is_not_overconfident(model, gap, correlated):
+    def rows(count, seed):
+        data = gaussians(count, 28, seed, gap)
+        return data.iloc[:, :-1].cumsum(axis=1).assign(y=data["y"]) if correlated else data
+
     excess = []
     for seed in range(3):
-        fit = bl.fit("y ~ .", gaussians(30, 28, seed, gap), model=model, draws=150, seed=1)
-        new = gaussians(600, 28, 99, gap)
+        fit, new = bl.fit("y ~ .", rows(30, seed), model=model, draws=150, seed=1), rows(600, 99)
         p = fit.predict(new)["p[1]"]
         excess.append(np.maximum(p, 1 - p).mean() - ((p > 0.5) == new["y"]).mean())
     assert np.mean(excess) < 0.12
@@ -132,3 +135,55 @@ def test_assumption_checks_fire_only_when_they_should():
     assert codes(bl.mle("y ~ .", gaussians(600, 2, stretch=2), model="lda")) == ["unequal_covariances"]
     assert "'x1'" in message(bl.mle("y ~ .", data.assign(x1=np.exp(data["x1"])), model="qda"), "non_normal")
     assert "'g'" in message(bl.mle("y ~ x + g", trial(), model="lda"), "categorical_predictor")
+
+
+@pytest.mark.parametrize("model", ["lda", "qda"])
+def test_no_row_changes_the_prior_abruptly(model):
+    data, new = gaussians(130, 12), gaussians(400, 12, seed=9)
+    losses = [
+        bl.fit("y ~ .", data[:n], model=model, draws=150, seed=1).evaluate(new).log_loss for n in range(30, 130, 4)
+    ]
+    assert np.abs(np.diff(losses)).max() < 0.05
+    assert max(losses) < np.log(2)
+
+
+def test_taking_rows_out_of_the_statistics_is_leaving_them_out():
+    data = gaussians(40, 3)
+    x, counts = data.iloc[:, :3].to_numpy(), np.eye(2)[data["y"]] * np.arange(1, 41)[:, None]
+    found = bl.likelihood.class_statistics(x, counts).without(x[:9], counts[:9])
+    for ours, expected in zip(found, bl.likelihood.class_statistics(x[9:], counts[9:]), strict=True):
+        np.testing.assert_allclose(ours, expected)
+
+
+@pytest.mark.parametrize("model", ["lda", "qda"])
+@pytest.mark.parametrize("term", ["g", "flag", "visits", "I(x > 60)"])
+def test_what_rests_on_a_discrete_column_is_withheld(model, term, tmp_path):
+    data = trial(800).assign(flag=lambda d: 1 * (d["x"] > 62), visits=np.random.default_rng(0).poisson(0.3, 800))
+    mle = bl.mle(f"y ~ z + {term}", data, model=model)
+    for result in (mle, bl.load(mle.save(tmp_path / "model.nc"))):
+        table = result.odds_ratios()
+        assert list(table.dropna().index) == ["z"]
+        assert all("discrete" in reason for reason in table.attrs["withheld"].values())
+        assert "withheld" in result.sentences()[-1]
+        assert "withheld" in str(result)
+        with pytest.raises(bl.InputError, match="discrete"):
+            result.risks("z", data=data)
+    assert list(mle.odds_ratios(crude=True)["crude_mle"].dropna().index) == ["z"]
+    assert mle.predict(data)["p[1]"].notna().all()
+
+
+@pytest.mark.parametrize("model", ["lda", "qda"])
+def test_no_ratio_is_stated_where_a_class_does_not_reach(model):
+    data = gaussians(300, 2, classes=3)
+    data.loc[data["y"] == 2, "x0"] += 12
+    mle = bl.mle("y ~ .", data, model=model)
+    table, risks = mle.odds_ratios(), mle.risks("x0", [0, 1])["mle"]
+    assert table.loc[1].notna().all(axis=None)
+    assert table.loc[2].isna().all(axis=None)
+    assert (risks[2, "risk[1]"] < 1e-6, np.isnan(risks[2, "ratio[1]"]), risks[1, "ratio[1]"] > 1) == (True,) * 3
+
+
+@pytest.mark.parametrize("model", ["lda", "qda"])
+def test_pymc_takes_the_draws_and_does_not_redraw_them(model):
+    fit = bl.fit("y ~ .", gaussians(100, 2), model=model, draws=100, seed=1)
+    assert {variable.name for variable in fit.pymc_model.free_RVs} <= set(fit.idata.posterior)

@@ -53,13 +53,13 @@ def test_binary_metrics():
     assert found.gain == pytest.approx((gains.mean(), gains.std(ddof=1) / 20))
 
 
-def test_the_auc_error_is_delongs():
-    mle, new = bl.mle("y ~ z", trial()), trial(120, seed=1).round()
+def test_with_plenty_of_rows_the_aucs_interval_is_delongs():
+    mle, new = bl.mle("y ~ z", trial()), trial(3000, seed=1).round()
     p = mle.predict(new)["p[1]"].round(12).to_numpy()
     wins = np.heaviside(p[new["y"] == 1, None] - p[new["y"] == 0], 0.5)
     error = np.sqrt(sum(wins.mean(axis=axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1)))
     row = mle.evaluate(new).table.loc["auc"]
-    assert row["upper"] - row["value"] == pytest.approx(1.959964 * error)
+    assert row["upper"] - row["lower"] == pytest.approx(2 * 1.959964 * error, rel=0.002)
 
 
 def test_metrics_of_three_classes():
@@ -106,9 +106,9 @@ def test_generative_loo_matches_refits_where_the_wrong_weights_fail(model, rows,
     fit = bl.fit("y ~ .", data, model=model, seed=1)
     exact = [-bl.fit("y ~ .", data.drop(i), model=model, seed=i).evaluate(data.loc[[i]]).log_loss for i in range(rows)]
     found, record = fit.loo(), fit._record
-    assert found.elpd == pytest.approx(sum(exact), abs=1.5)
+    assert found.elpd == pytest.approx(sum(exact), abs=1)
     assert not found.warning
-    assert (found.influence_pareto_k > 0.7).any()
+    assert (found.pareto_k == 0).any()  # redone exactly
     piece = record.problem.table.sample
     own = record.log_proba(record.draws(), record.working(piece.values, rows))[:, range(rows), data["y"]]
     wrong = np.log((softmax(smooth(-own.T)[0], axis=1) * np.exp(own.T)).sum(axis=1))

@@ -10,7 +10,7 @@ from support import birthwt_fit, public, trial
 
 import bayeslogit as bl
 from bayeslogit.interpret.quantiles import limits
-from bayeslogit.interpret.wording import number, ratio_text
+from bayeslogit.interpret.wording import auc_parts, number, percent, ratio_text
 
 FORBIDDEN = r"times as likely|times more likely|significan|no effect|\bcaus|leads to|increases|reduces"
 
@@ -143,12 +143,12 @@ def test_sentences_name_the_event_the_comparison_the_step_and_what_is_fixed():
     )
 
 
-def test_crude_ratios_are_one_predictor_fits():
-    data = public("birthwt")
-    table = birthwt_fit().odds_ratios(crude=True)
-    (a, b), (c, d) = pd.crosstab(data["smoke"], data["low"]).to_numpy()
-    assert table.loc["smoke | race=black", "crude_mle"] == pytest.approx(a * d / b / c)
-    assert table.loc["smoke | race=black", "crude_median"] == pytest.approx(a * d / b / c, rel=0.05)
+def test_crude_ratios_are_those_of_two_by_two_tables_within_strata():
+    data, table = public("birthwt"), birthwt_fit().odds_ratios(crude=True)
+    for label, rows, name in (("ui", data, "ui"), ("smoke | race=black", data.query("race == 'black'"), "smoke")):
+        (a, b), (c, d) = pd.crosstab(rows[name], rows["low"]).to_numpy()
+        assert table.loc[label, "crude_mle"] == pytest.approx(a * d / b / c)
+        assert table.loc[label, "crude_median"] == pytest.approx(a * d / b / c, rel=0.15)
 
 
 def test_the_journal_table_counts_events_by_level():
@@ -253,3 +253,48 @@ def test_a_stepped_moderator_has_a_stratum_for_each_step():
     mle = bl.mle("y ~ z * I(x > 62)", trial())
     slope, _, change = mle.coefficients()["mle"][1:]
     np.testing.assert_allclose(np.log(mle.odds_ratios()["mle"].filter(regex="^z")), [slope, slope + change])
+
+
+@pytest.mark.parametrize(
+    ("terms", "expected"),
+    [
+        ('g + I(x * (g == "a"))', ["x | g=a", "x | g=b", "x | g=c"]),
+        ("I(x / 10 + 3 * z)", ["x | z=0"]),
+        ("I(x * z) + poly(x, 1)", ["x | z=0"]),
+        ("I(z / x)", ["x[40 vs 50] | z=0"]),
+        ('x + I(x^2 * (g == "a"))', [f"x[40 vs 50] | g={level}" for level in "abc"]),
+        ("I(x * (x > 45))", ["x[40 vs 50]"]),
+        ("x + x:log(x)", ["x[40 vs 50]"]),
+        ("I(x - mean(x) * sd(x))", ["x"]),
+    ],
+)
+def test_a_predictors_form_is_read_from_the_formula(terms, expected):
+    at = {"x": [50, 40]} | ({"z": 0} if "z" in terms else {})
+    labels = bl.mle(f"y ~ {terms}", trial()).odds_ratios(at=at).index
+    assert [label for label in labels if label.startswith("x")] == expected
+
+
+def test_a_step_within_one_level_is_found_and_is_fixed_in_the_others():
+    mle = bl.mle('y ~ g + I(x > 58 & g == "a")', trial())
+    table = mle.odds_ratios().filter(regex="^x", axis=0)
+    np.testing.assert_allclose(np.log(table["mle"]), [mle.coefficients()["mle"].iloc[-1], 0, 0])
+    assert sum("The formula fixes" in sentence for sentence in mle.sentences()) >= 2
+
+
+def test_a_reversal_needs_a_clear_crude_ratio():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=4000)
+    x = z + rng.normal(size=4000)
+    for confounding, reversed_ in ((0.9, False), (2.0, True)):
+        data = {"x": x, "z": z, "y": rng.binomial(1, expit(confounding * z - 0.44 * x))}
+        mle = bl.mle("y ~ x + z", data)
+        assert (mle.odds_ratios(crude=True).loc["x", "crude_mle_lower"] > 1) == reversed_
+        assert ("opposite" in mle.sentences(crude=True)[0]) == reversed_
+
+
+def test_rounding_changes_no_meaning():
+    assert ratio_text(1.31, 1.0021, 1.7) == "1.31 (1.002 to 1.70)"
+    assert ratio_text(0.8, 0.64, 0.9989) == "0.80 (0.64 to 0.999)"
+    assert ratio_text(2.0001, 1.9992, 2.001) == "2.000 (1.999 to 2.001)"
+    assert [percent(x) for x in (3.7e-4, 0.99996, 0, 1, 1e-9)] == ["0.037%", "99.996%", "0%", "100%", "under 0.0001%"]
+    assert (number(0.04996, 2, [0.05]), auc_parts(0.9997, 0.5002, 1)) == ("0.04996", ["0.9997", "0.5002", "1.000"])

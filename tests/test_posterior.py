@@ -95,7 +95,7 @@ def test_the_strengthened_prior_agrees_with_nuts():
     exact, nuts = (
         bl.fit("y ~ .", gaussians(14, 5), model="qda", sampler=sampler, seed=1) for sampler in ("auto", "nuts")
     )
-    assert "stronger than usual" in exact._record.posterior.prior
+    assert "vouch for uncorrelated" in exact._record.posterior.prior
     for name in ("mean", "covariance"):
         assert_same_posterior(exact.idata.posterior[name], nuts.idata.posterior[name])
 
@@ -233,7 +233,7 @@ def test_rounding_never_puts_a_figure_on_its_limit(monkeypatch):
 
 
 def test_a_poor_pilot_goes_to_nuts():
-    fit = bl.fit("y ~ .", gaussians(50, 45, gap=4), seed=1)
+    fit = bl.fit("y ~ .", gaussians(50, 45, gap=4), prior=bl.priors.Normal(), seed=1)
     assert (fit.diagnostics.sampler, fit.diagnostics.ok) == ("nuts", True)
     assert "pilot" in fit.diagnostics.history[0]
     assert {"divergences", "e_bfmi"} <= set(fit.diagnostics.figures)

@@ -8,6 +8,7 @@ from support import assert_same_posterior, birthwt_fit, trial
 import bayeslogit as bl
 from bayeslogit.evaluate import prior_checks
 from bayeslogit.interpret.coefficients import coefficient_draws
+from bayeslogit.posterior.priors import as_prior
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:PyTensor could not link:UserWarning", "ignore:Numba will use:UserWarning"
@@ -32,7 +33,46 @@ def test_an_odds_ratio_range_is_the_priors_95_percent_range():
     draws = prior_coefficients(bl.fit("y ~ x * g + z", trial(), prior=prior, seed=1))
     np.testing.assert_allclose(np.exp(10 * draws["x"].quantile([0.025, 0.975])), [0.5, 4], rtol=0.06)
     np.testing.assert_allclose(np.exp(draws["g[c]"].quantile([0.025, 0.975])), [0.9, 1.1], rtol=0.01)
-    assert draws["z"].std() == pytest.approx(2.5 / trial()["z"].std(), rel=0.05)
+    assert draws["z"].std() == pytest.approx((16 / 4) ** 0.5 / trial()["z"].std(), rel=0.05)
+
+
+def test_the_default_prior_shares_a_variance_of_16_among_the_terms():
+    rng = np.random.default_rng(0)
+    data = sparse(400, 8).assign(rare=1 * (np.arange(400) < 8), g=rng.choice(list("abcd"), 400))
+    data["k"] = rng.integers(3, size=400)
+    terms = "x0 + x1 + x2 + x3 + x4 + x5 + cr(x6, df=3) + x7 + rare + g"
+    design = np.column_stack([data["g"] == level for level in "bcd"])
+    for outcome in ("y", "k"):
+        draws = prior_coefficients(bl.fit(f"{outcome} ~ {terms}", data, draws=100, seed=1))
+        draws = draws if outcome == "y" else draws[2]
+        assert (draws["x0"] * data["x0"].std()).std() == pytest.approx(1.6**0.5, rel=0.04)
+        assert draws["rare"].std() == pytest.approx(2.5, rel=0.04)
+        assert (draws.filter(like="g[") @ design.T).var(axis=1).mean() == pytest.approx(1.6, rel=0.06)
+    two = prior_coefficients(bl.fit("y ~ x0 + x1", data, draws=100, seed=1))
+    assert (two["x0"] * data["x0"].std()).std() == pytest.approx(2.5, rel=0.04)
+
+
+def test_wild_values_and_origins_do_not_tighten_the_cap():
+    data = sparse(300, 7)
+    wild = data.assign(x0=data["x0"].mask(data.index == 0, 1e4), x1=data["x1"] + 1000)
+    first, second = (prior_coefficients(bl.fit("y ~ .", one, draws=100, seed=1)).std() for one in (data, wild))
+    np.testing.assert_allclose(second[1:], first[1:], rtol=0.06)
+
+
+@pytest.mark.parametrize("prior", [bl.priors.Ridge(), bl.priors.Normal(0.1)], ids=["ridge", "tight"])
+def test_a_prior_that_erases_a_result_is_named(prior):
+    rng = np.random.default_rng(5)
+    data = sparse(300, 25).assign(e=rng.integers(2, size=300))
+    data["y"] = rng.binomial(1, special.expit(1.2 * data["e"] - 0.5))
+    assert bl.fit("y ~ .", data, prior=prior, chains=2, seed=1).prior_sensitivity().loc["e", "leans_on_prior"]
+
+
+def test_a_flat_prior_gets_a_report_and_others_their_parameters(tmp_path):
+    prior = {"x": pm.Flat.dist(), "z": pm.Laplace.dist(0, 0.5)}
+    page = bl.fit("y ~ x + z", trial(), prior=prior, chains=2, seed=1).report(tmp_path / "r.html").read_text()
+    assert "x is Flat; z is Laplace(0, 0.5)" in page
+    assert "A flat prior expects nothing" in page
+    assert "Gamma(shape=2, scale=0.25)" in as_prior(pm.Gamma.dist(2, 4)).describe()
 
 
 def test_a_tight_prior_shrinks_and_is_named_by_the_sensitivity_check():

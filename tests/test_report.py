@@ -140,7 +140,7 @@ def test_a_wide_report_stays_readable(tmp_path):
         (lambda: bl.mle("y ~ x", {"x": range(10), "y": np.arange(10) > 4}), "Separation", "times as high"),
         (
             lambda: bl.fit("y ~ x", {"x": range(10), "y": np.arange(10) > 4}, sampler="nuts", seed=1),
-            "lean on the prior",
+            "1 of 1 results leans on it",
             "agree:",
         ),
         (lambda: bl.fit("y ~ x", trial(), case_control=True, seed=1), "Withheld", "percentage points"),

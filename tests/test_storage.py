@@ -270,12 +270,7 @@ def test_any_edit_of_the_description_gives_a_model_or_an_error(saved):
             continue
         opened += 1
         assert len(loaded.predict(NEW)) == 5
-        try:
-            shown = str(loaded)
-        except bl.InputError as error:  # an edited summary can call for a ratio whose profile limits weren't saved
-            assert "limits that were worked out at saving" in str(error)
-        else:
-            assert loaded.formula in shown
+        assert loaded.formula in str(loaded)
     assert 10 < opened < 90
 
 

@@ -17,6 +17,10 @@ INTERVALS = ("profile", "wald")
 NUDGE = 1e-6  # standard errors, for the delta method's derivatives
 
 
+class UnsavedLimits(InputError):
+    """Profile limits that a saved model lacks."""
+
+
 class Estimates(NamedTuple):
     """Quantities with their standard errors and 95% limits."""
 
@@ -97,7 +101,7 @@ class Estimate:
         new = {key: i for i, key in enumerate(keys) if len(self.known.get(key, ())) < needed}
         if new:
             if self.summit is None:
-                raise InputError(
+                raise UnsavedLimits(
                     "A saved model keeps only the likelihood limits that were worked out at saving. "
                     'Pass interval="wald", or fit the model again.'
                 )

@@ -5,23 +5,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from bayeslogit.blocks import Array, Blocks
 from bayeslogit.estimation.newton import along, maximise
 from bayeslogit.estimation.objective import LogLikelihood, Rows
-from bayeslogit.estimation.profile import Z95
+from bayeslogit.evaluate.intervals import auc_limits, wilson, with_odds_times
 from bayeslogit.likelihood import binomial
-
-
-def wilson(hits: ArrayLike, trials: ArrayLike) -> Array:
-    """A proportion with Wilson's 95% limits, shape (3, ...). NaN where there are no trials."""
-    x, n = np.asarray(hits, float), np.asarray(trials, float)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        share = x / n
-        reach = Z95 * np.sqrt(np.maximum(x * (1 - share), 0) + Z95**2 / 4)
-        return np.array([share, *((x + Z95**2 / 2 + sign * reach) / (n + Z95**2) for sign in (-1, 1))]).clip(0, 1)
 
 
 def quantile_bins(ordered_trials: Array, count: int) -> NDArray[np.intp]:
@@ -41,15 +32,31 @@ class Scores:
     log_odds: Array
     events: Array
     others: Array
+    weight: float = 1.0  # how many others an event stands for, in a sample whose shares were set by design
+    dependence: float = 1.0  # how many trials say as much as one independent one
 
     @staticmethod
-    def tally(log_odds: Array, events: Array, others: Array) -> "Scores":
+    def tally(log_odds: Array, events: Array, others: Array, weight: float) -> "Scores":
         distinct, at = np.unique(log_odds, return_inverse=True)
-        return Scores(distinct, np.bincount(at, events, len(distinct)), np.bincount(at, others, len(distinct)))
+        return Scores(distinct, np.bincount(at, events, len(distinct)), np.bincount(at, others, len(distinct)), weight)
 
     @staticmethod
     def merged(parts: list["Scores"]) -> "Scores":
-        return Scores.tally(*np.hstack([[part.log_odds, part.events, part.others] for part in parts]))
+        log_odds, events, others = np.hstack([[part.log_odds, part.events, part.others] for part in parts])
+        return Scores.tally(log_odds, events, others, parts[0].weight)
+
+    @property
+    def sample_log_odds(self) -> Array:
+        """Of being an event, for a row that was sampled."""
+        return self.log_odds - np.log(self.weight)
+
+    @property
+    def share(self) -> float:
+        """Of events, in the population."""
+        return float(self.weight * self.events.sum() / (self.weight * self.events.sum() + self.others.sum()))
+
+    def _proportion(self, hits: Array, trials: Array | float) -> Array:
+        return wilson(hits / self.dependence, trials / self.dependence)
 
     @cached_property
     def called(self) -> tuple[Array, Array]:
@@ -62,44 +69,59 @@ class Scores:
             beaten = (np.cumsum(self.others) - self.others / 2) / self.others.sum()
             return beaten, 1 - (np.cumsum(self.events) - self.events / 2) / self.events.sum()
 
-    def auc(self) -> tuple[float, float]:
-        """The area under the ROC curve, with DeLong's standard error."""
+    def _above(self, thresholds: Array) -> tuple[Array, Array]:
+        """True and false positives when the event is called from each threshold on."""
+        at = len(self.log_odds) - np.searchsorted(self.log_odds, logit(thresholds) - 1e-9)
+        return self.called[0][at], self.called[1][at]
+
+    def confusion(self, threshold: float) -> Array:
+        true, false = self._above(np.array(threshold))
+        return np.array([[self.others.sum() - false, false], [self.events.sum() - true, true]]).clip(0)
+
+    def auc(self) -> Array:
+        """The area under the ROC curve, with its 95% limits."""
         if not (self.events.sum() and self.others.sum()):
-            return np.nan, np.nan
+            return np.full(3, np.nan)
         sides = list(zip((self.events, self.others), self.placements(), strict=True))
-        area = float(np.average(sides[0][1], weights=self.events))
-        variances = [n @ (x - area) ** 2 / n.sum() / (n.sum() - 1) if n.sum() > 1 else np.nan for n, x in sides]
-        return area, float(np.sqrt(sum(variances)))
+        area = float(np.clip(np.average(sides[0][1], weights=self.events), 0, 1))
+        delong = sum(n @ (x - area) ** 2 / n.sum() / (n.sum() - 1) if n.sum() > 1 else np.nan for n, x in sides)
+        events, others = (float(n.sum()) / self.dependence for n in (self.events, self.others))
+        return auc_limits(area, float(delong) * self.dependence, events, others)
 
     def roc(self) -> pd.DataFrame:
         true, false = self.called
         return pd.DataFrame(
             {"threshold": np.append(np.inf, expit(self.log_odds[::-1]))}
-            | _with_limits("false_positive_rate", wilson(false, false[-1]))
-            | _with_limits("sensitivity", wilson(true, true[-1]))
+            | _with_limits("false_positive_rate", self._proportion(false, false[-1]))
+            | _with_limits("sensitivity", self._proportion(true, true[-1]))
         )
 
     def precision_recall(self) -> pd.DataFrame:
         true, false = (counts[1:] for counts in self.called)
         return pd.DataFrame(
             {"threshold": expit(self.log_odds[::-1])}
-            | _with_limits("recall", wilson(true, true[-1]))
-            | _with_limits("precision", wilson(true, true + false))
+            | _with_limits("recall", self._proportion(true, true[-1]))
+            | _with_limits("precision", with_odds_times(self._proportion(true, true + false), self.weight))
         )
 
-    def calibration(self) -> pd.DataFrame:
+    def bins(self) -> NDArray[np.intp]:
         trials = self.events + self.others
-        bins = quantile_bins(trials, int(np.clip(trials.sum() // 25, 3, 10)))
-        size, expected, events = (np.bincount(bins, x) for x in (trials, trials * expit(self.log_odds), self.events))
-        observed, lower, upper = wilson(events, size)
-        return pd.DataFrame(
-            {"predicted": expected / size, "observed": observed, "lower": lower, "upper": upper, "n": size}
-        )
+        return quantile_bins(trials, int(np.clip(trials.sum() // 25, 3, 10)))
+
+    def sums(self, groups: NDArray[np.intp]) -> list[Array]:
+        """In each group of scores: the events, the trials, the expected events and their variance."""
+        trials, p = self.events + self.others, expit(self.sample_log_odds)
+        return [np.bincount(groups, x).astype(float) for x in (self.events, trials, trials * p, trials * p * (1 - p))]
+
+    def calibration(self) -> pd.DataFrame:
+        events, size, expected, _ = self.sums(self.bins())
+        shares = with_odds_times(np.vstack([expected / size, self._proportion(events, size)]), self.weight)
+        return pd.DataFrame(shares.T, columns=["predicted", "observed", "lower", "upper"]).assign(n=size)
 
     def recalibration(self) -> Array:
         """The shift and the slope that would correct the log-odds (ideally 0 and 1), each with its standard error."""
-        design = np.column_stack([np.ones(len(self.log_odds)), self.log_odds])
-        rows = Blocks[Rows]([Rows(design, np.column_stack([self.others, self.events]))])
+        design = np.column_stack([np.ones(len(self.log_odds)), self.sample_log_odds])
+        rows = Blocks[Rows]([Rows(design, np.column_stack([self.others, self.events]) / self.dependence)])
         likelihood, found = LogLikelihood(binomial.RESPONSE, rows, 2), np.full((2, 2), np.nan)
         if self.events.any() and self.others.any():
             shift = maximise(along(likelihood, np.array([0.0, 1.0]), np.eye(2)[:, :1]), np.zeros(1))
@@ -112,14 +134,18 @@ class Scores:
 
     def decision_curve(self, thresholds: Array) -> pd.DataFrame:
         """Net benefit: true positives, less false ones weighted by the threshold's odds, for each trial."""
-        above = len(self.log_odds) - np.searchsorted(self.log_odds, logit(thresholds) - 1e-9)
-        (true, false), harm = (
-            (counts / (self.events + self.others).sum() for counts in self.called),
-            np.exp(logit(thresholds)),
+        (true, false), harm = self._above(thresholds), np.exp(logit(thresholds))
+        trials, events = (self.events + self.others).sum(), self.events.sum()
+        scale = trials / (trials + (self.weight - 1) * events)
+        gains, costs = (
+            scale * self.weight * self._proportion(true, trials),
+            scale * harm * self._proportion(false, trials),
         )
-        benefit = true[above] - harm * false[above]
-        variance = np.maximum(true[above] + harm**2 * false[above] - benefit**2, 0) / (self.events + self.others).sum()
-        limits = {"lower": benefit - Z95 * np.sqrt(variance), "upper": benefit + Z95 * np.sqrt(variance)}
+        benefit = gains[0] - costs[0]
+        # Newcombe's limits for a difference, from those of its two sides.
+        lower = benefit - np.hypot(gains[0] - gains[1], costs[2] - costs[0])
+        upper = benefit + np.hypot(gains[2] - gains[0], costs[0] - costs[1])
+        everyone = self.share - harm * (1 - self.share)
         return pd.DataFrame(
-            {"threshold": thresholds, "net_benefit": benefit, **limits, "treat_all": true[-1] - harm * false[-1]}
+            {"threshold": thresholds, "net_benefit": benefit, "lower": lower, "upper": upper, "treat_all": everyone}
         )

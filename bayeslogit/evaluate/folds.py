@@ -7,16 +7,19 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice, unknown
+from bayeslogit.evaluate.dependence import Dependence, copies, dependence
 from bayeslogit.evaluate.knn import MAX_POINTS, Neighbours, fit_neighbours
-from bayeslogit.evaluate.metrics import cell_counts
-from bayeslogit.evaluate.ranking import Entry, Ranking, rank
+from bayeslogit.evaluate.pooling import Fold, reference_rows
+from bayeslogit.evaluate.ranking import ALIKE, Entry, Ranking, Scored, rank
+from bayeslogit.evaluate.splits import MAX_TRIALS, held_out, whole_counts
+from bayeslogit.evaluate.tallies import cell_counts
 from bayeslogit.families import FAMILIES, Family, Options, choose_family
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record, maximised, with_posterior
+from bayeslogit.interpret.population import class_weights, in_the_sample, known_shares
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.progress import progress
@@ -25,25 +28,7 @@ from bayeslogit.tables import Piece, Table
 BASELINE = "knn"
 SCORING_DRAWS = 1000
 
-
-def _units(counts: Array) -> NDArray[np.int64]:
-    """Fractional weights aren't counts of anything. Split, such a row would be scored by its own copies."""
-    return (counts > 0 if (counts % 1).any() else counts).astype(np.int64)
-
-
-def held_out(counts: Array, folds: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Each fold's counts. Trials are dealt out class by class, so a row of counts is split between folds."""
-    units = _units(counts)
-    left, sizes, dealt = units.copy(), [], 0
-    for total in units.sum(axis=0):  # each class's remainder starts where the last one's ended
-        sizes.append(total // folds + ((np.arange(folds) - dealt) % folds < total % folds))
-        dealt += total
-    for fold in np.transpose(sizes):
-        taken = np.column_stack(
-            [rng.multivariate_hypergeometric(n, size) for n, size in zip(left.T, fold, strict=True)]
-        )
-        left -= taken
-        yield counts * (taken / np.maximum(units, 1))
+type Answers = dict[str, Fold | None]  # by method; None where it has no answer to be trusted
 
 
 def _contenders(models: Sequence[str] | str, classes: int) -> dict[str, Family[Any] | None]:
@@ -62,7 +47,7 @@ def _contenders(models: Sequence[str] | str, classes: int) -> dict[str, Family[A
 
 def _check(table: Table, folds: object) -> None:
     refuse_remote(table, "Cross-validation")
-    units = _units(table.sample.counts).sum(axis=0)
+    units = whole_counts(table.sample.counts).sum(axis=0)
     if not isinstance(folds, Integral) or not 2 <= int(folds) <= min(int(units.sum()), 1000):
         raise InputError(f"folds is {folds!r}. Give a whole number from 2 to {min(units.sum(), 1000):,.0f}.")
     if units.min() < 2:
@@ -71,36 +56,72 @@ def _check(table: Table, folds: object) -> None:
             f"'{outcome.name}' is '{outcome.classes[units.argmin()]}' only once, so one fold couldn't learn it. "
             "Merge it with another, or leave its row out."
         )
-    if units.max() >= 1e9:
+    if units.max() >= MAX_TRIALS:
         raise InputError("Folds can split at most a billion trials of a class.")
 
 
-def _score(fit: Record | Neighbours, training: Table, tested: Piece) -> dict[str, Array | None]:
-    """Each method's log probabilities for the tested rows; None where it has no answer to be trusted."""
+def _dependence(table: Table, folds: int) -> Dependence:
+    """Judged by the plain regression. Units stay whole only if there are enough to learn the model without some."""
+    piece, columns, counted = table.sample, len(table.spec.columns), bool(table.spec.outcome.trials)
+    if (copied := copies(piece, columns)) is None and not counted:
+        return Dependence()
+    mle = maximised(table, choose_family("auto", len(table.totals)), Options())
+    if mle.estimate.parameters is None:
+        return Dependence()
+    found = dependence(
+        piece, np.exp(log_mean_proba(mle, mle.estimate.parameters[None], piece)), columns, counted, copied
+    )
+    if found.units is None:
+        return found
+    with_each_class = min(len(np.unique(found.units[trials > 0])) for trials in piece.counts.T)
+    enough = found.units.max() + 1 >= max(folds, 2 * columns) and with_each_class > 1
+    return found if enough else found._replace(units=None)
+
+
+def _score(fit: Record | Neighbours, table: Table, held: Array) -> Answers:
+    """Of a fold's cells and of the reference rows, as probabilities for a row of this sample."""
+    tested, reference = table.sample.take(np.nonzero(held)[0]), reference_rows(table.sample)
+
+    def fold(fit: Record | Neighbours) -> Fold:
+        def log_proba(rows: Piece) -> Array:
+            if isinstance(fit, Neighbours):
+                return fit.log_proba(table.spec.design(rows.values, len(rows)))
+            weights = class_weights(known_shares(fit), table.totals)
+            return in_the_sample(log_mean_proba(fit, fit.draws(SCORING_DRAWS), rows), weights)
+
+        return Fold(log_proba(tested), cell_counts(held), log_proba(reference))
+
     if isinstance(fit, Neighbours):
-        return {"": fit.log_proba(training.spec.design(tested.values, len(tested)))}
-    mle = replace(fit, posterior=None)
+        return {"": fold(fit)}
     return {
-        "mle": log_mean_proba(mle, mle.draws(), tested) if mle.estimate.exists else None,
-        "posterior": log_mean_proba(fit, fit.draws(SCORING_DRAWS), tested) if fit.trusted else None,
+        "mle": fold(replace(fit, posterior=None)) if fit.estimate.exists else None,
+        "posterior": fold(fit) if fit.trusted else None,
     }
 
 
 def _whole_fits(
-    table: Table, contenders: dict[str, Family[Any] | None], options: Options, sampling: Sampling
+    table: Table, contenders: dict[str, Family[Any] | None], options: Options, sampling: Sampling, independent: bool
 ) -> dict[str, Record | Neighbours]:
-    return {name: _fit(family, table, options, sampling) for name, family in contenders.items()}
+    return {name: _fit(family, table, options, sampling, independent) for name, family in contenders.items()}
 
 
-def _fit(family: Family[Any] | None, table: Table, options: Options, sampling: Sampling) -> Record | Neighbours:
+def _fit(
+    family: Family[Any] | None, table: Table, options: Options, sampling: Sampling, independent: bool
+) -> Record | Neighbours:
     """`prior=` is for regressions, and `covariance=` and `shares=` for generative models."""
     if family is None:
-        return fit_neighbours(table.spec.design(table.sample.values, table.n_rows), table.sample.counts)
+        return fit_neighbours(table.spec.design(table.sample.values, table.n_rows), table.sample.counts, independent)
     mle = maximised(table, family, options if family.generative else Options())
     return with_posterior(mle, replace(sampling, prior=None) if family.generative else sampling)
 
 
-def _entries(model: str, by_fold: list[dict[str, Array | None]], notices: list[Notice]) -> Iterator[Entry]:
+def _scored(folds: list[Fold]) -> Scored:
+    log_proba, counts = np.concatenate([fold.held for fold in folds]), np.concatenate([fold.counts for fold in folds])
+    common = np.log(np.mean([np.exp(fold.reference) for fold in folds], axis=0).clip(1e-300))
+    return Scored(log_proba, log_proba[counts > 0], folds, common)
+
+
+def _entries(model: str, by_fold: list[Answers], notices: list[Notice]) -> Iterator[Entry]:
     for method in by_fold[0]:
         scored = [part for fold in by_fold if (part := fold[method]) is not None]
         name, missing = f"{model} {method}".strip(), len(by_fold) - len(scored)
@@ -115,7 +136,7 @@ def _entries(model: str, by_fold: list[dict[str, Array | None]], notices: list[N
         yield Entry(
             name,
             model,
-            None if missing else np.concatenate(scored),
+            None if missing else _scored(scored),
             {"model": model, "method": method or model, **counts},
         )
 
@@ -124,22 +145,23 @@ def cross_validate(
     table: Table, models: Sequence[str] | str, folds: int, options: Options, sampling: Sampling
 ) -> Ranking:
     _check(table, folds)
-    contenders, classes, notices = (
-        _contenders(models, len(table.totals)),
-        table.spec.outcome.classes,
-        list(table.notices),
-    )
-    scores: dict[str, list[dict[str, Array | None]]] = {name: [] for name in contenders}
+    contenders, notices = _contenders(models, len(table.totals)), list(table.notices)
+    tied, by_design = _dependence(table, folds), options.shares is not None
+    independent = tied.units is None
+    notices += [*tied.notices, *[ALIKE] * by_design]
+    scores: dict[str, list[Answers]] = {name: [] for name in contenders}
     rng, counts, refusals = np.random.default_rng(sampling.seed), [], {}
     with progress("Cross-validating", folds) as reach:
-        for fold, held in enumerate(held_out(table.sample.counts, folds, rng), 1):
-            row, training = np.nonzero(held)[0], table.with_counts(table.sample.counts - held)
+        for fold, held in enumerate(held_out(table.sample.counts, folds, rng, tied.units), 1):
+            training = table.with_counts(table.sample.counts - held)
+            if not training.totals.all():
+                raise InputError("One fold holds every row of a class, so the others can't learn it. Use more folds.")
             counts.append(cell_counts(held))
             each = replace(sampling, seed=int(rng.integers(2**31)))
             for name in list(scores):
                 try:
                     scores[name].append(
-                        _score(_fit(contenders[name], training, options, each), training, table.sample.take(row))
+                        _score(_fit(contenders[name], training, options, each, independent), table, held)
                     )
                 except InputError as error:  # one model's limits needn't cost the comparison of the others
                     refusals[name] = error
@@ -153,8 +175,11 @@ def cross_validate(
     if BASELINE in scores and table.n_rows > MAX_POINTS:
         notices.append(Notice("knn_sample", f"KNN draws its neighbours from at most {MAX_POINTS:,} training rows."))
     notices.sort(key=lambda notice: notice.code != "diagnostics")
-    ranked, winner, verdict, evaluations = rank(entries, np.concatenate(counts), classes, "held-out rows")
-    method = f"{folds}-fold stratified cross-validation, seed {sampling.seed}"
+    ranked, winner, verdict, evaluations = rank(
+        entries, np.concatenate(counts), table, "held-out rows", tied.factor, by_design
+    )
+    together = "" if independent else " that keeps dependent observations together"
+    method = f"{folds}-fold stratified cross-validation{together}, seed {sampling.seed}"
     trusted = all(notice.code != "diagnostics" for notice in notices)
-    fits = partial(_whole_fits, table, contenders, options, sampling)
+    fits = partial(_whole_fits, table, contenders, options, sampling, independent)
     return Ranking(ranked, winner, verdict, method, evaluations, tuple(notices), table, trusted, fits)

@@ -44,8 +44,8 @@ class Neighbours:
         return np.concatenate([block(span) for span in spans(len(design), count * self.counts.shape[1])])
 
 
-def fit_neighbours(design: Array, counts: Array) -> Neighbours:
-    """Choose k by leaving out one trial at a time."""
+def fit_neighbours(design: Array, counts: Array, independent: bool = True) -> Neighbours:
+    """Choose k by leaving out one trial at a time or, unless they are `independent`, all those at one point."""
     from sklearn.neighbors import NearestNeighbors
 
     points, at = np.unique(design, axis=0, return_inverse=True)
@@ -67,11 +67,16 @@ def fit_neighbours(design: Array, counts: Array) -> Neighbours:
     row, k, cells = row[tried], k[tried], np.arange(len(tried))
     found = index.kneighbors(scaled[row], min(len(points), CHOICES[-1] + 1), return_distance=False)
     near = counts[found]
-    near[cells, :, k] -= (found == row[:, None]) * np.minimum(counts[row, k], 1)[:, None]
+    if independent:
+        near[cells, :, k] -= (found == row[:, None]) * np.minimum(counts[row, k], 1)[:, None]
+    else:
+        near[found == row[:, None]] = 0
+    # Where trials come in batches, k must count whole batches to reach as many points.
+    choices = [choice * (1 if independent else float(trials.mean())) for choice in CHOICES]
     shares = counts.sum(axis=0) / counts.sum()
 
-    def loss(choice: int) -> float:
+    def loss(choice: float) -> float:
         votes = _votes(near, choice)
         return float(-counts[row, k] @ np.log(_smoothed(votes, shares)[cells, k]))
 
-    return Neighbours(centre, scale, index, counts, min(CHOICES, key=loss))
+    return Neighbours(centre, scale, index, counts, min(choices, key=loss))

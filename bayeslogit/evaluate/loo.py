@@ -4,26 +4,37 @@ The weights undo whatever a trial put into the likelihood, which for a generativ
 is always log p(y | x), so any two models can be compared.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logsumexp
+from scipy import sparse
+from scipy.special import log_softmax, logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, one_blas_thread, spans
-from bayeslogit.evaluate.metrics import Evaluation, cell_counts, mean_and_error, tally
-from bayeslogit.evaluate.psis import smooth
+from bayeslogit.estimation.objective import Rows
+from bayeslogit.evaluate import pooling
+from bayeslogit.evaluate.dependence import Dependence, copies, dependence
+from bayeslogit.evaluate.intervals import mean_and_error
+from bayeslogit.evaluate.metrics import Evaluation
+from bayeslogit.evaluate.psis import reliable_k, smooth
+from bayeslogit.evaluate.splits import held_out
+from bayeslogit.evaluate.tallies import cell_counts, tally
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record, refit
+from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.likelihood.categorical import log_probabilities
-from bayeslogit.posterior.diagnostics import MAX_PARETO_K
 from bayeslogit.tables import Piece
 
 SMOOTHED_CELLS = 10_000  # past this many, only so many get every draw and Pareto smoothing
 ROUGH_DRAWS, REDO_DRAWS, REFITS = 200, 4000, 10
+# A generative prior is made from the rows, which the weights don't undo. That shows from about this much influence.
+REDO_INFLUENCE, MOST_REDONE = 0.3, 300
+FOLDS, MOST_REPEATS, DEALT_CELLS = 10, 20, 20_000  # for ranks: small tables are dealt out again and again
+SOURCE = "rows left out of the fit"
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,9 @@ class LeftOut:
     pareto_k: Array  # NaN for cells outside the subsample
     influence: Array  # about how many posterior standard deviations the trial moves the fit
     redone: NDArray[np.bool_]  # by exact draws or a refit, so that Pareto k no longer matters
+    good_k: float  # the Pareto k up to which so many draws are enough
+    folds: list[pooling.Fold]  # for ranks, which leaving out single trials would wreck
+    dependence: Dependence
     correction: tuple[float, float] = (0, 0)  # for each trial outside the subsample, and its standard error
 
     @property
@@ -48,21 +62,34 @@ class LeftOut:
         return values[np.arange(len(self.k)), self.k]
 
     @property
-    def elpd(self) -> Array:
-        return self.own(self.log_proba) + self.correction[0] * np.isnan(self.pareto_k)
-
-    @property
     def unreliable(self) -> NDArray[np.bool_]:
-        return (self.pareto_k > MAX_PARETO_K) & ~self.redone
+        return (self.pareto_k > self.good_k) & ~self.redone
 
     @property
     def counts(self) -> Array:
         return cell_counts(self.piece.counts)
 
-    def evaluation(self, classes: tuple[Any, ...], threshold: float = 0.5) -> Evaluation:
-        return Evaluation(
-            classes, tally(self.log_proba, self.counts, threshold), threshold, "rows left out one at a time"
-        )
+    def without_fellows(self, factor: float) -> Array:
+        """Where `factor` trials say as much as one, leaving out them all moves the log-odds that many times as far."""
+        if factor == 1:
+            return self.log_proba
+        return log_softmax(self.fitted + factor * (self.log_proba - self.fitted), axis=1)
+
+    def elpd(self, factor: float, weights: Array | None) -> Array:
+        """Each cell's score as a row of this sample, whose classes have these weights."""
+        scores = self.own(in_the_sample(self.without_fellows(factor), weights))
+        return scores + factor * self.correction[0] * np.isnan(self.pareto_k)
+
+    def n_parameters(self, factor: float, weights: Array | None) -> float:
+        """The effective number: how much better the trials are fitted than predicted."""
+        return float(self.trials @ (self.own(in_the_sample(self.fitted, weights)) - self.elpd(factor, weights)))
+
+
+class _Reweighed(NamedTuple):
+    left_out: Array
+    fitted: Array
+    pareto_k: Array
+    influence: Array
 
 
 def _log_means(log_weights: Array, log_proba: Array) -> Array:
@@ -71,16 +98,19 @@ def _log_means(log_weights: Array, log_proba: Array) -> Array:
     return np.log(means) if means.min(initial=1) > 1e-290 else logsumexp(log_weights[..., None] + log_proba, axis=0)
 
 
-def _reweigh(record: Record, piece: Piece, row: Any, k: Any, most: float) -> tuple[Array, Array, Array, Array]:
-    """The left-out and fitted log probabilities, Pareto k and influence. Only the full set of draws is smoothed."""
+def _reweigh(
+    record: Record, piece: Piece, row: NDArray[np.intp], k: NDArray[np.intp], most: float, dealt: sparse.csr_array
+) -> tuple[_Reweighed, Array]:
+    """Only the full set of draws is smoothed.
+
+    Also how far the parameters move without each fold's trials, `dealt` (cells, folds): the sum of the trials' moves.
+    """
     posterior = record.sampled("LOO")
     every = max(1, int(len(posterior.parameters) // most)) if np.isfinite(most) else 1
-    parameters, removed = (
-        posterior.parameters[::every],
-        record.family.left_out(record.training("LOO"), posterior, every),
-    )
+    parameters = posterior.parameters[::every]
+    removed = record.family.left_out(record.training("LOO"), posterior, every)
 
-    def tile(working: Array, classes: Any, amount: Array) -> list[Array]:
+    def tile(working: Array, classes: NDArray[np.intp], amount: Array) -> tuple[_Reweighed, Array]:
         log_proba, cells = record.log_proba(parameters, working), np.arange(len(working))
         weights: Array = -amount * (log_proba if removed is None else removed(working).mT)[:, cells, classes]
         influence = weights.std(axis=0)
@@ -88,41 +118,89 @@ def _reweigh(record: Record, piece: Piece, row: Any, k: Any, most: float) -> tup
         if np.isinf(most):
             by_cell, shapes = smooth(weights.T)
             weights = by_cell.T
-        weights -= weights.max(axis=0)
-        weights -= np.log(np.exp(weights).sum(axis=0))
+        weights = log_softmax(weights, axis=0)
         even = np.full_like(weights[:, :1], -np.log(len(parameters)))
-        return [_log_means(weights, log_proba), _log_means(even, log_proba), shapes, influence]
+        found = _Reweighed(_log_means(weights, log_proba), _log_means(even, log_proba), shapes, influence)
+        return found, (np.exp(weights) - np.exp(even)) / amount
 
-    def block(span: slice) -> list[list[Array]]:
+    def block(span: slice) -> tuple[list[_Reweighed], Array]:
         some, classes = piece.take(row[span]), k[span]
         working, amount = record.working(some.values, len(some)), np.minimum(piece.counts[row[span], classes], 1)
-        return [tile(working[t], classes[t], amount[t]) for t in spans(len(some), len(parameters), TILE_CELLS)]
+        runs = spans(len(some), len(parameters), TILE_CELLS)
+        found, changes = zip(*(tile(working[run], classes[run], amount[run]) for run in runs), strict=True)
+        return list(found), dealt[span].T @ np.hstack(changes).T
 
-    blocks = in_threads(block, spans(len(row), max(len(parameters) // 2, len(record.spec.columns))), "Leaving rows out")
-    left_out, fitted, shapes, influence = map(np.concatenate, zip(*chain.from_iterable(blocks), strict=True))
-    return left_out, fitted, shapes, influence
+    parts: list[_Reweighed] = []
+    changes = np.zeros((dealt.shape[1], len(parameters)))
+    blocks = spans(len(row), max(len(parameters) // 2, len(record.spec.columns)))
+    for found, change in in_threads(block, blocks, "Leaving rows out"):
+        parts, changes = parts + found, changes + change
+    return _Reweighed(*map(np.concatenate, zip(*parts, strict=True))), np.tensordot(changes, parameters, 1)
 
 
-def _importance_sample(record: Record, piece: Piece, most: int) -> LeftOut:
+def _importance_sample(
+    record: Record, piece: Piece, most: int, dealt: sparse.csr_array
+) -> tuple[_Reweighed, Array, tuple[float, float]]:
+    """What `_reweigh` gives, and the correction for cells that got only a few draws."""
     row, k = np.nonzero(piece.counts)
-    redone = np.zeros(len(row), bool)
     if len(row) <= most:
-        return LeftOut(piece, row, k, *_reweigh(record, piece, row, k, np.inf), redone)
+        return *_reweigh(record, piece, row, k, np.inf, dealt), (0, 0)
     # A rough pass over all the cells finds the influential ones. A random few of the rest measure its error.
-    found = _reweigh(record, piece, row, k, ROUGH_DRAWS)
-    trials, ranked = piece.counts[row, k], np.argsort(-found[3])
+    found, moves = _reweigh(record, piece, row, k, ROUGH_DRAWS, dealt)
+    trials, ranked = piece.counts[row, k], np.argsort(-found.influence)
     rest = np.sort(ranked[most // 2 :])
     random = np.random.default_rng(0).choice(rest, most // 2, replace=False)
-    before, chosen = found[0][random, k[random]], np.concatenate([ranked[: most // 2], random])
-    for values, better in zip(found, _reweigh(record, piece, row[chosen], k[chosen], np.inf), strict=True):
+    before, chosen = found.left_out[random, k[random]], np.concatenate([ranked[: most // 2], random])
+    smoothed = _reweigh(record, piece, row[chosen], k[chosen], np.inf, dealt[chosen, :0])[0]
+    for values, better in zip(found, smoothed, strict=True):
         values[chosen] = better
-    gaps = (found[0][random, k[random]] - before) * trials[random] / trials[rest].mean()
-    return LeftOut(piece, row, k, *found, redone, mean_and_error(gaps, np.ones(len(gaps))))
+    gaps = (found.left_out[random, k[random]] - before) * trials[random] / trials[rest].mean()
+    return found, moves, mean_and_error(gaps, np.ones(len(gaps)))
+
+
+def _deal(piece: Piece, score: Array, units: NDArray[np.intp] | None) -> sparse.csr_array:
+    """The trials of each cell in each fold. They are dealt in order of their score, so row order changes nothing."""
+    (row, k), order = np.nonzero(piece.counts), np.argsort(score.round(6), kind="stable")
+    back, rng = np.argsort(order), np.random.default_rng(0)
+    sorted_counts, sorted_units = piece.counts[order], None if units is None else units[order]
+    repeats = int(np.clip(DEALT_CELLS // len(row), 1, MOST_REPEATS))
+    folds = (held for _ in range(repeats) for held in held_out(sorted_counts, FOLDS, rng, sorted_units))
+    return sparse.vstack([sparse.csr_array(held[back[row], k][None]) for held in folds]).T.tocsr()
+
+
+def _folds(record: Record, piece: Piece, dealt: sparse.csr_array, moves: Array) -> Iterator[pooling.Fold]:
+    """Each fold's rows and the reference rows, scored at the posterior's centre without that fold."""
+    (row, k), reference = np.nonzero(piece.counts), pooling.reference_rows(piece)
+    centre, without = record.draws().mean(axis=0), record.family.parameters_without(record.training("LOO"))
+    of_reference, by_fold = record.working(reference.values, len(reference)), dealt.T.tocsr()
+    for fold, move in enumerate(moves):
+        cells, trials = by_fold[[fold]].indices, by_fold[[fold]].data
+        held = Rows(record.working(piece.take(row[cells]).values, len(cells)), np.eye(len(centre) + 1)[k[cells]])
+        held = held._replace(counts=held.counts * trials[:, None])
+        parameters = without(held) if without else centre + move
+        if len(cells):
+            yield pooling.Fold(
+                record.log_proba(parameters, held.design), held.counts, record.log_proba(parameters, of_reference)
+            )
+
+
+def central_log_proba(record: Record, piece: Piece) -> Array:
+    """At the posterior mean of the parameters: quick, and the same for any two rows with the same predictors."""
+    centre, runs = record.draws().mean(axis=0, keepdims=True), spans(len(piece), len(record.spec.columns))
+    return np.concatenate([log_mean_proba(record, centre, piece.take(run)) for run in runs])
+
+
+def own_dependence(record: Record, piece: Piece, log_proba: Array) -> Dependence:
+    """Among a few rows of counts, a misfit is as likely to be a missing term, so those are taken as independent."""
+    columns, counted = len(record.spec.columns), bool(record.spec.outcome.trials)
+    proba = np.exp(in_the_sample(log_proba, sample_weights(record, piece)))
+    return dependence(piece, proba, columns, counted and len(piece) >= max(FOLDS, 2 * columns), copies(piece, columns))
 
 
 def _redo_exactly(record: Record, left: LeftOut) -> LeftOut:
-    """Where the family can draw from the posterior without a trial, do that for the unreliable cells."""
-    bad = np.flatnonzero(left.unreliable)
+    """Where the family can draw from the posterior without a trial, do that for the influential cells."""
+    strongest = np.argsort(-left.influence)[:MOST_REDONE]
+    bad = np.union1d(np.flatnonzero(left.unreliable), strongest[left.influence[strongest] > REDO_INFLUENCE])
     redo = record.family.draws_without(record.training("LOO")) if len(bad) else None
     if redo is None:
         return left
@@ -154,7 +232,25 @@ def refit_unreliable(record: Record, left: LeftOut) -> LeftOut:
 
 def leave_one_out(record: Record, piece: Piece, smoothed_cells: int) -> LeftOut:
     with one_blas_thread:
-        return _redo_exactly(record, _importance_sample(record, piece, smoothed_cells))
+        central = central_log_proba(record, piece)
+        tied = own_dependence(record, piece, central)
+        dealt = _deal(piece, central[:, -1] - central[:, 0], tied.units)
+        found, moves, correction = _importance_sample(record, piece, smoothed_cells, dealt)
+        folds, (row, k) = list(_folds(record, piece, dealt, moves)), np.nonzero(piece.counts)
+        redone, good_k = np.zeros(len(row), bool), reliable_k(len(record.draws()))
+        return _redo_exactly(record, LeftOut(piece, row, k, *found, redone, good_k, folds, tied, correction))
+
+
+def evaluation(record: Record, left: LeftOut, threshold: float = 0.5) -> Evaluation:
+    """Losses come from leaving out one trial at a time; ranks and calls, from the folds."""
+    weights, factor = sample_weights(record, left.piece), left.dependence.factor
+    counts, reference = left.counts, pooling.reference_rows(left.piece)
+    counted = tally(left.without_fellows(factor), counts, threshold, counts.sum(axis=0), weights)
+    common = log_mean_proba(record, record.draws(pooling.COMMON_DRAWS), reference)
+    counted = pooling.with_pooled_ranks(counted, left.folds, reference, common, threshold, weights)
+    notices = (*(() if record.trusted else record.notices[:1]), *left.dependence.notices)
+    found = Evaluation(record.classes, counted, threshold, SOURCE, notices, weights, record.case_control, factor)
+    return replace(found, n_parameters=left.n_parameters(factor, weights))
 
 
 def whole_loo(record: Record) -> LeftOut:
@@ -176,17 +272,18 @@ def as_arviz(record: Record, left: LeftOut) -> Any:
         values = np.repeat(values, trials.astype(int)) if expand else values
         return xr.DataArray(values, {"trial": np.arange(len(values))})
 
-    elpd, (_, error) = float(trials @ left.elpd), mean_and_error(left.elpd, trials)
+    factor, weights = left.dependence.factor, sample_weights(record, left.piece)
+    scores = left.elpd(factor, weights)
     common: dict[str, Any] = {
-        "elpd": elpd,
-        "se": error * total,
-        "p": float(trials @ left.own(left.fitted)) - elpd,
+        "elpd": float(trials @ scores),
+        "se": mean_and_error(scores, trials)[1] * total * factor**0.5,
+        "p": left.n_parameters(factor, weights),
         "n_samples": len(record.draws()),
         "n_data_points": round(total),
         "scale": "log",
         "warning": bool(left.unreliable.any()),
-        "good_k": MAX_PARETO_K,
-        "elpd_i": pointwise(left.elpd * (1 if expand else trials)),
+        "good_k": left.good_k,
+        "elpd_i": pointwise(scores * (1 if expand else trials)),
         "pareto_k": pointwise(np.where(left.redone, 0, left.pareto_k)),  # as ArviZ's reloo marks them
         "influence_pareto_k": pointwise(left.pareto_k),
     }

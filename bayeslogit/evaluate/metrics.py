@@ -1,10 +1,10 @@
 """How good a set of predicted probabilities is. Written once, for every model and every source of rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,24 @@ from numpy.typing import ArrayLike
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice
-from bayeslogit.estimation.profile import Z95
-from bayeslogit.evaluate.curves import Scores, wilson
+from bayeslogit.evaluate import intervals, tallies
+from bayeslogit.evaluate.curves import Scores
+from bayeslogit.evaluate.tallies import REMOTE_TIES, TIES, Tally
 from bayeslogit.fitting import Record
-from bayeslogit.interpret.predictions import check_threshold, decide, log_mean_proba, scorer, usable_rows
-from bayeslogit.likelihood.categorical import against_rest
+from bayeslogit.interpret.new_rows import are_training_rows, new_rows
+from bayeslogit.interpret.population import class_weights, in_the_sample, known_shares
+from bayeslogit.interpret.predictions import check_threshold, log_mean_proba, scorer
+from bayeslogit.interpret.wording import auc_parts, count, number_parts
+from bayeslogit.printing import printable
 from bayeslogit.tables import Piece
 
 WORK, LEAST_DRAWS = 4e8, 250  # rows x draws, past which the draws are thinned
-TIES, REMOTE_TIES = 10, 3  # decimals of log-odds that are kept: all but rounding, or few enough to gather from Dask
 TRAINING = "training rows"
+BY_DESIGN = (
+    "The sample's class shares were set by design, so accuracy, predictive values, precision and net benefit are "
+    "withheld. Log loss and the Brier score are those of a sample with these shares."
+)
+REWEIGHTED = "Every figure is reweighted to the population's class shares, except the counts in the confusion matrix."
 
 
 def cost_threshold(false_positive: float, false_negative: float) -> float:
@@ -29,48 +37,6 @@ def cost_threshold(false_positive: float, false_negative: float) -> float:
     if not all(isinstance(cost, Real) and 0 < cost < np.inf for cost in (false_positive, false_negative)):
         raise InputError(f"The costs are {false_positive!r} and {false_negative!r}. Give two positive numbers.")
     return false_positive / (false_positive + false_negative)
-
-
-def mean_and_error(values: Array, counts: Array) -> tuple[float, float]:
-    """The mean over trials, and its standard error."""
-    return _from_moments(_moments(values, counts))
-
-
-def _moments(values: Array, counts: Array) -> Array:
-    seen = counts > 0
-    return np.array([counts[seen] @ values[seen] ** power for power in range(3)])
-
-
-def _from_moments(moments: Array) -> tuple[float, float]:
-    n, mean = moments[0], moments[1] / moments[0]
-    return float(mean), float(np.sqrt(max(moments[2] / n - mean**2, 0) / (n - 1))) if n > 1 else np.nan
-
-
-def cell_counts(counts: Array) -> Array:
-    """One row for each cell that has trials, in the order of `np.nonzero`, holding those trials alone."""
-    row, k = np.nonzero(counts)
-    return np.eye(counts.shape[1])[k] * counts[row, k][:, None]
-
-
-class Tally(NamedTuple):
-    """All that the metrics need of some rows. Tallies of blocks add up."""
-
-    confusion: Array
-    losses: Array  # moments of the log loss and of the Brier score
-    class_losses: Array  # the sum of log losses in each true class
-    scores: list[Scores]  # for the event, or for each of over two classes
-
-
-def tally(log_proba: Array, counts: Array, threshold: float = 0.5, decimals: int = TIES) -> Tally:
-    """From log probabilities and counts, both (rows, classes)."""
-    proba, classes = np.exp(log_proba), counts.shape[1]
-    called = decide(proba, threshold)
-    confusion = np.array([np.bincount(called, trials, classes) for trials in counts.T], float)
-    brier = ((proba**2).sum(axis=1, keepdims=True) - 2 * proba + 1) / (2 if classes == 2 else 1)
-    log_odds, trials = against_rest(log_proba).round(decimals), counts.sum(axis=1)
-    scores = [Scores.tally(log_odds[:, k], counts[:, k], trials - counts[:, k]) for k in range(classes == 2, classes)]
-    losses = np.array([_moments(-log_proba, counts), _moments(brier, counts)])
-    return Tally(confusion, losses, -(counts * log_proba).sum(axis=0), scores)
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,6 +48,32 @@ class Evaluation:
     threshold: float
     source: str  # which rows: "training rows", "new rows", or how they were held out
     notices: tuple[Notice, ...] = ()
+    weights: Array | None = None  # what a trial of each class stands for, where that is known and isn't 1
+    by_design: bool = False  # the class shares say nothing of the population's, and nothing else does
+    dependence: float = 1.0  # how many trials say as much as one independent one
+    fitted_to: float = np.inf  # the trials behind the model, if these rows aren't among them
+    n_parameters: float = 0.0  # the effective number, if these are its own rows left out in turn
+
+    @cached_property
+    def scores(self) -> list[Scores]:
+        """What the curves are made from: for the event, or for each of over two classes."""
+        return [replace(one, dependence=self.dependence) for one in self.counted.scores]
+
+    @property
+    def totals(self) -> Array:
+        """The trials of each true class."""
+        return self.counted.confusion.sum(axis=1)
+
+    @property
+    def n_trials(self) -> float:
+        return float(self.totals.sum())
+
+    @property
+    def _weights(self) -> Array:
+        return np.ones(len(self.classes)) if self.weights is None else self.weights
+
+    def _proportion(self, hits: Array, trials: Array) -> Array:
+        return intervals.wilson(hits / self.dependence, trials / self.dependence)
 
     @property
     def confusion(self) -> pd.DataFrame:
@@ -92,14 +84,17 @@ class Evaluation:
 
     @cached_property
     def _rates(self) -> dict[str, Array]:
-        counts = self.counted.confusion
-        hits, true, called, total = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0), counts.sum()
-        passed = total - true - called + hits
+        counts, (rest, own) = self.counted.confusion, tallies.weights_of_the_rest(self.totals, self.weights)
+        hits, false_alarms = counts.diagonal(), (rest * counts.T).sum(axis=1)
+        misses, passed = self.totals - hits, rest @ self.totals - false_alarms
+        known = np.nan if self.by_design else 1
+        positive = intervals.with_odds_times(self._proportion(hits, hits + false_alarms), own)
+        negative = intervals.with_odds_times(self._proportion(passed, passed + misses), 1 / own)
         rates = {
-            "sensitivity": wilson(hits, true),
-            "specificity": wilson(passed, total - true),
-            "positive_predictive_value": wilson(hits, called),
-            "negative_predictive_value": wilson(passed, total - called),
+            "sensitivity": self._proportion(hits, self.totals),
+            "specificity": self._proportion(passed, passed + false_alarms),
+            "positive_predictive_value": known * positive,
+            "negative_predictive_value": known * negative,
         }
         return {name: rate[:, len(self.classes) == 2 :] for name, rate in rates.items()}
 
@@ -108,12 +103,24 @@ class Evaluation:
         return float(values[0]) if len(values) == 1 else pd.Series(values, self.classes, name=name)
 
     def _curve(self, make: Callable[[Scores], pd.DataFrame]) -> pd.DataFrame:
-        curves = [make(scores) for scores in self.counted.scores]
+        curves = [make(scores) for scores in self.scores]
         return curves[0] if len(curves) == 1 else pd.concat(curves, keys=self.classes, names=["class", None])
+
+    def require_shares(self, what: str) -> None:
+        """Refuse what would need the population's class shares, where those are unknown."""
+        if self.by_design:
+            raise InputError(f"{what} depends on how common the event is, and this sample's share was set by design.")
+
+    @cached_property
+    def _accuracy(self) -> Array:
+        weights, total = self._weights, self._weights @ self.totals
+        effective = total**2 / (weights**2 @ self.totals)
+        found = self._proportion(effective * (weights @ self.counted.confusion.diagonal()) / total, effective)
+        return found * (np.nan if self.by_design else 1)
 
     @property
     def accuracy(self) -> float:
-        return float(self.counted.confusion.trace() / self.counted.confusion.sum())
+        return float(self._accuracy[0])
 
     @property
     def sensitivity(self) -> Any:
@@ -131,27 +138,57 @@ class Evaluation:
     def negative_predictive_value(self) -> Any:
         return self._rate("negative_predictive_value")
 
+    def _mean(self, sums: Array, squares: Array) -> tuple[float, float]:
+        """A loss's mean and its standard error, from sums by true class. Shares that are known add no error."""
+        weights, trials = self._weights, self.totals
+        n = weights @ trials
+        between = sums.sum() ** 2 / n if self.weights is None else weights**2 @ (sums**2 / trials)
+        variance = max(float(weights**2 @ squares - between), 0) * self.dependence / (n * (n - 1)) if n > 1 else np.nan
+        return float(weights @ sums / n), float(np.sqrt(variance))
+
+    @property
+    def _luck(self) -> float:
+        """An error of left-out log loss. The more noise a fit follows, the better it looks and the worse it is.
+
+        With P parameters each of those is χ²(P) / 2n, so their difference has a standard deviation of sqrt(2P) / n.
+        """
+        return float(np.sqrt(2 * max(self.n_parameters, 0) * self.dependence) / self.n_trials)
+
+    def _loss_limits(self, sums: Array, squares: Array, large: Array | float) -> Array:
+        """`large` is what one more trial of each class could well cost, if none like it has been seen."""
+        costs = self._weights * np.maximum(squares / np.where(sums > 0, sums, 1), large)
+        mean, error = self._mean(sums, squares)
+        error = float(np.hypot(error, self._luck * mean / max(self.log_loss, 1e-300)))
+        return intervals.gamma(mean, error, self.dependence * float(costs.max()) / self.n_trials)
+
+    @property
+    def _surprise(self) -> Array:
+        """The log loss of each class under the class shares alone. One that is absent counts as half a trial."""
+        return -np.log(self._weights * np.where(self.totals > 0, self.totals, 0.5) / self.n_trials)
+
     @property
     def log_loss(self) -> float:
-        return _from_moments(self.counted.losses[0])[0]
+        return self._mean(*self.counted.losses[0])[0]
 
     @property
     def brier(self) -> float:
         """The event's squared error; with over two classes, the sum of all the classes'."""
-        return _from_moments(self.counted.losses[1])[0]
+        return self._mean(*self.counted.losses[1])[0]
 
     @property
     def gain(self) -> tuple[float, float]:
         """How much lower the log loss is than that of the class shares alone, with its paired standard error."""
-        trials, (n, total, squares) = self.counted.confusion.sum(axis=1), self.counted.losses[0]
-        base = -np.log(np.where(trials > 0, trials / n, 1))
-        second = trials @ base**2 - 2 * base @ self.counted.class_losses + squares
-        return _from_moments(np.array([n, trials @ base - total, second]))
+        base, (sums, squares) = self._surprise, self.counted.losses[0]
+        mean, error = self._mean(self.totals * base - sums, self.totals * base**2 - 2 * base * sums + squares)
+        return mean, float(np.hypot(error, self._luck))
 
     @cached_property
     def _auc(self) -> Array:
-        """Averaging the classes' errors bounds that of their mean, whatever their correlation."""
-        areas = np.array([scores.auc() for scores in self.counted.scores])
+        """Averaging the classes' limits bounds those of their mean, whatever their correlation."""
+        # Left out, the AUC of a fit that is all noise has twice the variance; this is the share that is noise.
+        signal = 2 * self.n_trials * max(self.gain[0], 0)
+        noise = self.n_parameters / (self.n_parameters + signal) if self.n_parameters > 0 else 0
+        areas = np.array([replace(one, dependence=self.dependence * (1 + noise)).auc() for one in self.scores])
         defined = areas[~np.isnan(areas[:, 0])]
         return defined.mean(axis=0) if len(defined) else areas[0]
 
@@ -166,6 +203,7 @@ class Evaluation:
 
     @property
     def precision_recall(self) -> pd.DataFrame:
+        self.require_shares("Precision")
         return self._curve(Scores.precision_recall)
 
     @property
@@ -175,6 +213,7 @@ class Evaluation:
 
     def decision_curve(self, thresholds: ArrayLike | None = None) -> pd.DataFrame:
         """The net benefit of acting on the model at each threshold, beside that of acting on everyone."""
+        self.require_shares("Net benefit")
         points = np.arange(1, 100) / 100 if thresholds is None else np.atleast_1d(np.asarray(thresholds, float))
         if not ((points > 0) & (points < 1)).all():
             raise InputError("A decision curve's thresholds must lie strictly between 0 and 1.")
@@ -183,55 +222,77 @@ class Evaluation:
     @cached_property
     def table(self) -> pd.DataFrame:
         """Every metric with its 95% limits, which allow for the sampling of these rows."""
-
-        def normal(value: float, error: float, least: float = -np.inf, most: float = np.inf) -> Array:
-            return np.clip(value + Z95 * np.array([0, -error, error]), least, most)
-
-        counts, (log_loss, brier) = self.counted.confusion, map(_from_moments, self.counted.losses)
+        log_loss, brier = self.counted.losses
+        worst_brier = 1 if len(self.classes) == 2 else 2
         rows = {
-            "log_loss": normal(*log_loss, 0),
-            "brier": normal(*brier, 0),
-            "auc": normal(self.auc, self._auc[1], 0, 1),
+            "log_loss": self._loss_limits(log_loss[0], log_loss[1], self._surprise),
+            "brier": self._loss_limits(brier[0], brier[1], worst_brier).clip(0, worst_brier),
+            "auc": self._auc,
+            "accuracy": self._accuracy,
         }
-        rows["accuracy"] = wilson(counts.trace(), counts.sum())
-        for at, scores in enumerate(self.counted.scores):
+        for at, scores in enumerate(self.scores):
             label = "" if len(self.classes) == 2 else f"[{self.classes[at]}]"
             rows |= {name + label: rate[:, at] for name, rate in self._rates.items()}
             shift, slope = scores.recalibration()
-            rows |= {f"calibration_shift{label}": normal(*shift), f"calibration_slope{label}": normal(*slope)}
+            rows[f"calibration_shift{label}"] = intervals.normal(*shift) * (np.nan if self.by_design else 1)
+            rows[f"calibration_slope{label}"] = intervals.normal(*slope)
         return pd.DataFrame(list(rows.values()), pd.Index(rows, name=self.source), ["value", "lower", "upper"])
+
+    @property
+    def texts(self) -> pd.DataFrame:
+        """The table as text. No figure is rounded to a value that would mean something else."""
+        rows = [
+            auc_parts(*row) if name == "auc" else number_parts(*row, marks=[1])
+            for name, *row in self.table.itertuples()
+        ]
+        return pd.DataFrame(rows, list(self.table.index), self.table.columns)
+
+    @property
+    def design_note(self) -> str:
+        """What the sample's design has changed, or ""."""
+        return BY_DESIGN if self.by_design else "" if self.weights is None else REWEIGHTED
 
     def __repr__(self) -> str:
         rule = f"threshold {self.threshold:g}" if len(self.classes) == 2 else "likeliest class"
         caution = " (optimistic: the model was fitted to them)" if self.source == TRAINING else ""
-        heading = f"On {self.counted.confusion.sum():,.0f} {self.source}{caution}; {rule}"
-        table = self.table.rename_axis(None).to_string(float_format="{:.4f}".format)
-        return "\n\n".join([*map(str, self.notices), heading, table, self.confusion.to_string()])
+        heading = f"On {self.source}{caution}: {count(self.n_trials)} observations; {rule}"
+        parts = [*map(str, self.notices), heading, self.texts.to_string(), self.confusion.to_string(), self.design_note]
+        return printable("\n\n".join(filter(None, parts)))
 
 
-def _tally_piece(record: Record, parameters: Array, threshold: float, decimals: int, piece: Piece) -> Tally:
+def _tally_piece(
+    record: Record, parameters: Array, count_up: Callable[[Array, Array], Tally], tilt: Array | None, piece: Piece
+) -> Tally:
     piece = piece.take(piece.counts.any(axis=1))
-    return tally(log_mean_proba(record, parameters, piece), piece.counts, threshold, decimals)
-
-
-def _total(tallies: Sequence[Tally]) -> Tally:
-    *sums, scores = zip(*tallies, strict=True)
-    confusion, losses, class_losses = (np.sum(parts, axis=0) for parts in sums)
-    return Tally(confusion, losses, class_losses, [Scores.merged(list(parts)) for parts in zip(*scores, strict=True)])
+    log_proba = log_mean_proba(record, parameters, piece)
+    counted = count_up(log_proba, piece.counts)
+    if tilt is None:
+        return counted
+    return counted._replace(losses=tallies.loss_sums(in_the_sample(log_proba, tilt), piece.counts))
 
 
 def evaluate(record: Record, data: object = None, threshold: float = 0.5) -> Evaluation:
-    threshold = check_threshold(threshold)
-    notices: tuple[Notice, ...] = ()
+    threshold, trained = check_threshold(threshold), np.array(record.facts.totals)
+    notices = () if record.trusted else record.notices[:1]
     if data is None:
-        rows, n_rows = record.training("evaluate() without data").table.pieces, record.facts.n_rows
+        rows, n_rows, totals = record.training("evaluate() without data").table.pieces, record.facts.n_rows, trained
+        seen = True
     else:
-        rows, notices = usable_rows(record, data, labelled=True)
-        n_rows = rows.total(len)
-    parameters = record.draws(max(WORK / max(n_rows, 1), LEAST_DRAWS))
-    work = partial(_tally_piece, scorer(record), parameters, threshold, REMOTE_TIES if rows.remote else TIES)
-    counted = _total(rows.gather(work, "Scoring rows"))
-    if not counted.confusion.sum():
-        raise InputError(" ".join(["There are no rows to evaluate.", *map(str, notices)]))
-    failed = record.notices[: not record.trusted]
-    return Evaluation(record.classes, counted, threshold, TRAINING if data is None else "new rows", (*failed, *notices))
+        new = new_rows(record, data, labelled=True)
+        rows, n_rows, totals, notices = new.pieces, new.n_rows, new.totals, (*notices, *new.notices)
+        if not totals.sum():
+            raise InputError(" ".join(["There are no rows to evaluate.", *map(str, new.notices)]))
+        seen = are_training_rows(record, new)
+    shares = known_shares(record)
+    weights = None if record.case_control else class_weights(shares, totals)
+    by_design = weights is None and (record.case_control or shares is not None)
+    # Another case-control sample may have other shares, which is no fault of the model's.
+    tilt = class_weights(trained / trained.sum() if shares is None else shares, totals) if by_design else None
+    decimals = REMOTE_TIES if rows.remote else TIES
+    count_up = partial(tallies.tally, threshold=threshold, totals=totals, weights=weights, decimals=decimals)
+    parameters = record.draws(max(WORK / n_rows, LEAST_DRAWS))
+    counted = tallies.total(
+        rows.gather(partial(_tally_piece, scorer(record), parameters, count_up, tilt), "Scoring rows")
+    )
+    source, fitted_to = (TRAINING, np.inf) if seen else ("new rows", trained.sum())
+    return Evaluation(record.classes, counted, threshold, source, notices, weights, by_design, fitted_to=fitted_to)

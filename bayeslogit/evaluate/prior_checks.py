@@ -5,16 +5,20 @@ import pandas as pd
 from scipy.special import softmax
 
 from bayeslogit.blocks import Array
-from bayeslogit.errors import Check
+from bayeslogit.errors import Check, InputError
+from bayeslogit.estimation.profile import Z95
 from bayeslogit.evaluate.psis import smooth
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
-from bayeslogit.interpret.coefficients import by_class, coefficient_draws
+from bayeslogit.interpret.coefficients import by_class, coefficient_contrasts, coefficient_draws
+from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.ratios import of_comparisons
 from bayeslogit.interpret.wording import row_name, series
 
 DRAWS, ROWS = 1000, 500
 POWERS, THRESHOLD = (0.99, 1.01), 0.05  # Kallioinen, Paananen, Bürkner and Vehtari (2024)
+MOVED = 0.5  # posterior standard deviations from the MLE; a lopsided likelihood alone gives up to about 0.3
+NARROWED = 0.5**0.5  # of the MLE's standard error: the prior then supplies half of the information
 
 
 def prior_parameters(record: Record) -> Array:
@@ -22,7 +26,17 @@ def prior_parameters(record: Record) -> Array:
     problem, sampling = record.training("The prior"), record.sampling
     assert sampling
     rng = np.random.default_rng(sampling.seed)
-    return record.remember("prior", lambda: record.family.prior_draws(problem, sampling.prior, DRAWS, rng))
+    try:
+        return record.remember("prior", lambda: record.family.prior_draws(problem, sampling.prior, DRAWS, rng))
+    except NotImplementedError as error:  # PyMC's word for an improper distribution
+        raise InputError("A flat prior is no distribution, so nothing can be drawn from it.") from error
+
+
+def has_prior_draws(record: Record) -> bool:
+    try:
+        return bool(len(prior_parameters(record)))
+    except InputError:
+        return False
 
 
 def prior_probabilities(record: Record) -> tuple[Array, Array]:
@@ -40,6 +54,10 @@ def prior_predictive(record: Record) -> pd.DataFrame:
 
 
 def prior_predictive_check(record: Record) -> Check:
+    if not has_prior_draws(record):
+        return Check("Prior predictive", None, "A flat prior expects nothing in particular.")
+    if record.case_control or known_shares(record) is not None:
+        return Check("Prior predictive", None, "The class shares were set by design, so they can't test the prior.")
     expected, totals = prior_predictive(record).to_numpy(), np.array(record.facts.totals)
     below = (expected < totals / totals.sum()).mean(axis=0)
     if np.minimum(below, 1 - below).min() < 0.005:
@@ -47,39 +65,47 @@ def prior_predictive_check(record: Record) -> Check:
     return Check("Prior predictive", True, "The class shares that were observed are within what the prior allows.")
 
 
-def _result_draws(record: Record, parameters: Array) -> pd.DataFrame:
-    """Log odds ratios by draw; or the intercept, for a model that has nothing else."""
-    if not (compared := profiles.comparisons(record)):
-        return coefficient_draws(record, parameters)
-    draws = of_comparisons(record, compared).at(parameters).reshape(len(parameters), -1)
-    return pd.DataFrame(draws, columns=by_class(record, [one.label for one in compared])).dropna(axis=1)
+def _results(record: Record) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Log odds ratios, or the intercept of a model that has nothing else: by draw, and their MLE with its error."""
+    parameters = record.sampled("Prior sensitivity").parameters
+    if compared := profiles.comparisons(record, profiles.round_steps(record)):
+        contrasts, labels = of_comparisons(record, compared), by_class(record, [one.label for one in compared])
+        draws, (value, _, upper) = pd.DataFrame(contrasts.draws(), columns=labels), contrasts.mle("wald")
+    else:
+        draws = coefficient_draws(record, parameters)
+        value, _, _, upper = record.estimate.contrasts(coefficient_contrasts(record)[2], "wald")
+    with np.errstate(invalid="ignore"):
+        mle = pd.DataFrame({"value": value, "error": (upper - value) / Z95}, draws.columns)
+    varies = (draws.std() > 0).to_numpy()  # the others are withheld, aliased or fixed by the formula
+    return draws.loc[:, varies], mle[varies]
 
 
 def prior_sensitivity(record: Record) -> pd.DataFrame:
-    """How far each result moves when the prior, or the likelihood, is raised to a power near 1."""
+    """How far each result is from the MLE, and how far it moves when the prior or likelihood is raised to a power.
+
+    Power-scaling alone raises alarms over shifts too small to see, and misses a prior that has erased a result.
+    """
     from arviz_stats.base import array_stats
 
-    posterior = record.sampled("Prior sensitivity")
-    draws, columns = _result_draws(record, posterior.parameters), {}
-    # ArviZ's distance isn't defined for a constant.
-    draws = draws.loc[:, draws.std() > 0]
+    posterior, (draws, mle), columns = record.sampled("Prior sensitivity"), _results(record), {}
     values = draws.to_numpy().T[:, None]
     for part in ("prior", "likelihood"):
         density = posterior.stats[f"log_{part}"].ravel()
         weights = [np.broadcast_to(softmax(smooth((power - 1) * density[None])[0]), values.shape) for power in POWERS]
         columns[part] = array_stats.power_scale_sense(values, weights[0], weights[1], *POWERS) if values.size else []
     table = pd.DataFrame(columns, draws.columns)
-    return table.assign(leans_on_prior=table["prior"] > THRESHOLD)
-
-
-def leaning(table: pd.DataFrame) -> list[str]:
-    """The results in a table of sensitivities that lean on the prior, the most sensitive first."""
-    labels = table[table["leans_on_prior"]].sort_values("prior", ascending=False).index
-    return [row_name(label) for label in labels]
+    table["shift"] = (draws.median() - mle["value"]) / draws.std()
+    table["width"] = draws.std() / mle["error"]
+    moved = (table["shift"].abs() > MOVED) & (table["prior"] > THRESHOLD)
+    return table.assign(leans_on_prior=moved | ~(table["width"] > NARROWED))  # with no MLE, the width is NaN
 
 
 def sensitivity_check(table: pd.DataFrame) -> Check:
-    if names := leaning(table):
-        message = f"These results lean on the prior, and would move with a stronger or weaker one: {series(names, 12)}."
+    if table.empty:
+        return Check("Prior sensitivity", None, "The model states no odds ratio to test.")
+    if names := [row_name(label) for label in table.index[table["leans_on_prior"]]]:
+        message = (
+            f"The prior has moved or narrowed these results, which the data alone doesn't give: {series(names, 12)}."
+        )
         return Check("Prior sensitivity", False, message)
-    return Check("Prior sensitivity", True, "No result moves much when the prior is made stronger or weaker.")
+    return Check("Prior sensitivity", True, "The prior has neither moved nor narrowed any result by much.")

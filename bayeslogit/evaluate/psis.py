@@ -11,6 +11,11 @@ from bayeslogit.blocks import Array
 PRIOR_WEIGHT = 10  # pulls k towards 0.5
 
 
+def reliable_k(draws: int) -> float:
+    """The Pareto k up to which so many draws give a reliable estimate."""
+    return float(min(1 - 1 / np.log10(draws), 0.7))
+
+
 def _fit_tails(excess: Array) -> tuple[Array, Array]:
     """Zhang and Stephens' estimate of a generalised Pareto's shape and scale, for each sorted row."""
     size = excess.shape[1]

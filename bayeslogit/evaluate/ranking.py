@@ -1,7 +1,7 @@
 """Models in order of their predictions for rows that they didn't see, with a verdict that allows for chance."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,25 +9,42 @@ import pandas as pd
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice
-from bayeslogit.evaluate.loo import refit_unreliable, whole_loo
-from bayeslogit.evaluate.metrics import Evaluation, cell_counts, mean_and_error, tally
+from bayeslogit.evaluate import loo, pooling
+from bayeslogit.evaluate.dependence import Dependence, copies, dependence
+from bayeslogit.evaluate.intervals import mean_and_error
+from bayeslogit.evaluate.metrics import Evaluation
+from bayeslogit.evaluate.tallies import cell_counts, tally
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record
+from bayeslogit.interpret.population import in_the_sample, known_shares, sample_weights
+from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.interpret.wording import number
 from bayeslogit.tables import Table
 
 LEAD = 2  # standard errors
+ALIKE = Notice(
+    "shares",
+    "The sample's class shares were set by design. So that the models are scored alike, each one's probabilities are "
+    "moved to those shares, and what depends on the population's is withheld.",
+)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What a contender said of the cells that they all share, as probabilities for a row of this sample."""
+
+    log_proba: Array  # (cells, classes)
+    own: Array  # (cells,): the log probability of the cell's class, with any correction
+    folds: list[pooling.Fold]
+    common: Array  # the reference rows' log probabilities
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A contender's log probabilities, shape (cells, classes), for the cells that all the contenders share."""
-
     name: str
     model: str  # entries of one model, such as its MLE and its posterior, don't compete for the verdict
-    log_proba: Array | None  # None if it can't be ranked
+    scored: Scored | None  # None if it can't be ranked
     details: dict[str, Any]
-    scores: Array | None = None  # each cell's own log probability, where that has a correction
 
 
 @dataclass(frozen=True)
@@ -43,17 +60,28 @@ class Ranking:
     fits: Callable[[], Mapping[str, Any]] = field(repr=False)  # each model on all the rows, for the report
 
 
-def rank(entries: Sequence[Entry], counts: Array, classes: tuple[Any, ...], source: str) -> tuple[Any, ...]:
-    """The table in terms of log loss, the winner if there is one, the verdict, and each entry's evaluation."""
-    trials, own = counts.sum(axis=1), counts > 0
-    losses = {e.name: -(e.log_proba[own] if e.scores is None else e.scores) for e in entries if e.log_proba is not None}
+def _evaluation(scored: Scored, counts: Array, rows: Table, source: str, factor: float, by_design: bool) -> Evaluation:
+    counted, reference = tally(scored.log_proba, counts, 0.5, rows.totals), pooling.reference_rows(rows.sample)
+    counted = pooling.with_pooled_ranks(counted, scored.folds, reference, scored.common, 0.5, None)
+    return Evaluation(rows.spec.outcome.classes, counted, 0.5, source, by_design=by_design, dependence=factor)
+
+
+def rank(
+    entries: Sequence[Entry], counts: Array, rows_used: Table, source: str, factor: float, by_design: bool
+) -> tuple[pd.DataFrame, str | None, str, dict[str, Evaluation]]:
+    """The table in terms of log loss, the winner if there is one, the verdict, and each entry's evaluation.
+
+    `factor` trials say as much as one independent one.
+    """
+    trials, scores = counts.sum(axis=1), {entry.name: entry.scored for entry in entries if entry.scored}
+    losses = {name: -scored.own for name, scored in scores.items()}
     ranked = sorted((e for e in entries if e.name in losses), key=lambda e: trials @ losses[e.name])
-    evaluations = {e.name: Evaluation(classes, tally(np.asarray(e.log_proba), counts), 0.5, source) for e in ranked}
+    evaluations = {e.name: _evaluation(scores[e.name], counts, rows_used, source, factor, by_design) for e in ranked}
     rows = {}
     for entry in ranked:
-        loss, scored = losses[entry.name], evaluations[entry.name]
-        figures = (*mean_and_error(loss, trials), *mean_and_error(loss - losses[ranked[0].name], trials))
-        rows[entry.name] = [*figures, scored.brier, scored.auc, scored.accuracy]
+        loss, found = losses[entry.name], evaluations[entry.name]
+        means = [mean_and_error(x, trials) for x in (loss, loss - losses[ranked[0].name])]
+        rows[entry.name] = [*(np.array(means) * [1, factor**0.5]).ravel(), found.brier, found.auc, found.accuracy]
     columns = ["log_loss", "log_loss_se", "difference", "difference_se", "brier", "auc", "accuracy"]
     order = [*ranked, *(entry for entry in entries if entry.name not in losses)]
     table = pd.DataFrame.from_dict(rows, "index", float, columns).reindex([entry.name for entry in order])
@@ -63,7 +91,7 @@ def rank(entries: Sequence[Entry], counts: Array, classes: tuple[Any, ...], sour
         return table, None, "No clear winner: fewer than two models could be ranked.", evaluations
     close = rivals[~(rivals["difference"] > LEAD * rivals["difference_se"])]
     nearest = (rivals if close.empty else close).iloc[0]
-    gap = f"{number(nearest['difference'], 2)} in log loss (standard error {number(nearest['difference_se'], 2)})"
+    gap = f"{number(nearest['difference'])} in log loss (standard error {number(nearest['difference_se'])})"
     if close.empty:
         lead = f"It leads every other model by over two standard errors, and {nearest.name} by {gap}."
         verdict = f"{ranked[0].model} predicts best. {lead}"
@@ -86,39 +114,62 @@ def _same_rows(records: Mapping[str, Record]) -> Table:
         if not table.same_rows(other):
             raise InputError(
                 f"'{first}' and '{name}' weren't fitted to the same rows ({table.n_rows:,} and {other.n_rows:,}). "
-                "Drop incomplete rows from the data first, then fit both to it."
+                "Fit both to one table, with its incomplete rows dropped first, and give any changed column a new name."
             )
     return table
 
 
-def _loo_entry(name: str, record: Record, classes: tuple[Any, ...]) -> Entry:
-    if not record.sampled("bl.compare").diagnostics.ok:
+def _shared_dependence(records: Sequence[Record]) -> Dependence:
+    """The least that any of the models leaves unexplained, so that a missing term isn't taken for dependence."""
+    pieces = [record.training("bl.compare").table.sample for record in records]
+    every_column = replace(pieces[0], values={name: x for piece in pieces for name, x in piece.values.items()})
+    copied = copies(every_column, max(len(record.spec.columns) for record in records))
+    found = []
+    for record, piece in zip(records, pieces, strict=True):
+        proba = np.exp(in_the_sample(loo.central_log_proba(record, piece), sample_weights(record, piece)))
+        found.append(dependence(piece, proba, len(record.spec.columns), bool(record.spec.outcome.trials), copied))
+    return min(found, key=lambda one: one.factor)
+
+
+def _loo_entry(name: str, record: Record, classes: tuple[Any, ...], factor: float) -> Entry:
+    if not record.trusted:
         return Entry(name, name, None, {"diagnostics_ok": False})
-    left = record.remember("refitted loo", lambda: refit_unreliable(record, whole_loo(record)))
+    left = record.remember("refitted loo", lambda: loo.refit_unreliable(record, loo.whole_loo(record)))
     # Fits may order the classes differently, and with them the cells of a row.
-    columns = [record.classes.index(label) for label in classes]
+    columns, weights = [record.classes.index(label) for label in classes], sample_weights(record, left.piece)
     order = np.lexsort((np.argsort(columns)[left.k], left.row))
+
+    def alike(log_proba: Array) -> Array:
+        return in_the_sample(log_proba, weights)[:, columns]
+
+    folds = [pooling.Fold(alike(fold.held), fold.counts[:, columns], alike(fold.reference)) for fold in left.folds]
+    common = log_mean_proba(record, record.draws(pooling.COMMON_DRAWS), pooling.reference_rows(left.piece))
+    scored = Scored(alike(left.without_fellows(factor))[order], left.elpd(factor, weights)[order], folds, alike(common))
     details = {
-        "p_loo": left.trials @ (left.own(left.fitted) - left.elpd),
+        "p_loo": left.n_parameters(factor, weights),
         "pareto_k": np.nanmax(left.pareto_k),
         "redone": left.redone.sum(),
         "unreliable": left.unreliable.sum(),
         "diagnostics_ok": True,
     }
-    return Entry(name, name, left.log_proba[order][:, columns], details, left.elpd[order])
+    return Entry(name, name, scored, details)
 
 
 def by_loo(records: Mapping[str, Record]) -> Ranking:
     if len(records) < 2:
         raise InputError('bl.compare takes two or more fits by name, as in {"small": fit, "large": other}.')
     rows = _same_rows(records)
-    classes, counts = rows.spec.outcome.classes, cell_counts(rows.sample.counts)
-    entries = [_loo_entry(name, record, classes) for name, record in records.items()]
-    table, winner, verdict, evaluations = rank(entries, counts, classes, "rows left out one at a time")
+    trusted = [record for record in records.values() if record.sampled("bl.compare").diagnostics.ok]
+    tied = _shared_dependence(trusted) if trusted else Dependence()
+    by_design = any(record.case_control or known_shares(record) is not None for record in records.values())
+    counts = cell_counts(rows.sample.counts)
+    entries = [_loo_entry(name, record, rows.spec.outcome.classes, tied.factor) for name, record in records.items()]
+    table, winner, verdict, evaluations = rank(entries, counts, rows, loo.SOURCE, tied.factor, by_design)
     totals = counts.sum() * table[["log_loss", "log_loss_se", "difference", "difference_se"]] * [-1, 1, -1, 1] + 0.0
     table = totals.set_axis(["elpd_loo", "se", "elpd_diff", "dse"], axis=1).join(table)
     failed = [name for name, record in records.items() if not record.trusted]
     notices = [Notice("diagnostics", f"DIAGNOSTICS FAILED for {name}, so it isn't ranked.") for name in failed]
+    notices += [*tied.notices, *[ALIKE] * by_design]
     notices += [
         Notice("pareto_k", f"{entry.details['unreliable']} of the LOO scores for {entry.name} remain unreliable.")
         for entry in entries

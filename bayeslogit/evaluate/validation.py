@@ -1,81 +1,73 @@
-"""Whether a model still holds on new data: its calibration there, and how far the predictors have moved."""
+"""Whether a model's probabilities still hold on new data."""
 
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import Check
-from bayeslogit.estimation.profile import Z95
-from bayeslogit.evaluate.metrics import Evaluation
-from bayeslogit.fitting import Record
-from bayeslogit.interpret.predictions import usable_rows
-from bayeslogit.interpret.wording import series
-from bayeslogit.tables import Piece, Predictor
+from bayeslogit.evaluate.curves import Scores
+from bayeslogit.evaluate.intervals import deviance
+from bayeslogit.evaluate.metrics import TRAINING, Evaluation
+from bayeslogit.evaluate.shift import predictor_shift, shift_check
+from bayeslogit.interpret.wording import count, number, percent
 
-SHIFTED = 0.25  # in training standard deviations, or of a level's share
-CHANCE = 3  # standard errors
-LEVEL = 0.01  # of the calibration check, shared among its figures
+__all__ = ["predictor_shift", "validation_checks"]
 
-
-def _sums(predictors: list[tuple[Predictor, float]], piece: Piece) -> tuple[Array, ...]:
-    trials = piece.trials
-    sums = [np.array(trials.sum())]
-    for predictor, mean in predictors:
-        x = piece.values[predictor.name]
-        if predictor.levels:
-            sums.append(np.bincount(x, trials, len(predictor.levels)).astype(float))
-        else:
-            sums.append(np.array([x - mean, (x - mean) ** 2, (x < predictor.low) | (x > predictor.high)]) @ trials)
-    return tuple(sums)
+LEVEL = 0.02  # shared among the level, the slope and the shape of each class's probabilities
+MATTERS = 0.03  # in log-odds: a smaller fault is no fault, however sure
+EXCUSED = 0.07  # in log-odds: the fit's own sampling error is allowed for up to this, or up to the new rows' own
+LEAST_EXPECTED = 3  # events, and others, below which probabilities that pass have hardly been tested
 
 
-def predictor_shift(record: Record, data: object) -> pd.DataFrame:
-    """Means, or the share of the level that moved most, with the change in training standard deviations."""
-    summaries = record.summaries
-    predictors = [(x, summaries[name].mean or 0.0) for name, x in record.spec.predictors.items()]
-    trials, *sums = usable_rows(record, data, labelled=False)[0].total(partial(_sums, predictors))
-    rows = {}
-    with np.errstate(invalid="ignore", divide="ignore"):
-        for (predictor, mean), total in zip(predictors, sums, strict=True):
-            summary, new = summaries[predictor.name], total / trials
-            if predictor.levels:
-                old = np.array(summary.shares)
-                level = int(np.abs(new - old).argmax())
-                shift = (new - old)[level] / np.sqrt(old[level] * (1 - old[level]))
-                rows[f"{predictor.name}[{predictor.levels[level]}]"] = [old[level], new[level], shift, np.nan, np.nan]
-            else:
-                sd, spread = np.float64(summary.sd or 0), np.sqrt(max(new[1] - new[0] ** 2, 0))
-                rows[predictor.name] = [mean, mean + new[0], new[0] / sd, spread / sd, new[2]]
-        bar = max(SHIFTED, float(CHANCE * np.sqrt(1 / trials + 1 / sum(record.facts.totals))))
-    table = pd.DataFrame.from_dict(rows, "index", float, ["training", "new", "shift", "sd_ratio", "outside_range"])
-    spread_moved = (table["sd_ratio"] > 1 + 2 * bar) | (table["sd_ratio"] < 1 / (1 + 2 * bar))
-    return table.assign(shifted=(table["shift"].abs() > bar) | spread_moved).rename_axis("predictor")
+def _beyond_chance(statistic: Array, information: Array, size_ratio: float, level: float) -> bool:
+    """For chi-squareds on 1 df each. `size_ratio` is the new rows' number over the training rows'."""
+    allowance = np.minimum(size_ratio, 1 + EXCUSED**2 * information) + (MATTERS / 3) ** 2 * information
+    return bool(chdtrc(np.size(statistic), np.sum(statistic / (1 + allowance))) < level)
+
+
+def _faults(scores: Scores, evaluation: Evaluation, level: float) -> list[str]:
+    size_ratio, (shift, slope) = evaluation.n_trials / evaluation.fitted_to, scores.recalibration()
+    if evaluation.by_design:  # the level is that of the sample's design
+        scores = replace(scores, weight=float(np.exp(-np.nan_to_num(shift[0]))))
+    seen, n, expected, variance = scores.sums(np.zeros(len(scores.events), np.intp))
+    found = []
+    if not evaluation.by_design and _beyond_chance(deviance(seen, n, expected, variance), variance, size_ratio, level):
+        figures = f"{count(seen[0])} seen where {count(expected[0])} were expected"
+        found.append(f"too {'high' if seen < expected else 'low'} on average ({figures})")
+    value, error = slope
+    if error > 0 and _beyond_chance(((value - 1) / error) ** 2, error**-2, size_ratio, level):
+        kind = "too timid" if value > 1 else "too extreme" if value > 0 else "the wrong way round"
+        found.append(f"{kind} (calibration slope {number(value, marks=[1])})")
+    by_bin = scores.sums(scores.bins())
+    misfits = deviance(*by_bin)
+    if not found and _beyond_chance(misfits, by_bin[3], size_ratio, level):
+        worst = scores.calibration().iloc[int(misfits.argmax())]
+        example = f"where the model says {percent(worst['predicted'])}, {percent(worst['observed'])} is observed"
+        found.append("off in some ranges" + ("" if evaluation.by_design else f" ({example})"))
+    return found
 
 
 def _calibration_check(evaluation: Evaluation) -> Check:
-    table = evaluation.table[evaluation.table.index.str.startswith("calibration_")].dropna()
-    if table.empty:
-        return Check("Calibration", None, "The new rows don't have enough of each class to judge it.")
-    slope = table.index.str.startswith("calibration_slope")
-    errors = (table["upper"] - table["value"]) / Z95
-    off = (table["value"] - slope).abs() > -ndtri(LEVEL / 2 / len(table)) * errors
-    faults = {"too high or too low on average": off[~slope].any(), "too extreme or too timid": off[slope].any()}
-    problems = [fault for fault, found in faults.items() if found]
-    if problems:
-        return Check("Calibration", False, f"On the new rows, probabilities are {', and '.join(problems)}.")
-    return Check("Calibration", True, "On the new rows, probabilities agree with the observed rates, within chance.")
-
-
-def _shift_check(shift: pd.DataFrame) -> Check:
-    if shifted := list(shift.index[shift["shifted"]]):
-        return Check(
-            "Shift in predictors", False, f"The new rows differ from the training rows in {series(shifted, 10)}."
-        )
-    return Check("Shift in predictors", True, "No predictor has moved far from its training distribution.")
+    name, every = "Calibration", evaluation.scores
+    if evaluation.source == TRAINING:
+        return Check(name, None, "These are the rows that the model was fitted to, so they can't validate it.")
+    sentences = []
+    for label, scores in zip(evaluation.classes[-len(every) :], every, strict=True):
+        if faults := _faults(scores, evaluation, LEVEL / 3 / len(every)):
+            sentences.append(f"probabilities{f' of {label}' * (len(every) > 1)} are {', and '.join(faults)}")
+    if sentences:
+        return Check(name, False, f"On the new rows, {'; '.join(sentences)}.")
+    totals = [scores.sums(np.zeros(len(scores.events), np.intp)) for scores in every]
+    if max(min(expected[0], n[0] - expected[0]) for _, n, expected, _ in totals) < LEAST_EXPECTED or (
+        evaluation.by_design and not evaluation.totals.all()
+    ):
+        return Check(name, None, "The new rows are too few, in one class or another, to judge it.")
+    level = ", apart from their level, which the design sets" * evaluation.by_design
+    return Check(name, True, f"On the new rows, probabilities are not clearly off the observed rates{level}.")
 
 
 def validation_checks(evaluation: Evaluation, shift: pd.DataFrame) -> list[Check]:
-    return [_calibration_check(evaluation), _shift_check(shift)]
+    return [_calibration_check(evaluation), shift_check(shift)]

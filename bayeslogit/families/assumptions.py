@@ -1,5 +1,6 @@
 """What LDA and QDA assume of the predictors, checked against the data."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayeslogit.estimation.basis import independent_columns
 from bayeslogit.estimation.objective import Rows
 from bayeslogit.families.family import Problem, kept_columns, working_rows
 from bayeslogit.likelihood.gaussian import ClassStatistics
+from bayeslogit.tables import Predictor, Spec, Summary
 
 LEVEL = 0.001  # of each check; a departure must also be large enough to matter
 NO_SPREAD = 1e-10  # a standard deviation within a class, as a share of the overall one
@@ -103,18 +105,25 @@ def checks(problem: Problem[ClassStatistics], pooled: bool) -> tuple[Check, ...]
     return (_normality(problem), *([_equal_covariances(problem.data)] if pooled else []))
 
 
+def discrete_predictors(spec: Spec, summaries: Mapping[str, Summary]) -> list[str]:
+    """Those whose columns can't be anything like Normal: levels, steps, or numbers that pile up on one value."""
+    stepped = {name for factor in spec.factors if factor.levels for name in factor.predictors}
+
+    def piles_up(predictor: Predictor) -> bool:
+        summary = summaries[predictor.name]
+        landmarks = [predictor.low, *(summary.quartiles or ()), predictor.high]
+        return predictor.low < predictor.high and (summary.two_valued or len(set(landmarks)) < len(landmarks))
+
+    return [name for name, x in spec.predictors.items() if name in stepped or x.levels is not None or piles_up(x)]
+
+
 def notices(problem: Problem[ClassStatistics], done: tuple[Check, ...]) -> list[Notice]:
     found = [Notice(CODES[check.name], check.message) for check in done if check.ok is False]
-    spec, values = problem.table.spec, problem.table.sample.values
-    categorical = [
-        name
-        for name, predictor in spec.predictors.items()
-        if predictor.levels is not None or ((values[name] == predictor.low) | (values[name] == predictor.high)).all()
-    ]
-    if categorical:
+    if discrete := discrete_predictors(problem.table.spec, problem.table.summaries):
         message = (
-            f"This model takes every column as Normal within each class, which {listing(categorical)} can't be. "
-            "It may still classify well; logistic and softmax regression assume nothing of the kind."
+            f"This model takes every column as Normal within each class, which {listing(discrete)} can't be. It may "
+            "still classify well, but the odds ratios and average risks that rest on that are withheld, and such a "
+            "column's coefficient is only the classifier's weight. Logistic and softmax regression give all of them."
         )
         found.append(Notice("categorical_predictor", message))
     return found

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, Blocks
 from bayeslogit.errors import InputError, Notice, listing
@@ -130,6 +131,14 @@ class Family[D](ABC):
 
     def draws_without(self, problem: Problem[D]) -> Redo | None:
         """A way to draw a row's log-odds exactly with one trial left out, where that needs no refit."""
+        return None
+
+    def parameters_without(self, problem: Problem[D]) -> Callable[[Rows], Array] | None:
+        """From working rows to the posterior's centre without them, where that needs no refit."""
+        return None
+
+    def chance_of_lying_so_far_out(self, problem: Problem[D], working: Array, k: NDArray[np.intp]) -> Array | None:
+        """For rows of these classes, given the other rows. None where the model says nothing of the predictors."""
         return None
 
     @abstractmethod

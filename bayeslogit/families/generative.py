@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincc
 
 from bayeslogit.blocks import Array, Blocks, in_threads, spans
 from bayeslogit.errors import InputError, unknown
@@ -183,6 +185,8 @@ class Generative(Family[ClassStatistics]):
         by_chain = in_threads(chain, range(len(run.values["mean_offset"])))
         parameters, share, mean, covariance, *densities = map(np.stack, zip(*by_chain, strict=True))
         variables = self._variables(basis, share, mean, covariance)
+        for name, values in run.values.items():  # without these, PyMC's own functions would draw them from the prior
+            variables.setdefault(name, Labelled(tuple(f"{name}_dim_{i}" for i in range(values.ndim - 2)), values))
         if self.linear:
             coefficients = parameters @ basis.to_user[basis.kept].T
             variables |= _implied(coefficients, len(problem.data.size))
@@ -212,10 +216,35 @@ class Generative(Family[ClassStatistics]):
         conjugate = self._conjugate(problem)
 
         def redo(working: Array, k: int, trials: float, count: int, rng: np.random.Generator) -> Array:
-            rest = replace(conjugate, statistics=problem.data.without(working[1:], k, trials))
+            counts = trials * np.eye(len(problem.data.size))[[k]]
+            rest = replace(conjugate, statistics=problem.data.without(working[None, 1:], counts))
             return rest.log_odds_at(working[1:], count, rng)
 
         return redo
+
+    def parameters_without(self, problem: Problem[ClassStatistics]) -> Callable[[Rows], Array]:
+        conjugate = self._conjugate(problem)
+
+        def without(rows: Rows) -> Array:
+            rest = replace(conjugate, statistics=problem.data.without(rows.design[:, 1:], rows.counts))
+            return self._parameters(*rest.centre())
+
+        return without
+
+    def chance_of_lying_so_far_out(
+        self, problem: Problem[ClassStatistics], working: Array, k: NDArray[np.intp]
+    ) -> Array:
+        """Wilks (1963): n / (n - 1) d' S⁻¹ d is Beta(p / 2, (f - p) / 2), for a deviation d and a scatter S on f df."""
+        (size, mean, _), p = problem.data, problem.data.mean.shape[1]
+        trials, scatter = problem.data.groups(self.pooled)
+        chances = np.ones(len(k))
+        for own, n in enumerate(size):
+            group = 0 if self.pooled else own
+            if (spare := trials[group] - len(size) // len(trials) - p) >= 1 and n > 1:
+                deviations = working[k == own, 1:] - mean[own]
+                share = np.vecdot(deviations @ np.linalg.pinv(scatter[group]), deviations) * n / (n - 1)
+                chances[k == own] = betaincc(p / 2, spare / 2, share.clip(0, 1))
+        return chances
 
     def left_out(self, problem: Problem[ClassStatistics], posterior: Posterior, every: int) -> Callable[[Array], Array]:
         """The joint density of a row's predictors and class: the reference class's, times the odds."""

@@ -14,7 +14,7 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.profiles import Comparison, Stratum
 from bayeslogit.interpret.ratios import MLE, POSTERIOR
-from bayeslogit.interpret.sentences import is_step
+from bayeslogit.interpret.sentences import is_step, why_withheld
 from bayeslogit.interpret.wording import Naming, plain, ratio_text
 from bayeslogit.tables import Piece
 
@@ -26,7 +26,7 @@ RATIOS = {
 }
 REFERENCE = "1 (reference)"
 
-type Line = tuple[str, str, Stratum | None, dict[str, int | str]]  # predictor, level, rows counted, cells
+type Line = tuple[str, str, Stratum | None, int | str]  # predictor, level, rows counted, and its ratios
 
 
 def _counts(groups: Sequence[Sequence[tuple[str, Any]]], piece: Piece) -> Array:
@@ -40,25 +40,25 @@ def _counts(groups: Sequence[Sequence[tuple[str, Any]]], piece: Piece) -> Array:
 
 
 def _lines(record: Record, compared: Sequence[Comparison], naming: Naming) -> Iterator[Line]:
-    """Each cell holds the position of a comparison, or fixed text."""
+    """A line's ratios are the position of a comparison, or fixed text."""
     for name, group in groupby(enumerate(compared), lambda item: item[1].predictor):
         items = list(group)
         discrete = profiles.is_discrete(record, name) and not is_step(record, items[0][1])
         if discrete:
             base = items[0][1].base
-            yield name, naming.level(name, base), ((name, base),), {"Crude": REFERENCE, "Adjusted": REFERENCE}
+            yield name, naming.level(name, base), ((name, base),), REFERENCE
         for _, strata in groupby(items, lambda item: replace(item[1], stratum=())):
             first, one = (some := list(strata))[0]
             own: Stratum = ((name, one.value),) if discrete else ()
             level = naming.level(name, one.value) + ("" if discrete else f" vs {naming.amount(name, one.base)}")
             level = f"per {naming.amount(name, one.step)}" if is_step(record, one) else level
             moderated = any(other != name for other, _ in one.stratum)
-            yield name, level, own, {"Crude": first, "Adjusted": "by stratum" if moderated else first}
+            yield name, level, own, "by stratum" if moderated else first
             for i, one in some if moderated else ():
                 others = tuple(pair for pair in one.stratum if pair[0] != name)
                 countable = all(profiles.is_discrete(record, other) for other, _ in others)
                 text = f"{level}, {naming.where(others)}"
-                yield name, text, (*own, *others) if countable else None, {"Crude": "", "Adjusted": i}
+                yield name, text, (*own, *others) if countable else None, i
 
 
 def journal_frame(record: Record, compared: Sequence[Comparison], ratios: pd.DataFrame, naming: Naming) -> pd.DataFrame:
@@ -69,26 +69,28 @@ def journal_frame(record: Record, compared: Sequence[Comparison], ratios: pd.Dat
     shown = {title: ratios[columns].to_numpy() for title, columns in RATIOS.items() if columns[0] in ratios}
     rows = []
     for k in range(1, len(record.classes)):
-        for (name, level, group, cells), count in zip(lines, counts, strict=True):
+        for (name, level, group, cell), count in zip(lines, counts, strict=True):
             row = {"Outcome": naming.odds_of(k), "Predictor": naming.column(name), "Level": level}
             row["Events"], row["Total"] = ("" if group is None else plain(float(n)) for n in (count[k], count.sum()))
             for title, values in shown.items():
-                cell = cells[title.split()[0]]
                 row[title] = cell if isinstance(cell, str) else ratio_text(*values[(k - 1) * len(compared) + cell])
             rows.append(row)
     columns = ["Outcome", "Predictor", "Level", "Events", "Total", *shown]
     return pd.DataFrame(rows, columns=columns if len(record.classes) > 2 else columns[1:])
 
 
-def footnote(record: Record, ratios: pd.DataFrame, naming: Naming, profile: str) -> str:
+def footnote(record: Record, compared: Sequence[Comparison], ratios: pd.DataFrame, naming: Naming, profile: str) -> str:
+    moderated = any(other != one.predictor for one in compared for other, _ in one.stratum)
     interval = "profile-likelihood" if ratios.attrs["interval"] == "profile" else "Wald (delta-method)"
     parts = [
         "" if record.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
         f"Odds ratios (OR) of {naming.outcome()}, from {record.family.title}.",
         f"MLE: maximum-likelihood estimate with its 95% {interval} interval.",
         "Posterior: median with its 95% equal-tailed credible interval." if record.posterior else "",
-        "Crude ratios come from each predictor alone; adjusted ones hold the others fixed.",
-        f"They are stated at {profile}." if profile else "",
-        "A dash marks what the data can't estimate." if ratios[MLE[0]].isna().any() else "",
+        f"Crude ratios come from each predictor alone{', within its strata' * moderated}; adjusted ones hold the "
+        "others fixed.",
+        f"The adjusted ones are stated at {profile}." if profile else "",
+        "A dash marks what is withheld, or can't be estimated." if ratios[MLE[0]].isna().any() else "",
+        *why_withheld(record, compared, ratios, naming),
     ]
     return " ".join(filter(None, parts))

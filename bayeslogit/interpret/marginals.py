@@ -37,7 +37,8 @@ def marginals(record: Record, naming: Naming, per: object = None, at: object = N
     compared: list[Comparison] = profiles.comparisons(record, profiles.round_steps(record, per), at)
     classes = range(len(record.classes) - 1)
     if not compared:
-        only = Contrasts(record, np.ones(1), np.ones((1, 1, len(record.spec.columns))), np.ones(1, bool))
+        design, reasons = np.ones((1, 1, len(record.spec.columns))), np.full((len(classes), 1), "")
+        only = Contrasts(record, np.ones(1), design, np.ones(1, bool), reasons)
         labels = by_class(record, ["Intercept"])
         return [Marginal(labels[k], naming.odds_of(k + 1), "Log-odds", only, k) for k in classes]
     labels, texts = by_class(record, [one.label for one in compared]), captions(record, compared, naming)
@@ -45,7 +46,7 @@ def marginals(record: Record, naming: Naming, per: object = None, at: object = N
     return [
         Marginal(labels[k * len(compared) + i], texts[k * len(compared) + i], "Log odds ratio", every.only(i), k)
         for k in classes
-        for i in np.flatnonzero(every.estimable).tolist()
+        for i in np.flatnonzero(every.stated[k] & ~every.fixed).tolist()
     ]
 
 

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logsumexp
 
-from bayeslogit.blocks import TILE_CELLS, Array, Blocks, in_threads, spans
-from bayeslogit.errors import InputError, Notice
+from bayeslogit.blocks import TILE_CELLS, Array, in_threads, spans
+from bayeslogit.errors import InputError
 from bayeslogit.estimation.estimate import Estimate, delta
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.quantiles import limits
 from bayeslogit.likelihood import categorical
-from bayeslogit.tables import Piece, Spec, encode, partitions
+from bayeslogit.tables import Piece, encode
 from bayeslogit.tables.sources import dask_frame
-from bayeslogit.tables.table import cut
 
 FAR = 1e50  # a working column past this would overflow the log-odds
 UNESTIMABLE = (
@@ -42,19 +41,6 @@ def decide(probabilities: Array, threshold: float) -> Any:
     return (
         (probabilities[:, 1] >= threshold).astype(int) if probabilities.shape[1] == 2 else probabilities.argmax(axis=1)
     )
-
-
-def _usable(spec: Spec, labelled: bool, frame: pd.DataFrame) -> Piece:
-    return encode(spec, frame, labelled=labelled, weighted=not labelled).piece
-
-
-def usable_rows(record: Record, data: object, labelled: bool) -> tuple[Blocks[Piece], tuple[Notice, ...]]:
-    """The rows of new data that can be scored, with their trials: by class if they are `labelled`."""
-    spec = record.spec
-    if remote := partitions(data):
-        return remote.map(partial(_usable, spec, labelled)), ()
-    encoded = encode(spec, data, labelled=labelled, weighted=not labelled)
-    return cut(encoded.piece, len(spec.columns)), encoded.notices
 
 
 def log_mean_proba(record: Record, parameters: Array, piece: Piece) -> Array:

@@ -6,16 +6,19 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.estimate import delta
-from bayeslogit.fitting import Record, crude
+from bayeslogit.fitting import Record, refit, with_posterior
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.coefficients import by_class
 from bayeslogit.interpret.profiles import Comparison, Profile
 from bayeslogit.interpret.quantiles import centre_and_limits
+from bayeslogit.interpret.withholding import ratio_reasons
 from bayeslogit.interpret.wording import Naming
+from bayeslogit.posterior.priors import Normal
 
 MLE, POSTERIOR = ["mle", "mle_lower", "mle_upper"], ["median", "lower", "upper"]
 
@@ -27,23 +30,37 @@ class Contrasts:
     record: Record
     signs: Array  # (profiles,)
     design: Array  # (contrasts, profiles, columns)
-    estimable: Array
+    estimable: NDArray[np.bool_]  # (contrasts,)
+    withheld: NDArray[np.str_]  # (classes - 1, contrasts): the reason, or ""
 
     def only(self, i: int) -> "Contrasts":
-        return replace(self, design=self.design[i : i + 1], estimable=self.estimable[i : i + 1])
+        one = slice(i, i + 1)
+        return replace(self, design=self.design[one], estimable=self.estimable[one], withheld=self.withheld[:, one])
+
+    @property
+    def stated(self) -> NDArray[np.bool_]:
+        """Shape (classes - 1, contrasts)."""
+        return self.estimable & (self.withheld == "")
+
+    @property
+    def fixed(self) -> NDArray[np.bool_]:
+        """The contrasts that the formula itself makes zero, as for men in I(age * (sex == "f"))."""
+        if self.record.family.linear:
+            return ~(self.signs @ self.design).any(axis=-1)
+        return (self.design[:, ::2] == self.design[:, 1::2]).all(axis=(1, 2))
 
     def _combined(self) -> Array:
         return np.where(self.estimable[:, None], self.signs @ self.design, 0) @ self.record.basis.to_user
 
     def at(self, parameters: Array) -> Array:
-        """Shape (draws, classes - 1, contrasts); NaN where the design can't tell."""
+        """Shape (draws, classes - 1, contrasts); NaN where the design can't tell, or it's withheld."""
         record = self.record
         if record.family.linear:
             values = record.family.log_odds(parameters, self._combined())
         else:
             by_profile = (record.basis.working(np.nan_to_num(design)) for design in self.design.swapaxes(0, 1))
             values = np.tensordot(self.signs, [record.family.log_odds(parameters, x) for x in by_profile], 1)
-        return np.where(self.estimable, values, np.nan)
+        return np.where(self.stated, values, np.nan)
 
     def draws(self) -> Array:
         parameters = self.record.sampled("This").parameters
@@ -55,7 +72,7 @@ class Contrasts:
 
     def mle(self, interval: str) -> Array:
         """The estimate and its limits, shape (3, ...)."""
-        estimate, estimable = self.record.estimate, np.tile(self.estimable, len(self.record.classes) - 1)
+        estimate, estimable = self.record.estimate, self.stated.ravel()
         if self.record.family.linear:
             found = estimate.contrasts(self.weights(), interval)
         elif estimate.exists:
@@ -71,9 +88,12 @@ class Contrasts:
             if record.posterior:
                 draws = self.draws()
                 columns |= zip(POSTERIOR, np.exp(centre_and_limits(draws)), strict=True)
-                columns["p_above_1"] = np.where(np.isnan(draws[0]), np.nan, (draws > 0).mean(axis=0))
+                undefined = ~(self.stated & ~self.fixed).ravel()
+                columns["p_above_1"] = np.where(undefined, np.nan, (draws > 0).mean(axis=0))
         table = pd.DataFrame(columns, index=by_class(record, labels, name))
         table.attrs["interval"] = interval if record.estimate.profiled and record.family.linear else "wald"
+        reasons = zip(table.index, self.withheld.ravel().tolist(), strict=True)
+        table.attrs["withheld"] = {label: reason for label, reason in reasons if reason}
         return table
 
 
@@ -91,23 +111,35 @@ def contrasts(
             combined = both @ design[names == name]
             # A predictor that never varied, or one aliased away, isn't a comparison at all.
             estimable[names == name] = record.estimable(combined, name)
-    return Contrasts(record, both, design, estimable)
+    return Contrasts(record, both, design, estimable, ratio_reasons(record, names.tolist(), design))
 
 
 def of_comparisons(record: Record, compared: Sequence[Comparison], at: object = None) -> Contrasts:
     return contrasts(record, [[one] for one in compared], profiles.held_at(record, at))
 
 
+def _crude_fit(record: Record, predictors: tuple[str, ...], posterior: bool) -> Record:
+    """The fit on these predictors alone. Priors that name or pool coefficients give way to the default."""
+    table = record.training("A crude odds ratio").table
+    alone = record.remember(("crude", predictors), lambda: refit(record, table.only(*predictors), None))
+    if not (posterior and record.sampling):
+        return alone
+    prior = record.sampling.prior if isinstance(record.sampling.prior, Normal) else None
+    sampling = replace(record.sampling, prior=prior, sampler="auto")
+    sampled = record.remember(("crude posterior", predictors), lambda: with_posterior(alone, sampling))
+    return sampled if sampled.trusted else alone
+
+
 def crude_ratios(record: Record, compared: Sequence[Comparison], interval: str, posterior: bool) -> pd.DataFrame:
-    """The same comparisons from one-predictor fits, which have no strata."""
+    """The same comparisons in the same strata, from fits that leave out every other predictor."""
     columns = [*MLE, *([*POSTERIOR, "p_above_1"] if posterior and record.posterior else [])]
     values = np.full((len(record.classes) - 1, len(compared), len(columns)), np.nan)
     for name, group in groupby(enumerate(compared), lambda item: item[1].predictor):
-        at, some = zip(*((i, replace(one, stratum=())) for i, one in group), strict=True)
-        predictor = record.spec.predictors[name]
+        at, some = zip(*group, strict=True)
+        predictor, used = record.spec.predictors[name], {name, *dict(some[0].stratum)}
         if predictor.levels or predictor.low < predictor.high:
-            alone = crude(record, name, posterior)
-            table = of_comparisons(alone if alone.trusted else replace(alone, posterior=None), some).table(at, interval)
+            alone = _crude_fit(record, tuple(other for other in record.spec.predictors if other in used), posterior)
+            table = of_comparisons(alone, some).table(at, interval)
             values[:, at] = table.reindex(columns=columns).to_numpy().reshape(len(values), len(at), -1)
     index = by_class(record, [one.label for one in compared])
     return pd.DataFrame(values.reshape(-1, len(columns)), index, columns).add_prefix("crude_")
@@ -126,7 +158,7 @@ def odds_ratios(
     if crude:
         extra = crude_ratios(record, compared, interval, posterior=True)
         table[list(extra)] = extra.to_numpy()
-    if profile := stated_profile(record, Naming(record.spec), at):
+    if profile := stated_profile(record, Naming.of(record), at):
         table.attrs["profile"] = profiles.held_at(record, at)
         table.columns.name = f"at {profile}" if len(profile) < 60 else "at .attrs['profile']"
     return table

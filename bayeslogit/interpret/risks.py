@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
@@ -14,59 +15,75 @@ from bayeslogit.estimation.estimate import delta
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.coefficients import by_class
-from bayeslogit.interpret.predictions import scorer, usable_rows
+from bayeslogit.interpret.new_rows import new_rows
+from bayeslogit.interpret.population import class_weights, known_shares, sample_weights
+from bayeslogit.interpret.predictions import scorer
 from bayeslogit.interpret.quantiles import centre_and_limits
 from bayeslogit.interpret.ratios import MLE, POSTERIOR, grid
-from bayeslogit.interpret.wording import plain
+from bayeslogit.interpret.withholding import Reach, reach, why_no_risks
+from bayeslogit.interpret.wording import Naming, plain
 from bayeslogit.tables import Piece
 
 WORK, QUICK_WORK = 1e8, 2e7  # rows x draws x values, past which the draws are thinned
 LEAST_DRAWS = 1000
 
 
-def _sums(record: Record, parameters: Array, name: str, codes: Array, piece: Piece) -> tuple[Array, float]:
-    """Each class's expected count, shape (draws, classes, values), and the trials."""
-    trials = piece.trials
+class Averages(NamedTuple):
+    """Risks, shape (draws, classes, values)."""
+
+    at_mle: Array | None  # at the MLE's neighbours
+    at_draws: Array | None
+    reached: NDArray[np.bool_]  # (classes, values): whether the class comes near any row with that value
+
+
+def _sums(
+    record: Record, parameters: Array, name: str, codes: Array, weights: Array | None, ends: Reach | None, piece: Piece
+) -> tuple[Array, float, Array]:
+    """Each class's expected count, shape (draws, classes, values); the trials; and the rows that each class reaches."""
+    trials = piece.trials if weights is None else piece.counts @ weights
     sums = np.zeros((len(parameters), len(record.classes), len(codes)))
+    reached = np.ones(sums.shape[1:])
     for at, code in enumerate(codes):
         design = record.spec.design({**piece.values, name: np.full(len(piece), code)}, len(piece))
         if not record.estimable(design, name).all():
             sums[..., at] = np.nan
             continue
+        if ends:
+            reached[:, at] = ends.within(design).sum(axis=1)
         working = record.basis.working(design)
         for span in spans(len(piece), len(parameters), TILE_CELLS):
             sums[..., at] += trials[span] @ record.proba(parameters, working[span])
-    return sums, float(trials.sum())
+    return sums, float(trials.sum()), reached
 
 
-def _rows(record: Record, data: object) -> Blocks[Piece]:
-    if record.case_control:
-        raise InputError("A case-control sample fixes the share of events by design, so it gives no absolute risks.")
+def _rows(record: Record, data: object) -> tuple[Blocks[Piece], int, Array | None]:
+    """The rows, their number, and each class's weight where they are labelled and the shares are known."""
+    if reason := why_no_risks(record, Naming.of(record)):
+        raise InputError(reason)
+    shares = known_shares(record)
     if data is None:
-        return record.training("risks() without data=").table.pieces
+        table = record.training("risks() without data=").table
+        return table.pieces, table.n_rows, class_weights(shares, table.totals)
     if isinstance(data, Piece):
-        return Blocks([data.take(span) for span in spans(len(data), 1, min(2000, len(data) // 2 + 1))])
-    return usable_rows(record, data, labelled=False)[0]
+        pieces = Blocks[Piece]([data.take(span) for span in spans(len(data), 1, min(2000, len(data) // 2 + 1))])
+        return pieces, len(data), sample_weights(record, data)
+    rows = new_rows(record, data, labelled=None if shares is not None else False)
+    return rows.pieces, rows.n_rows, class_weights(shares, rows.totals) if len(rows.totals) > 1 else None
 
 
-def _averages(
-    record: Record, name: str, values: Sequence[Any], data: object, quick: bool
-) -> tuple[Array | None, Array | None]:
-    """The risks at the MLE's neighbours and at the posterior's draws, each (draws, classes, values).
-
-    `quick` is for pages and plots, which show the MLE only where there is no posterior.
-    """
+def _averages(record: Record, name: str, values: Sequence[Any], data: object, quick: bool) -> Averages:
+    """`quick` is for pages and plots, which show the MLE only where there is no posterior."""
     work = QUICK_WORK if quick else WORK
-    rows, codes = _rows(record, data), profiles.coded(record.spec, name, values)
-    n_rows = record.facts.n_rows if data is None else rows.total(len)
+    (rows, n_rows, weights), codes = _rows(record, data), profiles.coded(record.spec, name, values)
     if not n_rows:
         raise InputError("No row of data= is complete, so there is nothing to average over.")
     neighbours = [record.estimate.neighbours()] if record.estimate.exists and not (quick and record.posterior) else []
     draws = [record.draws(max(work / n_rows / len(codes), LEAST_DRAWS))] if record.posterior or not neighbours else []
-    work_out = partial(_sums, scorer(record), np.concatenate([*neighbours, *draws]), name, codes)
-    sums, trials = rows.total(work_out, "Averaging risks")
+    parameters = np.concatenate([*neighbours, *draws])
+    work_out = partial(_sums, scorer(record), parameters, name, codes, weights, reach(record))
+    sums, trials, reached = rows.total(work_out, "Averaging risks")
     at_mle, at_draws = np.split(sums / trials, [sum(map(len, neighbours))])
-    return at_mle if neighbours else None, at_draws if draws else None
+    return Averages(at_mle if neighbours else None, at_draws if draws else None, reached > 0)
 
 
 def _measures(risks: Array, compare: bool) -> list[tuple[Array, Any]]:
@@ -78,9 +95,8 @@ def _measures(risks: Array, compare: bool) -> list[tuple[Array, Any]]:
     return [(log_odds, expit), *((x[..., 1:] - x[..., :1], back) for x, back in against)]
 
 
-def _table(
-    record: Record, at_mle: Array | None, at_draws: Array | None, index: pd.Index, compare: bool
-) -> pd.DataFrame:
+def _table(record: Record, averages: Averages, index: pd.Index, compare: bool) -> pd.DataFrame:
+    at_mle, at_draws, reached = averages
     shown = slice(1, None) if len(record.classes) == 2 else slice(None)
     table = pd.DataFrame(np.nan, index, MLE + POSTERIOR * (at_draws is not None))
     with np.errstate(all="ignore"):
@@ -90,6 +106,10 @@ def _table(
         if at_draws is not None:
             draws = np.concatenate([back(x) for x, back in _measures(at_draws, compare)], axis=-1)
             table[POSTERIOR] = centre_and_limits(draws[:, shown]).reshape(3, -1).T
+    if compare:  # a risk of about zero is still that, but a ratio to it is the Normal's tail and nothing else
+        both = reached[:, 1:] & reached[:, :1]
+        odds = both & (both.sum(axis=0) > 1)
+        table[~np.hstack([np.ones_like(reached), np.ones_like(both), both, odds])[shown].ravel()] = np.nan
     return table
 
 
@@ -102,7 +122,7 @@ def risks(
         f"{measure}[{plain(point)}]" for measure in ("difference", "ratio", "odds_ratio") for point in points[1:]
     ]
     index = by_class(record, labels, "measure", first=0)
-    return _table(record, *_averages(record, predictor, points, data, quick), index, compare=True)
+    return _table(record, _averages(record, predictor, points, data, quick), index, compare=True)
 
 
 def risk_curve(
@@ -110,4 +130,4 @@ def risk_curve(
 ) -> pd.DataFrame:
     points = grid(record, predictor, 21) if values is None else profiles.settings(record, predictor, values)
     index = by_class(record, points, predictor, first=0)
-    return _table(record, *_averages(record, predictor, points, data, quick), index, compare=False)
+    return _table(record, _averages(record, predictor, points, data, quick), index, compare=False)

@@ -1,6 +1,6 @@
 """Odds ratios and risks in sentences. They describe associations, and never claim a cause."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,12 @@ import pandas as pd
 
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
+from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.predictions import predict
 from bayeslogit.interpret.profiles import Comparison
 from bayeslogit.interpret.ratios import MLE, POSTERIOR
-from bayeslogit.interpret.wording import Naming, chance, percent, plain, points, ratio_parts, series
+from bayeslogit.interpret.withholding import withheld_notes
+from bayeslogit.interpret.wording import Naming, chance, percent_parts, plain, point_parts, ratio_parts, series
 
 
 def headline_columns(record: Record) -> list[str]:
@@ -47,6 +49,12 @@ def captions(record: Record, compared: Sequence[Comparison], naming: Naming) -> 
     return texts if len(record.classes) == 2 else [f"{label}: {text}" for label in record.classes[1:] for text in texts]
 
 
+def why_withheld(record: Record, compared: Sequence[Comparison], table: pd.DataFrame, naming: Naming) -> list[str]:
+    """A sentence for each reason that some of the table's odds ratios are withheld."""
+    reasons, named = table.attrs["withheld"], zip(table.index, captions(record, compared, naming), strict=True)
+    return withheld_notes({text: reasons[label] for label, text in named if label in reasons})
+
+
 def _held(record: Record, one: Comparison, naming: Naming, at: object) -> str:
     in_model = {name for term in record.spec.terms if record.basis.kept[term.columns].any() for name in term.predictors}
     others = [name for name in record.spec.predictors if name in in_model - {one.predictor, *dict(one.stratum)}]
@@ -66,9 +74,13 @@ def ratio_sentence(record: Record, one: Comparison, k: int, row: Any, naming: Na
     value, lower, upper = (float(row[column]) for column in headline_columns(record))
     strata = [pair for pair in one.stratum if pair[0] != one.predictor]
     opening = f"{(where := naming.where(strata))[0].upper()}{where[1:]}, the" if strata else "The"
+    what = f"odds ratio of {naming.odds_of(k)} for {caption(record, one, naming)}"
+    if row["withheld"]:
+        return f"The {what} is withheld: {row['withheld']}."
     if np.isnan(value) or not 0 < value < np.inf:
-        what = caption(record, one, naming)
-        return f"The data gives no finite odds ratio of {naming.odds_of(k)} for {what}."
+        return f"The data gives no finite {what}."
+    if lower == upper == 1:
+        return f"The formula fixes the {what} at 1."
     texts, held = ratio_parts(value, lower, upper), _held(record, one, naming, at)
     limits, name = f"({interval_name(record)} {texts[1]} to {texts[2]})", one.predictor
     if one.step and is_step(record, one):
@@ -83,28 +95,24 @@ def ratio_sentence(record: Record, one: Comparison, k: int, row: Any, naming: Na
         sentence += f" The probability that this odds ratio is {side} 1 is {chance(probability)}."
     if lower < 1 < upper:
         sentence += " The interval allows both lower and higher odds."
-    return sentence + reversal(row)
+    return sentence + reversal(record, row)
 
 
-def reversal(row: Any) -> str:
-    """Says so where crude and adjusted ratios point opposite ways, and at least one of them clearly."""
-    if "crude_mle" not in row:
+def reversal(record: Record, row: Mapping[str, float]) -> str:
+    """Says so where a crude ratio is clearly on one side of 1, and the adjusted estimate is on the other."""
+    if "crude_mle" not in row or not record.family.linear:  # a ratio at one profile may differ without confounding
         return ""
-    columns = POSTERIOR if np.isfinite(row.get("crude_median", np.nan)) or not 0 < row["mle"] < np.inf else MLE
-    if columns[0] not in row:
-        return ""
+    columns = headline_columns(record)
+    # A large report has only the crude MLE.
+    crude = [row[f"crude_{column}"] for column in (columns if f"crude_{columns[0]}" in row else MLE)]
     adjusted = [row[column] for column in columns]
-    crude = [
-        row.get(f"crude_{column}", row[f"crude_{plain_mle}"]) for column, plain_mle in zip(columns, MLE, strict=True)
-    ]
-    if not (adjusted[0] > 1 > crude[0] or adjusted[0] < 1 < crude[0]) or all(
-        x[1] < 1 < x[2] for x in (adjusted, crude)
-    ):
+    if not (crude[1] > 1 > adjusted[0] > 0 or crude[2] < 1 < adjusted[0] < np.inf):
         return ""
-    before, after = ratio_parts(crude[0], adjusted[0])
+    unsure = ", though that interval includes 1" if adjusted[1] < 1 < adjusted[2] else ""
     return (
-        f" The crude and adjusted odds ratios point in opposite directions: {before} on its own, then {after} with "
-        "the other predictors held fixed. The groups compared also differ in those predictors."
+        f" The crude and adjusted estimates point in opposite directions: {ratio_parts(*crude)[0]} on its own, then "
+        f"{ratio_parts(*adjusted)[0]} with the other predictors held fixed{unsure}. The groups compared also differ in "
+        "those predictors."
     )
 
 
@@ -114,9 +122,10 @@ def ratio_sentences(
     """One for each row of the table, and none if the diagnostics failed."""
     if not record.trusted:
         return []
+    rows = table.assign(withheld=[table.attrs["withheld"].get(label, "") for label in table.index])
     return [
         ratio_sentence(record, compared[i % len(compared)], 1 + i // len(compared), row, naming, at)
-        for i, row in enumerate(table.to_dict("records"))
+        for i, row in enumerate(rows.to_dict("records"))
     ]
 
 
@@ -125,12 +134,11 @@ def share_sentences(record: Record, naming: Naming) -> list[str]:
     if record.case_control:
         return []
     row = predict(record, pd.DataFrame(index=[0])).iloc[0]
-    return [
-        f"The probability of {naming.event(k)} is {percent(row[f'p[{label}]'])} ({interval_name(record)} "
-        f"{percent(row[f'lower[{label}]'])} to {percent(row[f'upper[{label}]'])})."
-        for k, label in enumerate(record.classes)
-        if k or len(record.classes) > 2
-    ]
+    said = []
+    for k in range(len(record.classes) == 2, len(record.classes)):
+        value, lower, upper = percent_parts(*(row[f"{kind}[{record.classes[k]}]"] for kind in ("p", "lower", "upper")))
+        said.append(f"The probability of {naming.event(k)} is {value} ({interval_name(record)} {lower} to {upper}).")
+    return said
 
 
 def risk_sentence(record: Record, name: str, values: Sequence[Any], table: pd.DataFrame, k: int, naming: Naming) -> str:
@@ -141,11 +149,12 @@ def risk_sentence(record: Record, name: str, values: Sequence[Any], table: pd.Da
         return ""
     furthest = values[1 + int(np.nanargmax(gaps))]
     last = plain(furthest)
-    before, after = (percent(table.loc[f"risk[{value}]", columns[0]]) for value in (first, last))
-    gap, lower, upper = map(points, table.loc[f"difference[{last}]", columns])
+    before, after = (percent_parts(*table.loc[f"risk[{value}]", columns])[0] for value in (first, last))
+    gap, lower, upper = point_parts(*table.loc[f"difference[{last}]", columns])
     others = ", with the other predictors as observed," if len(record.spec.predictors) > 1 else ","
+    over = "the data, reweighted to the known class shares" if known_shares(record) is not None else "the data"
     return (
-        f"Averaged over the data{others} the model puts the risk of {naming.event(k)} at {before} for "
+        f"Averaged over {over}{others} the model puts the risk of {naming.event(k)} at {before} for "
         f"{naming.setting(name, values[0])} and {after} for {naming.setting(name, furthest)}: a difference of {gap} "
         f"percentage points ({interval_name(record)} {lower} to {upper})."
     )

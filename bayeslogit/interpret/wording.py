@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import isclose
 
 import numpy as np
 
 from bayeslogit.errors import InputError, unknown
+from bayeslogit.fitting import Record
 from bayeslogit.tables import Spec
 
 CURRENCIES = ("$", "£", "€", "¥")
+MOST_DIGITS, ROUNDING = 13, 1e-11  # past these, two numbers differ only by the computer's rounding
+FAR = 1e-6  # a share this near to 0 or 1
 
 
 def plain(value: object) -> str:
@@ -20,23 +24,54 @@ def plain(value: object) -> str:
     return np.format_float_positional(value, precision=max(10, len(f"{value:.0f}")), fractional=False, trim="-")
 
 
-def number(value: float, digits: int = 3) -> str:
-    """So many significant digits."""
+def _digits(value: float, digits: int) -> str:
+    """So many significant digits, and every digit before the point."""
     if not np.isfinite(value):
         return "–" if np.isnan(value) else "∞" if value > 0 else "−∞"
     if value and not 1e-4 <= abs(value) < 1e7:
         return f"{value:.{digits - 1}e}".replace("-", "−")
     decimals = max(0, digits - 1 - int(np.floor(np.log10(float(f"{abs(value):.{digits}g}"))))) if value else 0
-    return f"{value:,.{decimals}f}".replace("-", "−")
+    return f"{value + 0.0:,.{decimals}f}".replace("-", "−")
+
+
+def _told_apart(values: Sequence[float], digits: Sequence[int], marks: Sequence[float]) -> list[str]:
+    """The values, with more digits where rounding would make one equal to a mark or to another, though it isn't."""
+
+    def text(value: float, least: int) -> str:
+        others = [x for x in (*values, *marks) if np.isfinite(x) and not isclose(x, value, rel_tol=ROUNDING)]
+        for shown in range(least, MOST_DIGITS):
+            if _digits(value, shown) not in (_digits(other, shown) for other in others):
+                break
+        return _digits(value, shown)
+
+    return [text(value, least) for value, least in zip(values, digits, strict=True)]
+
+
+def number(value: float, digits: int = 3, marks: Sequence[float] = ()) -> str:
+    """So many significant digits, or more if it would read as one of the `marks`, such as a p-value's 0.05."""
+    return _told_apart([value], [digits], marks)[0]
+
+
+def number_parts(*values: float, marks: Sequence[float] = ()) -> list[str]:
+    """An estimate and its limits."""
+    return _told_apart(values, [3] * len(values), marks)
+
+
+def auc_parts(*values: float) -> list[str]:
+    """An AUC and its limits. A limit is told from chance; the estimate can round to it."""
+    return [number_parts(*values, marks=[1])[0], *number_parts(*values, marks=[0.5, 1])[1:]]
+
+
+def count(value: float) -> str:
+    """A number of observations, which weights may have made fractional."""
+    return f"{value:,.0f}" if value % 1 == 0 or value >= 100 else number(value)
 
 
 def ratio_parts(*values: float) -> list[str]:
-    """Ratios that stand together, with enough digits to tell them from 1 and from each other."""
+    """A ratio and its limits, with enough digits to tell them from 1 and from each other."""
     gaps = [abs(value - 1) for value in values if np.isfinite(value)]
-    if gaps and 0 < max(gaps) < 0.05:
-        decimals = min(1 - int(np.floor(np.log10(max(gaps)))), 12)
-        return [f"{value:.{decimals}f}" if np.isfinite(value) else number(value) for value in values]
-    return [f"{value:.2f}" if 0.1 <= value < 1 else number(value, 2 if value < 1 else 3) for value in values]
+    decimals = min(1 - int(np.floor(np.log10(max(gaps)))), 10) if gaps and 0 < max(gaps) < 0.05 else 2
+    return _told_apart(values, [decimals + int(value >= 1) for value in values], [1])
 
 
 def with_limits(parts: list[str]) -> str:
@@ -46,18 +81,24 @@ def with_limits(parts: list[str]) -> str:
 
 
 def ratio_text(value: float, lower: float, upper: float) -> str:
-    return with_limits(ratio_parts(value, lower, upper))
+    return "1 (by the formula)" if lower == upper == 1 else with_limits(ratio_parts(value, lower, upper))
 
 
-def points(share: float) -> str:
-    """A share, or a difference of two, in percentage points."""
-    return number(100 * share, 2 if abs(share) < 0.1 else 3)
+def point_parts(*shares: float) -> list[str]:
+    """Shares, or differences of two, in percentage points."""
+    return _told_apart([100 * x for x in shares], [2 if abs(x) < 0.1 else 3 for x in shares], [100, -100])
+
+
+def percent_parts(*shares: float) -> list[str]:
+    """A share and its limits. The far ends are put in words, since draws can't pin them."""
+    return [
+        "–" if np.isnan(x) else "over 99.9999%" if 1 - FAR < x < 1 else "under 0.0001%" if 0 < x < FAR else f"{text}%"
+        for x, text in zip(shares, point_parts(*shares), strict=True)
+    ]
 
 
 def percent(share: float) -> str:
-    if np.isnan(share):
-        return "–"
-    return "over 99.9%" if 0.9995 <= share < 1 else "under 0.001%" if 0 < share < 1e-5 else f"{points(share)}%"
+    return percent_parts(share)[0]
 
 
 def row_name(label: object) -> str:
@@ -95,19 +136,28 @@ class Naming:
                 if column not in known and not (option == "labels" and str(column).rpartition("[")[0] in known):
                     raise unknown(f"column in the formula, for {option}=, called", column, known)
 
+    @staticmethod
+    def of(record: Record) -> "Naming":
+        """With the labels and units that the model was saved with, if any."""
+        return Naming(record.spec, record.labels, record.units)
+
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))
 
     def axis(self, name: str) -> str:
         return self.column(name) + (f" ({self.units[name]})" if name in self.units else "")
 
-    def amount(self, name: str, value: object) -> str:
-        unit, predictor = str(self.units.get(name, "")), self.spec.predictors.get(name)
+    def figure(self, name: str, value: object) -> str:
+        predictor = self.spec.predictors.get(name)
         if isinstance(value, float) and value != float(f"{value:.5g}") and predictor and predictor.low < predictor.high:
             # A quartile's long tail of digits is noise; keep enough to place it within the range.
             scale = min(abs(value), (predictor.high - predictor.low) / 10)
             value = round(value, max(0, 2 - int(np.floor(np.log10(scale)))))
-        return f"{unit}{plain(value)}" if unit in CURRENCIES else f"{plain(value)} {unit}".strip()
+        return plain(value)
+
+    def amount(self, name: str, value: object) -> str:
+        unit, figure = str(self.units.get(name, "")), self.figure(name, value)
+        return f"{unit}{figure}" if unit in CURRENCIES else f"{figure} {unit}".strip()
 
     def has_label(self, name: str, value: object) -> bool:
         return f"{name}[{plain(value)}]" in self.labels

@@ -25,15 +25,15 @@ class ClassStatistics(NamedTuple):
             return self.size.sum(keepdims=True), self.scatter.sum(axis=0, keepdims=True)
         return self.size, self.scatter
 
-    def without(self, x: Array, k: int, trials: float = 1) -> "ClassStatistics":
-        """The statistics with a trial of class k at x taken out."""
-        size, mean, scatter = (part.copy() for part in self)
-        size[k] -= trials
-        if size[k] > 0:
-            deviation = x - mean[k]
-            mean[k] -= trials * deviation / size[k]
-            scatter[k] -= trials * np.outer(deviation, deviation) * self.size[k] / size[k]
-        return ClassStatistics(size, mean, scatter)
+    def without(self, x: Array, counts: Array) -> "ClassStatistics":
+        """The statistics with these rows (rows, p) and their counts (rows, K) taken out."""
+        trials, sums = class_sums(x, counts)
+        size = self.size - trials
+        shift = (trials[:, None] * self.mean - sums) / np.where(size > 0, size, np.inf)[:, None]
+        scatter = self.scatter - class_scatter(x, counts, self.mean)
+        return ClassStatistics(
+            size, self.mean + shift, scatter - size[:, None, None] * shift[:, :, None] * shift[:, None]
+        )
 
 
 def class_sums(x: Array, counts: Array) -> tuple[Array, Array]:

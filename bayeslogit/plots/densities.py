@@ -28,7 +28,7 @@ def _density(draws: Array, grid: Array) -> Array:
 def _chosen(record: Record, term: Any, per: Any) -> Marginal:
     if isinstance(term, Marginal):
         return term
-    found = {one.label: one for one in marginals.marginals(record, Naming(record.spec), per)}
+    found = {one.label: one for one in marginals.marginals(record, Naming.of(record), per)}
     if not found:
         raise InputError("The data can't estimate any odds ratio of this model.")
     if term is not None and term not in found:
@@ -97,7 +97,7 @@ def prior_predictive(record: Record, ax: Axes | None = None) -> Figure:
         (ax.stairs(rows, edges, color=style.BLACK, linestyle="--", baseline=None), "Single rows"),
         (ax.axvline(totals[-1] / sum(totals), ymax=0.6, color=style.RED), "Observed share"),
     ]
-    ax.set(yticks=[], xlabel=literal(f"Prior probability of {Naming(record.spec).event(len(totals) - 1)}"))
+    ax.set(yticks=[], xlabel=literal(f"Prior probability of {Naming.of(record).event(len(totals) - 1)}"))
     ax.spines["left"].set_visible(False)
     style.percent_axis(ax.xaxis)
     legend(ax, entries, loc="upper center")

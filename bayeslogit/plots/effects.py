@@ -12,7 +12,7 @@ from bayeslogit.errors import InputError
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles, ratios, risks
 from bayeslogit.interpret.coefficients import affordable_interval
-from bayeslogit.interpret.sentences import captions, headline_columns
+from bayeslogit.interpret.sentences import captions, headline_columns, why_withheld
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled
@@ -66,10 +66,12 @@ def forest(
     record: Record, per: Any = None, at: Any = None, naming: Naming | None = None, ax: Axes | None = None
 ) -> Figure:
     """Odds ratios, MLE beside posterior. Steps are round numbers near a standard deviation, unless `per` sets them."""
-    naming, steps = naming or Naming(record.spec), profiles.round_steps(record, per)
+    naming, steps = naming or Naming.of(record), profiles.round_steps(record, per)
     if not (compared := profiles.comparisons(record, steps, at)):
         raise InputError("The model has no predictors, so it has no odds ratios to plot.")
     table = ratios.odds_ratios(record, steps, at, interval=affordable_interval(record))
+    if len(table.attrs["withheld"]) == len(table):
+        raise InputError(" ".join(why_withheld(record, compared, table, naming)))
     return forest_of(captions(record, compared, naming), ratio_series(table), ratio_title(naming), ax)
 
 
@@ -93,7 +95,11 @@ def odds_ratio_curve(
     ax: Axes | None = None,
 ) -> Figure:
     """The odds ratio along a numeric predictor, against a reference value."""
-    naming, table = naming or Naming(record.spec), ratios.odds_ratio_curve(record, predictor, reference, at=at)
+    naming, table = naming or Naming.of(record), ratios.odds_ratio_curve(record, predictor, reference, at=at)
+    if len(reasons := table.attrs["withheld"]) == len(table):
+        raise InputError(
+            f"The odds ratio along {naming.column(predictor)} is withheld: {next(iter(reasons.values()))}."
+        )
     figure, ax = canvas(ax)
     shown, base = table[headline_columns(record)].clip(1 / FURTHEST, FURTHEST), table.attrs["reference"]
     entries = [(style.band(ax, part.index, part, i), label) for i, (label, part) in enumerate(_by_class(record, shown))]
@@ -113,7 +119,7 @@ def risk(
     record: Record, predictor: str, data: Any = None, naming: Naming | None = None, ax: Axes | None = None
 ) -> Figure:
     """Risk averaged over the rows, by level of a predictor or along it, with 95% intervals."""
-    naming = naming or Naming(record.spec)
+    naming = naming or Naming.of(record)
     discrete = profiles.is_discrete(record, profiles.known_predictor(record.spec, predictor))
     values, note = profiles.settings(record, predictor) if discrete else None, ""
     if data is None:

@@ -8,10 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeslogit.evaluate.checks import residuals
+from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.metrics import Evaluation, evaluate
+from bayeslogit.evaluate.residuals import residuals
 from bayeslogit.fitting import Record
+from bayeslogit.interpret.wording import auc_parts
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled
 
@@ -24,17 +26,19 @@ def evaluation_of(record: Record, data: Any = None, threshold: float = 0.5) -> E
     """On new rows if there are any; else by LOO; else, for an MLE, on the training rows."""
     if data is not None or not record.posterior:
         return evaluate(record, data, threshold)
-    return residuals(record).left.evaluation(record.classes, threshold)
+    return loo.evaluation(record, residuals(record).left, threshold)
 
 
-def _curves(scored: Scored, data: Any, k: int, ax: Axes) -> Iterator[tuple[int, str, Scores]]:
+def _curves(scored: Scored, data: Any, k: int, ax: Axes, needs_shares: str = "") -> Iterator[tuple[int, str, Scores]]:
     """One curve for each class of one evaluation, or for class k of several. The title says on which rows."""
     scored = evaluation_of(scored, data) if isinstance(scored, Record) else scored
     if isinstance(scored, Evaluation):
-        first, scores = scored, scored.counted.scores
+        first, scores = scored, scored.scores
         named = dict(zip(map(str, scored.classes[-len(scores) :]), scores, strict=True))
     else:
-        first, named = next(iter(scored.values())), {name: one.counted.scores[k] for name, one in scored.items()}
+        first, named = next(iter(scored.values())), {name: one.scores[k] for name, one in scored.items()}
+    if needs_shares:
+        first.require_shares(needs_shares)
     against = f"{first.classes[k]} against the rest, on" if first is not scored and len(first.classes) > 2 else "On"
     ax.set_title(literal(f"{against} {first.source}", 40))
     return ((i, name, scores) for i, (name, scores) in enumerate(named.items()))
@@ -63,7 +67,9 @@ def roc(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) ->
     figure, ax = canvas(ax, SQUARE)
     ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
     curves = list(_curves(scored, data, k, ax))
-    labels = [f"{name + ': ' if len(curves) > 1 else ''}AUC {scores.auc()[0]:.3f}" for _, name, scores in curves]
+    labels = [
+        f"{name + ': ' if len(curves) > 1 else ''}AUC {auc_parts(*scores.auc())[0]}" for _, name, scores in curves
+    ]
     legend(ax, list(zip(_trade_off(ax, curves, Scores.roc), labels, strict=True)), 1, loc="lower right")
     ax.set(xlabel="False-positive rate (1 − specificity)", ylabel="Sensitivity")
     return figure
@@ -73,19 +79,19 @@ def roc(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) ->
 def precision_recall(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
     """The positive predictive value against sensitivity, over all thresholds."""
     figure, ax = canvas(ax, SQUARE)
-    curves = list(_curves(scored, data, k, ax))
+    curves = list(_curves(scored, data, k, ax, "Precision"))
     lines = _trade_off(ax, curves, Scores.precision_recall)
     legend(ax, [(line, curve[1]) for line, curve in zip(lines, curves, strict=True)])
     ax.set(xlabel="Recall (sensitivity)", ylabel="Precision (positive predictive value)")
     return figure
 
 
-def calibration_of(tables: Mapping[str, pd.DataFrame], predicted: str, ax: Axes) -> None:
+def calibration_of(tables: Mapping[str, pd.DataFrame], ax: Axes) -> None:
     entries, top = [], 0.0
     for i, (name, table) in enumerate(tables.items()):
         limits = table[["observed", "lower", "upper"] if len(tables) <= 3 else ["observed"] * 3]
-        entries.append((style.intervals(ax, table[predicted], limits, i, linewidth=0.8, **style.look(i)), name))
-        top = max(top, limits.max().max(), table[predicted].max())
+        entries.append((style.intervals(ax, table["predicted"], limits, i, linewidth=0.8, **style.look(i)), name))
+        top = max(top, limits.max().max(), table["predicted"].max())
     ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8, zorder=0)
     reach = (-0.02 * top, 1.03 * top)
     ax.set(xlim=reach, ylim=reach, xlabel="Predicted probability", ylabel="Observed share")
@@ -98,14 +104,7 @@ def calibration_of(tables: Mapping[str, pd.DataFrame], predicted: str, ax: Axes)
 def calibration(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
     """Observed shares against predicted probabilities, in bins."""
     figure, ax = canvas(ax, SQUARE)
-    if isinstance(scored, Record) and scored.posterior and data is None:
-        found = residuals(scored)
-        ax.set_title("On rows left out one at a time")
-        calibration_of({str(scored.classes[c]): found.calibration(c) for c in found.shown}, "expected", ax)
-    else:
-        calibration_of(
-            {name: scores.calibration() for _, name, scores in _curves(scored, data, k, ax)}, "predicted", ax
-        )
+    calibration_of({name: scores.calibration() for _, name, scores in _curves(scored, data, k, ax)}, ax)
     return figure
 
 
@@ -113,8 +112,8 @@ def calibration(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = 
 def decision_curve(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
     """The net benefit of acting above each threshold, beside acting on everyone and on no one."""
     figure, ax = canvas(ax, SQUARE)
-    curves = list(_curves(scored, data, k, ax))
-    share = max(scores.events.sum() / (scores.events + scores.others).sum() for _, _, scores in curves)
+    curves = list(_curves(scored, data, k, ax, "Net benefit"))
+    share = max(scores.share for _, _, scores in curves)
     thresholds = np.linspace(0.005, 0.95, 100) * np.clip(6 * share, 0.01, 1)  # nobody sets 90% for a rare event
     tables = [scores.decision_curve(thresholds) for _, _, scores in curves]
     columns = ["net_benefit", "lower", "upper"]

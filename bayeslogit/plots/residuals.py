@@ -8,10 +8,13 @@ from matplotlib.figure import Figure
 from scipy.special import logit
 
 from bayeslogit.errors import InputError, unknown
-from bayeslogit.evaluate import checks
-from bayeslogit.evaluate.curves import quantile_bins, wilson
+from bayeslogit.evaluate.curves import quantile_bins
+from bayeslogit.evaluate.influence import influential_rows
+from bayeslogit.evaluate.intervals import wilson
+from bayeslogit.evaluate.residuals import residuals
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import ratios
+from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.likelihood import odds
@@ -26,7 +29,7 @@ SCALES: dict[str, Any] = {"Probability": np.asarray, "Odds": odds, "Log-odds": l
 @styled
 def binned_residuals(record: Record, predictor: str, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
     """Observed less expected rates along a predictor. Most intervals should cross zero, in no pattern."""
-    table, naming = checks.residuals(record).binned(predictor), naming or Naming(record.spec)
+    table, naming = residuals(record).binned(predictor), naming or Naming.of(record)
     figure, ax = canvas(ax, (3.7, 2.6))
     categorical, entries = record.spec.predictors[predictor].levels is not None, []
     for i, (label, part) in enumerate(table.groupby(level=0, sort=False)):
@@ -46,12 +49,15 @@ def binned_residuals(record: Record, predictor: str, naming: Naming | None = Non
 @styled
 def groups(record: Record, by: str | None = None, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
     """Observed and expected rates in groups, such as "smoke by race". By default, where they agree least."""
-    found = checks.residuals(record)
-    if not (tables := checks.group_tables(found)):
+    found = residuals(record)
+    if not (tables := found.by_group):
         raise InputError("The model has no categorical predictor, and no pair of predictors, to group by.")
-    if by is not None and by not in (names := [name for name, _, _ in tables]):
-        raise unknown("grouping", by, dict.fromkeys(names))
-    name, k, table = min((one for one in tables if by in (None, one[0])), key=lambda one: checks.tail(one[2]))
+    if by is not None and not (tables := [one for one in tables if one.name == by]):
+        pairs = {f"{a} by {b}": (a, b) for a in found.parts for b in found.parts if a != b}
+        if by not in pairs:
+            raise unknown("grouping", by, dict.fromkeys(one.name for one in found.by_group))
+        tables = found.in_pair(*pairs[by])
+    name, k, table = min(tables, key=lambda one: one.chance)
     figure, ax = canvas(ax, (3.7, 3.1))
     x = np.arange(len(table))
     expected = ax.plot(x, table["expected"], "_", color=style.RED, markersize=14, markeredgewidth=2)[0]
@@ -63,7 +69,7 @@ def groups(record: Record, by: str | None = None, naming: Naming | None = None, 
         bbox_to_anchor=(1, 1),
     )
     style.category_axis(ax, list(table.index))
-    ax.set(xlabel=literal(name), ylabel=literal(f"Rate of {(naming or Naming(record.spec)).event(k)}", 30))
+    ax.set(xlabel=literal(name), ylabel=literal(f"Rate of {(naming or Naming.of(record)).event(k)}", 30))
     style.percent_axis(ax.yaxis)
     return figure
 
@@ -71,10 +77,13 @@ def groups(record: Record, by: str | None = None, naming: Naming | None = None, 
 @styled
 def influence(record: Record, ax: Axes | None = None) -> Figure:
     """How far leaving out one observation would move the posterior."""
-    left = checks.residuals(record).left
+    left, flagged = residuals(record).left, influential_rows(record)["influence"]
     figure, ax = canvas(ax, (3.7, 2.6))
     counts, edges = np.histogram(left.influence, 30, (0, float(left.influence.max(initial=1.1))), weights=left.trials)
-    ax.stairs(counts, edges, fill=True, color=style.BLUE, alpha=0.6)
+    bars = ax.stairs(counts, edges, fill=True, color=style.BLUE, alpha=0.6)
+    if len(flagged):
+        marks = ax.plot(flagged, np.ones(len(flagged)), "v", color=style.RED)[0]
+        legend(ax, [(bars, "Single observations"), (marks, "Rows that stand out")], loc="upper right")
     ax.set(yscale="log", ylim=(0.5, 2 * float(counts.max(initial=1))), ylabel="Observations")
     ax.set_xlabel("Shift when left out, in posterior SDs")
     style.ratio_axis(ax.yaxis, 0.5, float(counts.max(initial=200)))
@@ -96,11 +105,13 @@ def averages(record: Record, predictor: str, bins: int = 12, ax: Any = None) -> 
     centres, observed = np.bincount(group, trials * x) / size, wilson(np.bincount(group, events), size)
     alone = len(record.spec.predictors) == 1
     rows = Piece({predictor: grid}, np.zeros((len(grid), 0))) if alone else piece
-    fitted = np.exp(log_mean_proba(record, record.draws(500), rows))[:, -1]
+    fitted = np.exp(in_the_sample(log_mean_proba(record, record.draws(500), rows), sample_weights(record, piece)))[
+        :, -1
+    ]
     along, fitted = (grid, fitted) if alone else (centres, np.bincount(group, trials * fitted) / size)
     line = np.polynomial.Polynomial.fit(x, events / trials, 1, w=np.sqrt(trials))(grid)
     axes = Plot((9.6, 3.1), layout="constrained").subplots(1, 3) if ax is None else ax
-    naming = Naming(record.spec)
+    naming = Naming.of(record)
     for panel, (name, scale) in zip(axes, SCALES.items(), strict=True):
         defined = line if name == "Probability" else np.where((line > 0) & (line < 1), line, np.nan)
         points = np.where(np.isfinite(scale(observed)), scale(observed), np.nan)

@@ -14,7 +14,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.likelihood.gaussian import ClassStatistics
 
 MEAN_WEIGHT = 0.01  # a class mean's prior covariance is the class's over this
-RIDGE = 0.01
+RIDGE = 0.01  # prior rows that always vouch for uncorrelated predictors, so that no covariance is singular
 
 
 class Gaussians(NamedTuple):
@@ -41,25 +41,48 @@ class Conjugate:
     statistics: ClassStatistics
     pooled: bool
     shares: Array | None = None  # known in advance
-    strength: float = 0.0  # further prior rows that vouch for uncorrelated predictors with the pooled variances
-    pull: float = 0.0  # further prior rows that put each class's mean at the overall mean
+    # The prior's strength, as so many further rows that vouch for:
+    uncorrelated: float = 0.0  # uncorrelated predictors, with the pooled variances
+    alike: float = 0.0  # the other classes' covariance, as far as those classes have rows to lend
+    pull: float = 0.0  # each class's mean at the overall mean
 
     @property
     def size(self) -> int:
         return self.statistics.mean.shape[1]
 
+    @cached_property
+    def borrowed(self) -> tuple[Array, Array]:
+        """The rows, and their scatter, that each covariance takes from the other classes."""
+        trials, scatter = self.statistics.groups(self.pooled)
+        others = trials.sum() - trials
+        share = self.alike / (self.alike + others + RIDGE)
+        return share * others, share[:, None, None] * (scatter.sum(axis=0) - scatter)
+
     @property
-    def degrees(self) -> float:
-        return self.size + 2 + self.strength
+    def degrees(self) -> Array:
+        """Of each covariance's inverse-Wishart, shape (K or 1, 1)."""
+        return self.size + 2 + self.uncorrelated + self.borrowed[0][:, None]
+
+    @cached_property
+    def variances(self) -> Array:
+        """Pooled within the classes, as a diagonal matrix D. A column with none there gets its overall variance."""
+        size, mean, scatter = self.statistics
+        within = scatter.diagonal(0, 1, 2).sum(axis=0) / size.sum()
+        overall = within + size @ (mean - size @ mean / size.sum()) ** 2 / size.sum()
+        return np.diag(np.where(within > 1e-20 * overall, within, np.where(overall > 1e-20, overall, 1)))
 
     @cached_property
     def scale(self) -> Array:
-        size, mean, scatter = self.statistics
-        within = scatter.sum(axis=0) / size.sum()
-        overall = np.diag(within) + size @ (mean - size @ mean / size.sum()) ** 2 / size.sum()
-        variance = np.where(np.diag(within) > 1e-20 * overall, np.diag(within), np.where(overall > 1e-20, overall, 1))
-        np.fill_diagonal(within, variance)
-        return within + np.diag((RIDGE + self.strength) * variance)
+        """The inverse-Wishart's, shape (K or 1, p, p).
+
+        It's such that the posterior mean of a precision is the inverse of the regularised covariance
+            (scatter + borrowed scatter + uncorrelated D) / (rows + borrowed rows + uncorrelated).
+        The p + 2 degrees of freedom that make the prior proper would otherwise shrink it, and inflate every log-odds.
+        """
+        (trials, scatter), (lent_trials, lent_scatter) = self.statistics.groups(self.pooled), self.borrowed
+        vouched = lent_scatter + (RIDGE + self.uncorrelated) * self.variances
+        regularised = (scatter + vouched) / (trials + lent_trials + self.uncorrelated + RIDGE)[:, None, None]
+        return vouched + (self.size + 2 - RIDGE) * regularised
 
     @cached_property
     def root(self) -> Array:
@@ -83,14 +106,12 @@ class Conjugate:
 
     def describe(self) -> str:
         shares = "Dirichlet(1)" if self.shares is None else "taken as known"
-        centre = "close to the overall mean" if self.pull else "at its sample mean"
-        text = (
-            f"Class shares are {shares}. A covariance is inverse-Wishart with {self.degrees:g} degrees of freedom and "
-            f"scale W + {RIDGE + self.strength:g} diag(W), where W is the pooled within-class covariance. A class mean "
-            f"is Normal, centred {centre}, with {1 / self.mean_weight:.3g} times the covariance."
-        )
+        pooling = "" if self.pooled else f"up to {self.borrowed[0].max():.1f} for equal covariances, "
         return (
-            f"{text} This is stronger than usual, as there are few rows for each predictor." if self.strength else text
+            f"Class shares are {shares}. A covariance is inverse-Wishart, centred on its sample estimate with "
+            f"{self.size + 2} degrees of freedom, and a class mean is Normal with {1 / MEAN_WEIGHT:g} times that "
+            f"covariance. Against overfitting, the data chose further prior rows: {self.uncorrelated:.1f} that vouch "
+            f"for uncorrelated predictors, {pooling}and {self.pull:.1f} for equal class means."
         )
 
     def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> dict[str, Array]:
@@ -98,14 +119,14 @@ class Conjugate:
         (trials, scatter), size, seen = self.evidence(), self.size, float(not prior)
         classes = seen * self.statistics.size
         # Under the posterior, A is a fixed triangle times a Bartlett factor with more degrees of freedom.
-        fixed = np.linalg.cholesky(np.linalg.inv(np.eye(size) + seen * self.root.T @ scatter @ self.root))
+        fixed = np.linalg.cholesky(np.linalg.inv(np.eye(size) + seen * self.root.mT @ scatter @ self.root))
         degrees = self.degrees + seen * trials[:, None] - np.arange(size)
         triangle = fixed @ _lower(
             rng.chisquare(degrees, (count, *degrees.shape)),
             rng.standard_normal((count, len(trials), size * (size - 1) // 2)),
         )
         weight = (self.mean_weight + classes)[:, None]
-        towards = np.vecmat(self.gap @ self.root, triangle) * classes[:, None] / weight
+        towards = np.vecmat(self.gap, self.root @ triangle) * classes[:, None] / weight
         offset = towards + rng.standard_normal((count, len(classes), size)) / np.sqrt(weight)
         return {
             "share": rng.dirichlet(1 + classes, count),
@@ -113,6 +134,13 @@ class Conjugate:
             "root_below": triangle[..., *np.tril_indices(size, -1)],
             "mean_offset": np.sqrt(self.mean_weight) * offset,
         }
+
+    def centre(self) -> tuple[Array, Array, Array]:
+        """The posterior means of the shares, means and precisions."""
+        (trials, scatter), size = self.evidence(), self.statistics.size
+        mean = self.statistics.mean - self.gap * (self.mean_weight / (self.mean_weight + size))[:, None]
+        precision = (self.degrees + trials[:, None])[..., None] * np.linalg.inv(self.scale + scatter)
+        return (1 + size) / (1 + size).sum() if self.shares is None else self.shares, mean, precision
 
     def log_odds_at(self, x: Array, count: int, rng: np.random.Generator) -> Array:
         """Exact posterior draws of the log-odds at one row, shape (draws, K - 1), without drawing whole covariances.
@@ -123,11 +151,13 @@ class Conjugate:
         gaps = x - self.statistics.mean + self.gap * (self.mean_weight / weight)[:, None]
         scores = np.log(rng.dirichlet(1 + size, count) if self.shares is None else np.tile(self.shares, (count, 1)))
         members = np.arange(len(size)).reshape((1, -1) if self.pooled else (-1, 1))
-        for classes, trials, scatter in zip(members, *self.evidence(), strict=True):
-            root = np.linalg.cholesky(self.scale + scatter)
+        for classes, degrees, scale, trials, scatter in zip(
+            members, self.degrees, self.scale, *self.evidence(), strict=True
+        ):
+            root = np.linalg.cholesky(scale + scatter)
             axes = np.linalg.qr(np.linalg.solve(root, gaps[classes].T), mode="r")
             rank, kept = len(axes), len(axes) if self.pooled else self.size  # a shared determinant cancels
-            diagonal = rng.chisquare(self.degrees + trials - np.arange(kept), (count, kept))
+            diagonal = rng.chisquare(degrees + trials - np.arange(kept), (count, kept))
             triangle = _lower(diagonal[:, :rank], rng.standard_normal((count, rank * (rank - 1) // 2)))
             along = triangle.mT @ axes + rng.standard_normal((count, *axes.shape)) / np.sqrt(weight[classes])
             across = rng.gamma((self.size - rank) / 2, 2, (count, len(classes))) / weight[classes]
@@ -147,8 +177,8 @@ class Conjugate:
     def log_prior(self, free: dict[str, Array], precision: Array) -> Array:
         """The prior density of the means and covariances, up to a constant."""
         means_each = len(self.statistics.size) if self.pooled else 1
-        determinants = (self.degrees + self.size + 1 + means_each) * np.log(free["root_diagonal"]).sum(axis=(-2, -1))
-        traces = np.einsum("...gij,ij->...", precision, self.scale)
+        determinants = ((self.degrees + self.size + 1 + means_each) * np.log(free["root_diagonal"])).sum(axis=(-2, -1))
+        traces = np.einsum("...gij,gij->...", precision, self.scale)
         return (determinants - traces - (free["mean_offset"] ** 2).sum(axis=(-2, -1))) / 2
 
     def build(self, log_units: float) -> tuple[Any, Any, Any]:
@@ -172,7 +202,7 @@ class Conjugate:
         offset = pm.Normal("mean_offset", shape=(len(classes), size))
         root = pt.matmul(self.root, triangle)
         miss = offset / np.sqrt(self.mean_weight) - (self.gap[:, :, None] * root).sum(axis=1)
-        log_determinant = pt.log(diagonal).sum(axis=-1) + 2 * np.log(np.diag(self.root)).sum()
+        log_determinant = pt.log(diagonal).sum(axis=-1) + 2 * np.log(self.root.diagonal(0, 1, 2)).sum(axis=-1)
         pm.Potential(
             "likelihood",
             pt.dot(classes, pt.log(share) - (miss**2).sum(axis=-1) / 2)

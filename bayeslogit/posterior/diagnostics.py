@@ -31,6 +31,13 @@ def _rounded_up(value: float, decimals: int) -> str:
     return f"{np.ceil(value * 10**decimals) / 10**decimals:.{decimals}f}"
 
 
+def figure_text(name: str, value: float) -> str:
+    """One of FIGURES, rounded to the side on which it fails."""
+    if name.startswith("ess") or name in ("moves", "divergences"):
+        return f"{np.floor(value):,.0f}"
+    return _rounded_up(value, 3) if name == "r_hat" else f"{value:.3g}"
+
+
 def finding(problem: str) -> str:
     """A problem without its remedy, which is its last sentence."""
     return problem.rsplit(". ", 1)[0] + "."
@@ -64,8 +71,8 @@ class Diagnostics:
                 [f"DIAGNOSTICS FAILED: don't use this posterior ({run}).", *map("  - {}".format, self.problems)]
             )
         ess = min(self.figures["ess_bulk"], self.figures["ess_tail"])
-        r_hat = _rounded_up(self.figures["r_hat"], 3)
-        return f"Diagnostics ok: {run}; R-hat at most {r_hat}, ESS at least {np.floor(ess):,.0f}."
+        r_hat = figure_text("r_hat", self.figures["r_hat"])
+        return f"Diagnostics ok: {run}; R-hat at most {r_hat}, ESS at least {figure_text('ess', ess)}."
 
     def with_remedy(self, remedy: str) -> "Diagnostics":
         """The same problems, with one remedy in place of their own."""

@@ -12,15 +12,16 @@ from bayeslogit.errors import Check
 from bayeslogit.evaluate import checks, prior_checks
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.fitting import Record
-from bayeslogit.interpret.wording import Naming, number, percent, plain, series, with_limits
+from bayeslogit.interpret.wording import Naming, count, number, number_parts, percent, series, with_limits
 from bayeslogit.plots import chains, densities, performance, residuals
-from bayeslogit.posterior.diagnostics import FIGURES
+from bayeslogit.posterior.diagnostics import FIGURES, figure_text
 from bayeslogit.report.findings import Findings, Section
 from bayeslogit.report.render import picture
 
 LIBRARIES = ("bayeslogit", "pymc", "nutpie", "arviz", "numpy", "scipy", "pandas")
 METRICS = {"auc": "AUC", "brier": "Brier score"}
-NOT_WITH_CASE_CONTROL = ("positive_predictive_value", "negative_predictive_value", "accuracy")
+WITHHELD_BY_DESIGN = ("positive_predictive_value", "negative_predictive_value", "accuracy", "calibration_shift")
+SENSITIVITIES = {"shift": "Shift", "width": "Width", "prior": "Sensitivity to its power"}
 
 
 def data_section(record: Record, naming: Naming) -> Section:
@@ -37,7 +38,7 @@ def data_section(record: Record, naming: Naming) -> Section:
             low, high = (naming.level(name, value) for value in (predictor.low, predictor.high))
             described = f"{low} ({percent(1 - share)}) and {high} ({percent(share)})"
         else:
-            lower, median, upper = (plain(float(f"{x:.5g}")) for x in summary.quartiles or ())
+            lower, median, upper = (naming.figure(name, x) for x in summary.quartiles or ())
             described = f"median {median}, quartiles {lower} and {upper}"
         rows.append([naming.axis(name), described, f"{record.facts.dropped.get(name, 0):,}"])
     others = {name: count for name, count in record.facts.dropped.items() if name not in record.spec.predictors}
@@ -52,7 +53,7 @@ def check_section(record: Record, naming: Naming) -> Section:
     if not (record.posterior and record.trusted):
         return {"checks": [(check, []) for check in record.estimate.checks], "note": ""}
     found = checks.residuals(record)
-    worst = sorted(checks.numeric_tables(found), key=lambda one: checks.tail(one[2]))
+    worst = sorted(found.along_predictors, key=lambda one: one.chance)
     drawn = {
         "LOO calibration": lambda: [
             picture(performance.calibration(record), "Observed shares against left-out probabilities.")
@@ -80,13 +81,11 @@ def check_section(record: Record, naming: Naming) -> Section:
     return {"checks": done, "note": found.sampling_note}
 
 
-def metric_table(evaluation: Evaluation, case_control: bool) -> pd.DataFrame:
-    table = evaluation.table
-    table = table[[not (case_control and name.startswith(NOT_WITH_CASE_CONTROL)) for name in table.index]]
-    labels = [METRICS.get(name) or _metric_name(name) for name in table.index]
-    return pd.DataFrame(
-        {"Value (95% interval)": [with_limits(list(map(number, row))) for row in table.round(4).to_numpy()]}, labels
-    )
+def metric_table(evaluation: Evaluation) -> pd.DataFrame:
+    texts = evaluation.texts
+    texts = texts[~(texts.index.str.startswith(WITHHELD_BY_DESIGN) & evaluation.by_design)]
+    labels = [METRICS.get(name) or _metric_name(name) for name in texts.index]
+    return pd.DataFrame({"Value (95% interval)": [with_limits(list(row)) for row in texts.to_numpy()]}, labels)
 
 
 def _metric_name(name: str) -> str:
@@ -94,51 +93,62 @@ def _metric_name(name: str) -> str:
     return metric.replace("_", " ").capitalize() + (f" ({label[:-1]})" if bracket else "")
 
 
-def _hints(evaluation: Evaluation) -> Iterator[str]:
+def _hints(record: Record, evaluation: Evaluation) -> Iterator[str]:
+    yield from (str(notice) for notice in evaluation.notices if notice.code == "dependent_rows")
     if len(evaluation.classes) > 2:
         return
     slope, counts = evaluation.table.loc["calibration_slope"], evaluation.counted.confusion
     if slope["upper"] < 1 and evaluation.table.loc["auc", "lower"] > 0.5:
+        simpler = "fewer predictors" if record.family.generative else "fewer terms, or a posterior with a ridge prior,"
         yield (
-            f"The calibration slope is {number(slope['value'], 2)}, so probabilities are too extreme on these rows. "
-            "That is a sign of too many terms for the events: fewer, or a ridge prior, may predict better."
+            f"The calibration slope is {evaluation.texts.loc['calibration_slope', 'value']}, so probabilities are too "
+            f"extreme on these rows. If that comes from overfitting, {simpler} may predict better."
         )
-    if counts[:, 1].sum() < counts[1].sum() / 4:
+    if counts[1, 1] < counts[1].sum() / 4 and evaluation.table.loc["auc", "lower"] > 0.5:
         yield (
-            f"At a threshold of {evaluation.threshold:g} the event is seldom called; it occurs in "
-            f"{percent(counts[1].sum() / counts.sum())} of these rows. A lower threshold would catch more of it."
+            f"A threshold of {evaluation.threshold:g} catches {count(counts[1, 1])} of the {count(counts[1].sum())} "
+            "events. A lower one would catch more, with more false alarms."
         )
 
 
-def performance_section(evaluation: Evaluation, case_control: bool, note: str = "") -> Section:
-    (gain, error), auc = evaluation.gain, evaluation.table.loc["auc"]
-    verdict = {1: "better", -1: "worse", 0: "not clearly better"}[int(gain > 2 * error) - int(gain < -2 * error)]
-    pictures = [picture(performance.roc(evaluation), f"ROC curve, with AUC {number(auc['value'])}.")]
-    if not case_control:
+def performance_section(record: Record, evaluation: Evaluation, note: str = "") -> Section:
+    (gain, error), texts = evaluation.gain, evaluation.texts
+    verdict = "better" if gain > 2 * error else "worse" if gain < -2 * error else "not clearly better or worse"
+    auc, both = with_limits(list(texts.loc["auc"])), evaluation.totals.all()
+    losses = number_parts(evaluation.log_loss, evaluation.log_loss + gain)
+    if np.count_nonzero(evaluation.totals) < 2:
+        said = (
+            f"These {evaluation.source} are all of one class, so they can't show how well it tells the classes apart."
+        )
+        ok, pictures = None, []
+    else:
+        said = (
+            f"On {evaluation.source}, the model's predictions are {verdict} than the class shares alone: "
+            f"log loss {losses[0]} against {losses[1]}, and AUC {auc}."
+        )
+        ok = None if evaluation.source == TRAINING else verdict == "better"
+        pictures = [picture(performance.roc(evaluation), f"ROC curve, with AUC {auc}.")]
+    if both and not evaluation.by_design:
         pictures += [
             picture(performance.precision_recall(evaluation), "Precision against recall."),
             picture(performance.decision_curve(evaluation), "Net benefit against the threshold probability."),
         ]
     return {
-        "verdict": (
-            f"On {evaluation.source}, the model's predictions are {verdict} than the class shares alone: "
-            f"log loss {number(evaluation.log_loss)} against {number(evaluation.log_loss + gain)}, "
-            f"and AUC {with_limits([number(x) for x in auc])}."
-        ),
-        "ok": verdict == "better",
-        "auc": evaluation.auc,
-        "hints": list(_hints(evaluation)),
+        "verdict": said,
+        "ok": ok,
+        "brief": f"{verdict} than the class shares alone, out of sample; AUC {texts.loc['auc', 'value']}",
+        "hints": list(_hints(record, evaluation)),
         "optimistic": evaluation.source == TRAINING,
         "threshold": evaluation.threshold if len(evaluation.classes) == 2 else None,
-        "table": metric_table(evaluation, case_control),
+        "table": metric_table(evaluation),
         "confusion": confusion_table(evaluation),
         "pictures": pictures,
-        "note": note,
+        "note": f"{evaluation.design_note} {note}",
     }
 
 
 def confusion_table(evaluation: Evaluation) -> pd.DataFrame:
-    table = evaluation.confusion.map(lambda count: f"{count:,.0f}").rename_axis(index=None, columns=None)
+    table = evaluation.confusion.map(count).rename_axis(index=None, columns=None)
     return table.rename(index="True: {}".format, columns="Called {}".format)
 
 
@@ -150,22 +160,15 @@ def own_performance(record: Record, threshold: float) -> Section | None:
         found = checks.residuals(record)
         note = found.sampling_note
         if unreliable := found.left.unreliable.sum():
-            note += f" Pareto k is over 0.7 for {unreliable:,} of the left-out predictions, which may be optimistic."
-    return performance_section(performance.evaluation_of(record, None, threshold), record.case_control, note)
+            note += f" Pareto k is too high for {unreliable:,} of the left-out predictions, which may be optimistic."
+    return performance_section(record, performance.evaluation_of(record, None, threshold), note)
 
 
 def computation_section(record: Record) -> Section | None:
     if not record.posterior:
         return None
     diagnostics = record.posterior.diagnostics
-    digits = {
-        "r_hat": "{:.3f}",
-        "ess_bulk": "{:,.0f}",
-        "ess_tail": "{:,.0f}",
-        "moves": "{:.0f}",
-        "divergences": "{:,.0f}",
-    }
-    values = {FIGURES[name]: digits.get(name, "{:.3g}").format(value) for name, value in diagnostics.figures.items()}
+    values = {FIGURES[name]: figure_text(name, value) for name, value in diagnostics.figures.items()}
     pictures = [picture(chains.trace(record), "Trace plots: each chain's draws in order.")]
     if diagnostics.chains > 1:
         pictures.append(picture(chains.rank(record), "Rank plots: each chain's departure from uniform ranks."))
@@ -178,22 +181,28 @@ def prior_section(found: Findings) -> Section | None:
     record = found.record
     if not (record.posterior and record.trusted):
         return None
-    table = prior_checks.prior_sensitivity(record).sort_values("prior", ascending=False)
-    captions = {one.label: one for one in found.marginals}
-    most = [captions[label] for label in table.index if label in captions][:4]
+    table = found.sensitivity.sort_values(["leans_on_prior", "prior"], ascending=False)
+    captions, drawable = {one.label: one for one in found.marginals}, prior_checks.has_prior_draws(record)
+    most = [captions[label] for label in table.index if label in captions and drawable][:4]
     shown = table.head(15)
-    texts = {"Prior": shown["prior"].map("{:.3f}".format), "Likelihood": shown["likelihood"].map("{:.3f}".format)}
+    marks = (prior_checks.MOVED, -prior_checks.MOVED, prior_checks.NARROWED, prior_checks.THRESHOLD)
+    texts = {title: [number(x, 2, marks) for x in shown[column]] for column, title in SENSITIVITIES.items()}
+    expected = (
+        [picture(densities.prior_predictive(record), "Probabilities that the prior expects.")] if drawable else []
+    )
     return {
         "check": prior_checks.sensitivity_check(table),
-        "leaning": len(prior_checks.leaning(table)),
-        "table": pd.DataFrame(texts | {"Leans on the prior": np.where(shown["leans_on_prior"], "yes", "no")}),
+        "leaning": int(table["leans_on_prior"].sum()),
+        "table": pd.DataFrame(
+            texts | {"Leans on the prior": np.where(shown["leans_on_prior"], "yes", "no")}, shown.index
+        ),
         "total": len(table),
         "pictures": [
             picture(densities.prior_posterior(record, one), f"The prior and the posterior of {one.caption}.")
             for one in most
         ],
         "predictive": prior_checks.prior_predictive_check(record),
-        "predictive_picture": picture(densities.prior_predictive(record), "Probabilities that the prior expects."),
+        "predictive_pictures": expected,
     }
 
 
@@ -242,12 +251,13 @@ def verdicts(record: Record, sections: dict[str, Section | None]) -> list[tuple[
             )
         )
     if (scored := sections["performance"]) and not scored["optimistic"]:
-        said = f"AUC {scored['auc']:.2f} out of sample" + (
-            "" if scored["ok"] else ", not clearly better than the class shares"
+        lines.append(("performance", Check("Prediction", scored["ok"], scored["brief"])))
+    if (prior := sections["prior"]) and prior["total"]:
+        leaning = prior["leaning"]
+        said = (
+            f"{leaning} of {prior['total']} results lean{'s' * (leaning == 1)} on it"
+            if leaning
+            else "no result leans on it"
         )
-        lines.append(("performance", Check("Prediction", scored["ok"], said)))
-    if prior := sections["prior"]:
-        count = prior["leaning"]
-        said = f"{count} of {prior['total']} results lean on it" if count else "no result leans on it"
         lines.append(("prior", replace(prior["check"], name="Prior", message=said)))
     return lines

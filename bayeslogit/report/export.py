@@ -12,6 +12,7 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret import journal, profiles, ratios
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.outputs import Destination, write_text
+from bayeslogit.printing import printable
 
 FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
 LATEX = str.maketrans(
@@ -80,7 +81,7 @@ class JournalTable:
         return self._out(render("word.html", frame=self.sparse, note=self.note), path)
 
     def __repr__(self) -> str:
-        return f"{self.sparse.to_string(index=False)}\n\n{self.note}"
+        return printable(f"{self.sparse.to_string(index=False)}\n\n{self.note}")
 
     def _repr_html_(self) -> str:
         return self.to_html()
@@ -102,5 +103,5 @@ def journal_table(record: Record, per: object, at: object, naming: Naming, inter
 def from_ratios(
     record: Record, compared: list[profiles.Comparison], found: pd.DataFrame, naming: Naming, at: object
 ) -> JournalTable:
-    note = journal.footnote(record, found, naming, ratios.stated_profile(record, naming, at))
+    note = journal.footnote(record, compared, found, naming, ratios.stated_profile(record, naming, at))
     return JournalTable(journal.journal_frame(record, compared, found, naming), note, record.origin)

@@ -10,16 +10,19 @@ from scipy.special import ndtri
 
 from bayeslogit.blocks import Array
 from bayeslogit.estimation.profile import Z95
+from bayeslogit.evaluate import prior_checks
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import marginals, profiles, ratios, risks, sentences
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients, term_tests
+from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.profiles import Comparison
+from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import (
     Naming,
     number,
-    percent,
+    percent_parts,
     plain,
-    points,
+    point_parts,
     ratio_text,
     row_name,
     series,
@@ -72,6 +75,14 @@ class Findings:
     def sentences(self) -> list[str]:
         return sentences.ratio_sentences(self.record, self.compared, self.table, self.naming, self.at)
 
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        return prior_checks.prior_sensitivity(self.record)
+
+    @cached_property
+    def withheld(self) -> list[str]:
+        return sentences.why_withheld(self.record, self.compared, self.table, self.naming)
+
     def owner(self, row: int) -> str:
         return self.compared[row % len(self.compared)].predictor
 
@@ -87,8 +98,9 @@ class Findings:
 
     @cached_property
     def order(self) -> list[int]:
-        """Rows of the table, the clearest first."""
-        return np.argsort(-self.clarity, kind="stable").tolist()
+        """Rows of the table that aren't withheld, the clearest first."""
+        ranked = np.argsort(-self.clarity, kind="stable").tolist()
+        return [i for i in ranked if self.table.index[i] not in self.table.attrs["withheld"]]
 
     def leading(self, most: int) -> list[int]:
         """The clearest rows, in the table's order. A predictor gets over a third only if there is room."""
@@ -99,7 +111,7 @@ class Findings:
     @cached_property
     def predictors(self) -> list[str]:
         """In that order."""
-        return list(dict.fromkeys(map(self.owner, self.order)))
+        return list(dict.fromkeys([*map(self.owner, self.order), *(one.predictor for one in self.compared)]))
 
     @cached_property
     def marginals(self) -> list[marginals.Marginal]:
@@ -130,8 +142,8 @@ def headlines(found: Findings) -> list[str]:
         best.setdefault(found.owner(i), i)
     leading = list(best.values())[:HEADLINES]
     rows = [i for i in leading if found.clarity[i] > Z95] or leading
-    rows += [i for i in found.order if i not in rows and sentences.reversal(found.table.iloc[i])][:1]
-    return [found.sentences[i] for i in rows]
+    rows += [i for i in found.order if i not in rows and sentences.reversal(record, found.table.iloc[i].to_dict())][:1]
+    return [found.sentences[i] for i in rows] + found.withheld
 
 
 def _curves(found: Findings) -> list[Picture]:
@@ -143,7 +155,9 @@ def _curves(found: Findings) -> list[Picture]:
         for stratum in list(strata)[:3]:
             at = {**profiles.by_column(record, "at", found.at), **{other: x for other, x in stratum if other != name}}
             alt = f"The odds ratio along {found.naming.column(name)}, against a reference value, with a 95% band."
-            pictures.append(picture(effects.odds_ratio_curve(record, name, at=at, naming=found.naming), alt))
+            curve = ratios.odds_ratio_curve(record, name, at=at)[sentences.headline_columns(record)[0]]
+            if (curve.dropna() != 1).sum() > 1:  # else it's withheld, or the formula fixes it
+                pictures.append(picture(effects.odds_ratio_curve(record, name, at=at, naming=found.naming), alt))
     return pictures
 
 
@@ -165,9 +179,9 @@ def odds_ratio_section(found: Findings) -> Section:
     return {
         "journal": from_ratios(record, found.compared, found.table, naming, found.at),
         "steps": series([f"{naming.amount(name, stepped[name].step)} for {naming.column(name)}" for name in chosen], 8),
-        "forest": found.forest(FOREST_ROWS) if len(found.table) > 12 else None,
+        "forest": found.forest(FOREST_ROWS) if len(found.order) > 12 else None,
         "sentences": [found.sentences[i] for i in found.leading(SENTENCES)] if found.sentences else [],
-        "total": len(found.table),
+        "total": len(found.order),
         "interactions": ratio_table,
         "curves": _curves(found) if record.can_score and record.trusted else [],
     }
@@ -176,10 +190,10 @@ def odds_ratio_section(found: Findings) -> Section:
 def _risk_rows(record: Record, name: str, values: list[Any], table: pd.DataFrame, naming: Naming) -> list[list[str]]:
     columns, rows = sentences.headline_columns(record), []
     for at, value in enumerate(map(plain, values)):
-        risk = with_limits([percent(x) for x in table.loc[f"risk[{value}]", columns]])
+        risk = with_limits(percent_parts(*table.loc[f"risk[{value}]", columns]))
         against = ["reference", "reference"]
         if at:
-            against[0] = with_limits([points(x) for x in table.loc[f"difference[{value}]", columns]])
+            against[0] = with_limits(point_parts(*table.loc[f"difference[{value}]", columns]))
             against[1] = ratio_text(*table.loc[f"ratio[{value}]", columns])
         rows.append([naming.column(name), naming.level(name, values[at]), risk, *against])
     return rows
@@ -187,8 +201,8 @@ def _risk_rows(record: Record, name: str, values: list[Any], table: pd.DataFrame
 
 def risk_section(found: Findings) -> Section:
     record, naming = found.record, found.naming
-    if record.case_control:
-        return {"withheld": "Withheld. The sample is case-control, so its share of events was fixed by design."}
+    if reason := why_no_risks(record, naming):
+        return {"withheld": f"Withheld. {reason}"}
     obstacles = {
         "the diagnostics failed": not record.trusted,
         "the MLE doesn't exist": not record.can_score,
@@ -227,25 +241,28 @@ def risk_section(found: Findings) -> Section:
             for name in drawn
         ],
         "note": note,
+        "reweighted": known_shares(record) is not None,
+        "dashes": any("–" in row for row in rows),
         "curve_note": curve_note,
         "shown": len(names),
         "total": len(record.spec.predictors),
     }
 
 
-def _agreement(record: Record, table: pd.DataFrame) -> str:
+def _agreement(found: Findings) -> str:
+    """From the same figures as the check of the prior, so that the two never disagree."""
+    record = found.record
     if not record.estimate.exists:
-        return "The MLE doesn't exist; the notes on the data say why."
-    if (
-        not record.posterior
-        or not record.trusted
-        or not (gaps := (table["mle"] - table["posterior_median"]).abs() / table["posterior_sd"]).notna().any()
-    ):
+        return "The MLE doesn't exist; the notes in the summary say why."
+    if not (record.posterior and record.trusted and (gaps := found.sensitivity["shift"].abs()).notna().any()):
         return ""
-    gap = f"{gaps.max():.2f} posterior standard deviations, for {row_name(gaps.idxmax())}"
-    if gaps.max() < 0.5:
-        return f"The MLE and the posterior agree: the largest gap is {gap}."
-    return f"The MLE and the posterior differ by up to {gap}. There the prior, or a lopsided likelihood, matters."
+    what = "odds ratios" if found.compared else "estimates"
+    gap = f"{number(gaps.max(), 2, [prior_checks.MOVED])} posterior standard deviations, for {row_name(gaps.idxmax())}"
+    if found.sensitivity["leans_on_prior"].any():
+        return f"The prior matters here. The MLE's and the posterior's {what} differ by up to {gap}."
+    if gaps.max() <= prior_checks.MOVED:
+        return f"The MLE and the posterior agree: the largest gap between their {what} is {gap}."
+    return f"The MLE's and the posterior's {what} differ by up to {gap}, as the likelihood is lopsided."
 
 
 def estimate_section(found: Findings) -> Section:
@@ -258,13 +275,15 @@ def estimate_section(found: Findings) -> Section:
     work = record.facts.n_rows * estimate.n_parameters**2 * len(record.spec.terms) * (1 if estimate.exists else 8)
     tests = term_tests(record) if estimate.summit and record.spec.terms and work <= TEST_WORK else None
     if tests is not None:
-        p_values = ["< 0.001" if p < 0.001 else number(p, 2) for p in tests["p_value"]]
-        tests = pd.DataFrame({"df": tests["df"], "χ²": tests["statistic"].round(3).map(number), "p": p_values})
+        p_values = ["< 0.001" if p < 0.001 else number(p, 2, [0.01, 0.05, 1]) for p in tests["p_value"]]
+        statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
+        tests = pd.DataFrame({"df": tests["df"], "χ²": statistics, "p": p_values})
     drawn = [one for one in found.marginals if record.posterior or np.isfinite(one.contrast.mle("wald")[0, one.k])][
         :PANELS
     ]
     return {
-        "verdict": "" if table is None else _agreement(record, table),
+        "verdict": _agreement(found),
+        "weights_only": bool(found.withheld),
         "table": None if table is None else text.coefficient_texts(table),
         "likelihood": text.likelihood_line(record) if estimate.exists else "",
         "tests": tests,

@@ -1,17 +1,16 @@
 """Whole pages: a fit's report, a comparison and a validation."""
 
-import numpy as np
 import pandas as pd
 
 from bayeslogit.blocks import one_blas_thread
-from bayeslogit.evaluate.metrics import Evaluation
+from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.evaluate.validation import validation_checks
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import ratios
 from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.interpret.sentences import interval_name
-from bayeslogit.interpret.wording import Naming, number, percent, series
+from bayeslogit.interpret.wording import Naming, count, series
 from bayeslogit.plots import comparison, performance
 from bayeslogit.progress import progress
 from bayeslogit.report import evidence, findings, text
@@ -56,7 +55,7 @@ def fit_report(record: Record, naming: Naming, title: str | None, per: object, a
     summary = {
         "headlines": findings.headlines(found) + (sections["risks"] or {}).get("sentences", [])[:1],
         "forest": found.forest(SUMMARY_ROWS),
-        "hidden": max(0, len(found.table) - SUMMARY_ROWS),
+        "hidden": max(0, len(found.order) - SUMMARY_ROWS),
         "verdicts": evidence.verdicts(record, sections),
         "profile": ratios.stated_profile(record, naming, at),
     }
@@ -119,24 +118,29 @@ def comparison_report(ranking: Ranking, title: str | None) -> str:
     )
 
 
+def _scored_line(evaluation: Evaluation) -> str:
+    if evaluation.source == TRAINING:
+        return "Scored on those same observations."
+    events = f", with {count(evaluation.totals[1])} events" if len(evaluation.classes) == 2 else ""
+    return f"Validated on {count(evaluation.n_trials)} observations{events}."
+
+
 @one_blas_thread
 def validation_report(record: Record, evaluation: Evaluation, shift: pd.DataFrame) -> str:
-    naming, (calibration, moved) = Naming(record.spec), validation_checks(evaluation, shift)
-    titles = {"training": "Training", "new": "New", "shift": "Shift, in training SDs", "sd_ratio": "Ratio of SDs"}
-    table = shift[list(titles)].map(number).rename(columns=titles)
-    table["Outside the training range"] = shift["outside_range"].map(percent)
+    naming, (calibration, moved) = Naming.of(record), validation_checks(evaluation, shift)
+    where = "its training rows" if evaluation.source == TRAINING else "new data"
     return render(
         "validation.html",
-        title=f"How the model of {record.spec.outcome.name} does on new data",
-        counts=evaluation.counted.confusion.sum(axis=1),
+        title=f"How the model of {record.spec.outcome.name} does on {where}",
+        scored_line=_scored_line(evaluation),
         skipped=[notice for notice in evaluation.notices if notice.code != "diagnostics"],
-        performance=evidence.performance_section(evaluation, record.case_control),
+        performance=evidence.performance_section(record, evaluation),
         calibration=calibration,
         calibration_picture=picture(
             performance.calibration(evaluation), "Observed shares against predicted probabilities."
         ),
         moved=moved,
-        shift=table.assign(Shifted=np.where(shift["shifted"], "yes", "no")).rename_axis(None),
+        shift=text.shift_texts(shift),
         versions=evidence.versions(),
         **_top(record, naming),
     )

@@ -9,13 +9,25 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.errors import Check, Notice
+from bayeslogit.estimation.estimate import UnsavedLimits
 from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import criteria, profiles, ratios
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
-from bayeslogit.interpret.sentences import caption
-from bayeslogit.interpret.wording import Naming, chance, number, plain, ratio_text, with_limits
+from bayeslogit.interpret.sentences import caption, why_withheld
+from bayeslogit.interpret.wording import (
+    Naming,
+    chance,
+    count,
+    number,
+    number_parts,
+    percent,
+    plain,
+    ratio_text,
+    row_name,
+    with_limits,
+)
 
 WIDTH, MAX_LINES = 100, 120
 
@@ -28,13 +40,11 @@ def heading(record: Record) -> str:
 def data_line(record: Record, naming: Naming) -> str:
     facts, classes = record.facts, record.classes
     total = sum(facts.totals)
-    rows = f"{facts.n_rows:,} rows" + (
-        "" if total == facts.n_rows else f" standing for {number(total, len(f'{total:.0f}'))} observations"
-    )
+    rows = f"{facts.n_rows:,} rows" + ("" if total == facts.n_rows else f" standing for {count(total)} observations")
     if len(classes) == 2:
         events = facts.totals[1]
-        return f"{rows}. Event: {naming.event()}, in {events:,.0f} ({events / total:.1%})."
-    counts = ", ".join(f"{label} ({n:,.0f})" for label, n in zip(classes, facts.totals, strict=True))
+        return f"{rows}. Event: {naming.event()}, in {count(events)} ({percent(events / total)})."
+    counts = ", ".join(f"{label} ({count(n)})" for label, n in zip(classes, facts.totals, strict=True))
     return f"{rows}. Classes of {naming.column(record.spec.outcome.name)}: {counts}. Reference: {classes[0]}."
 
 
@@ -55,7 +65,7 @@ def _mle_title(table: pd.DataFrame) -> str:
 
 def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
     def spans(columns: list[str]) -> list[str]:
-        return [with_limits([number(x) for x in row]) for row in table[columns].to_numpy()]
+        return [with_limits(number_parts(*row)) for row in table[columns].to_numpy()]
 
     shown = {_mle_title(table): spans(ratios.MLE), "SE": [number(x) for x in table["mle_se"]]}
     if "firth" in table:
@@ -83,18 +93,24 @@ def relabelled(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     )
 
 
-def overview(record: Record, naming: Naming, per: object = None, at: object = None) -> dict[str, pd.DataFrame]:
-    """The tables of a summary, as text, by title."""
+def overview(
+    record: Record, naming: Naming, per: object = None, at: object = None
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The tables of a summary, as text, by title; and why any of their rows are withheld."""
     interval, tables = affordable_interval(record), {}
     if record.family.linear:
         tables["Coefficients (log-odds)"] = coefficient_texts(coefficients(record, interval))
     steps = profiles.round_steps(record, per)
     if compared := profiles.comparisons(record, steps, at):
         profile = ratios.stated_profile(record, naming, at)
-        shown = ratio_texts(ratios.odds_ratios(record, steps, at, interval=interval))
+        try:
+            found = ratios.odds_ratios(record, steps, at, interval=interval)
+        except UnsavedLimits:
+            found = ratios.odds_ratios(record, steps, at, interval="wald")
         title = f"Odds ratios of {naming.outcome()}" + (f", at {profile}" if profile else "")
-        tables[title] = relabelled(shown, [caption(record, one, naming) for one in compared])
-    return tables
+        tables[title] = relabelled(ratio_texts(found), [caption(record, one, naming) for one in compared])
+        return tables, why_withheld(record, compared, found, naming)
+    return tables, []
 
 
 def notice_lines(notices: Iterable[Notice]) -> list[str]:
@@ -123,54 +139,66 @@ def _facts(record: Record, naming: Naming) -> list[str]:
 def summary(
     record: Record, notices: bool = True, per: object = None, at: object = None, naming: Naming | None = None
 ) -> str:
-    naming = naming or Naming(record.spec)
+    naming = naming or Naming.of(record)
     blocks = ["\n".join([heading(record), *_facts(record, naming)])]
-    blocks += [_block(title, table) for title, table in overview(record, naming, per, at).items()]
+    tables, withheld = overview(record, naming, per, at)
+    blocks += [*(_block(title, table) for title, table in tables.items()), *(textwrap.fill(x, WIDTH) for x in withheld)]
     return _document(record.notices, blocks, notices)
 
 
 def notebook_view(record: Record) -> str:
     from bayeslogit.report.render import render
 
-    naming, diagnostics = Naming(record.spec), record.posterior and record.posterior.diagnostics
+    naming, diagnostics = Naming.of(record), record.posterior and record.posterior.diagnostics
+    tables, withheld = overview(record, naming)
     return render(
         "notebook.html",
         failure=None if record.trusted else diagnostics,
         heading=heading(record),
         lines=_facts(record, naming),
-        tables=overview(record, naming),
-        notices=[notice for notice in record.notices if notice.code != "diagnostics"],
+        tables=tables,
+        notices=[*withheld, *(notice for notice in record.notices if notice.code != "diagnostics")],
     )
+
+
+def shift_texts(shift: pd.DataFrame) -> pd.DataFrame:
+    pairs = np.reshape([number_parts(*row) for row in shift[["training", "new"]].to_numpy()], (-1, 2))
+    shown = {
+        "Training": pairs[:, 0],
+        "New": pairs[:, 1],
+        "Shift, in training SDs": ["0" if abs(x) < 1e-9 else number(x, 2) for x in shift["shift"]],
+        "Ratio of SDs": [number(x) for x in shift["sd_ratio"]],
+        "Outside what training had": [percent(x) for x in shift["outside_range"]],
+        "Shifted": np.where(shift["shifted"], "yes", "no"),
+    }
+    return pd.DataFrame(shown, list(shift.index))
 
 
 def validation_summary(evaluation: Evaluation, shift: pd.DataFrame, checks: Iterable[Check]) -> str:
     failed = tuple(notice for notice in evaluation.notices if notice.code == "diagnostics")
     verdicts = "\n".join(f"{check.name}: {check}" for check in checks)
     return "\n\n".join(
-        [repr(replace(evaluation, notices=failed)), _block("Shift in predictors", shift.round(3)), verdicts]
+        [repr(replace(evaluation, notices=failed)), _block("Shift in predictors", shift_texts(shift)), verdicts]
     )
 
 
 def ranking_texts(ranking: Ranking) -> pd.DataFrame:
     table, shown = ranking.table, {}
-    pairs = {
-        "ELPD (SE)": ("elpd_loo", "se", "{:,.1f}"),
-        "Behind by (SE)": ("elpd_diff", "dse", "{:,.1f}")
-        if "dse" in table
-        else ("difference", "difference_se", "{:.4f}"),
-        "Log loss (SE)": ("log_loss", "log_loss_se", "{:.4f}"),
-    }
-    for title in (
-        ("ELPD (SE)", "Behind by (SE)", "Log loss (SE)") if "dse" in table else ("Log loss (SE)", "Behind by (SE)")
-    ):
-        value, error, form = pairs[title]
-        values = table[value].abs() if title.startswith("Behind") else table[value]
+    pairs = {"Log loss (SE)": ("log_loss", "log_loss_se"), "Behind by (SE)": ("difference", "difference_se")}
+    if "dse" in table:
+        pairs = {
+            "ELPD (SE)": ("elpd_loo", "se"),
+            "Behind by (SE)": ("elpd_diff", "dse"),
+            "Log loss (SE)": pairs["Log loss (SE)"],
+        }
+    for title, (value, error) in pairs.items():
+        values, digits = (table[value].abs(), 3) if title.startswith("Behind") else (table[value], 4)
         shown[title] = [
-            "–" if np.isnan(x) else f"{form.format(x)} ({form.format(e)})"
+            "–" if np.isnan(x) else f"{number(x, digits)} ({number(e)})"
             for x, e in zip(values, table[error], strict=True)
         ]
     singles = {"auc": "AUC", "brier": "Brier", "accuracy": "Accuracy", "pareto_k": "Largest Pareto k"}
-    shown |= {title: [number(x) for x in table[column]] for column, title in singles.items() if column in table}
+    shown |= {title: [number(x, marks=[1]) for x in table[c]] for c, title in singles.items() if c in table}
     counts = {"redone": "Rows redone", "folds_without_mle": "Folds with no MLE"}
     shown |= {
         title: ["–" if pd.isna(x) else plain(float(x)) for x in table[c]] for c, title in counts.items() if c in table
@@ -199,6 +227,7 @@ def strict(value: Any) -> Any:
 
 def as_json(record: Record, per: object = None, at: object = None) -> dict[str, Any]:
     interval, diagnostics = affordable_interval(record), record.posterior and record.posterior.diagnostics
+    odds_ratios = ratios.odds_ratios(record, per, at, interval=interval)
     found = {
         "diagnostics": diagnostics
         and {
@@ -221,7 +250,8 @@ def as_json(record: Record, per: object = None, at: object = None) -> dict[str, 
             **criteria.criteria(record),
         },
         "coefficients": coefficients(record, interval),
-        "odds_ratios": ratios.odds_ratios(record, per, at, interval=interval),
+        "odds_ratios": odds_ratios,
+        "withheld": {row_name(label): reason for label, reason in odds_ratios.attrs["withheld"].items()},
         "profile": None if record.family.linear else profiles.held_at(record, at),
     }
     return strict(found)

@@ -145,7 +145,7 @@ def _try_out(record: Record) -> None:
     """The parts must fit together, so that nothing fails later with a stranger message."""
     if not (record.basis.scale > 0).all():
         raise ValueError("a column's scale isn't positive")
-    Naming(record.spec, record.labels, record.units)
+    Naming.of(record)
     working = record.working(as_values(record.spec, [{}], typical(record)), 1)
     record.basis.estimable(np.ones((1, len(record.spec.columns))))
     sets = [record.draws()] if record.posterior else []

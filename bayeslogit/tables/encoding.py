@@ -1,5 +1,6 @@
 """New rows, coded as the training rows were. A row that can't be scored gets a note, not an error."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,18 +31,21 @@ class Encoded:
     notes: NDArray[np.object_]
     index: pd.Index
     notices: tuple[Notice, ...]
+    unseen: Counter[str]  # by predictor, the trials with a level that training lacked
 
 
-def encode(spec: Spec, data: object, *, labelled: bool = False, weighted: bool = False) -> Encoded:
-    """Code a frame, a file or a chunk of one. With `labelled`, count the outcomes too.
+def encode(spec: Spec, data: object, *, labelled: bool | None = False, weighted: bool = False) -> Encoded:
+    """Code a frame, a file or a chunk of one. With `labelled`, count the outcomes too; with None, if it has them.
 
-    With `weighted` instead, each row gets one count: its trials times its weight, as far as the data has those.
+    With `weighted` alone, each row gets one count. A row stands for its trials times its weight, as far as the data
+    has those columns, and otherwise for one observation.
     """
     outcome = spec.outcome
-    counting = [name for name in (outcome.name, outcome.trials, outcome.weights) if name and labelled]
-    source = open_source(data, list(dict.fromkeys([*spec.predictors, *counting])))
-    sizes = [name for name in (outcome.trials, outcome.weights) if weighted and name and name in source.names]
-    names = list(dict.fromkeys([*spec.predictors, *counting, *sizes]))
+    counting = [name for name in (outcome.name, outcome.trials, outcome.weights) if name and (labelled or weighted)]
+    source = open_source(data, [*spec.predictors, *([outcome.name] if labelled else [])], counting)
+    labelled = outcome.name in source.names if labelled is None else labelled
+    sizes = [name for name in counting[1:] if name in source.names]
+    names = list(dict.fromkeys([*spec.predictors, *([outcome.name] if labelled else []), *sizes]))
     missing = Missing(spec.na_values, from_file=True)  # whatever the source, an unseen NA is a gap
     as_text = {outcome.name, *(name for name, predictor in spec.predictors.items() if predictor.levels)}
     rows, notices = source.load(names, missing, as_text=as_text, every_row=not (labelled or weighted))
@@ -49,7 +53,7 @@ def encode(spec: Spec, data: object, *, labelled: bool = False, weighted: bool =
     batch = _Batch(rows, missing, spec.decimal, notices)
     values = {name: batch.predictor(predictor) for name, predictor in spec.predictors.items()}
     counts = batch.counts(outcome) if labelled else np.ones((len(batch.usable), int(weighted)), order="F")
-    for name in sizes:
+    for name in () if labelled else sizes:
         counts *= batch.numbers(name)[:, None]
         batch.refuse(np.flatnonzero(counts < 0), f"{name} is negative")
     piece = Piece(values, counts)
@@ -62,12 +66,8 @@ def encode(spec: Spec, data: object, *, labelled: bool = False, weighted: bool =
             batch.refuse(complete[factor.undefined(present)], f"{factor.label} {problem}")
     if not batch.usable.all():
         piece = piece.take(batch.usable)
-        example = batch.notes[batch.usable.argmin()]
-        message = (
-            f"{len(batch.usable) - len(piece):,} of {len(batch.usable):,} rows can't be scored. The first: {example}."
-        )
-        notices.append(Notice("dropped_rows" if labelled else "unscored_rows", message))
-    return Encoded(piece, batch.usable, batch.notes, rows.frame.index, tuple(notices))
+    unseen = Counter({name: float(np.nansum(counts[rows])) for name, rows in batch.unseen.items()})
+    return Encoded(piece, batch.usable, batch.notes, rows.frame.index, tuple(notices), unseen)
 
 
 class _Batch:
@@ -77,6 +77,7 @@ class _Batch:
         self.rows, self.missing, self.trained_decimal, self.notices = rows, missing, trained_decimal, notices
         self.usable = np.ones(len(rows.frame.index), bool)
         self.notes = np.full(len(self.usable), "", object)
+        self.unseen: dict[str, NDArray[np.bool_]] = {}
 
     def note(self, at: NDArray[np.intp], text: Any) -> None:
         earlier = self.notes[at]
@@ -102,6 +103,7 @@ class _Batch:
         if predictor.levels is not None:
             column, codes, unseen = self.levels(name, predictor.levels)
             self.refuse_labels(name, column, unseen, "a level not seen in training")
+            self.unseen[name] = column.spread(unseen, False)
             return codes
         x = self.numbers(name)
         outside = np.flatnonzero((x < predictor.low) | (x > predictor.high))
@@ -144,9 +146,16 @@ class _Batch:
         return column, column.spread(at, -1), present & (at < 0) & ~gaps
 
     def counts(self, outcome: Outcome) -> Array:
-        columns: dict[str, Any] = {name: self.numbers(name) for name in filter(None, (outcome.trials, outcome.weights))}
+        columns: dict[str, Any] = {
+            name: self.numbers(name) if name in self.rows.frame else np.ones(len(self.usable))
+            for name in filter(None, (outcome.trials, outcome.weights))
+        }
         if outcome.trials:
             columns[outcome.name] = self.numbers(outcome.name)
+            if outcome.trials not in self.rows.frame and (columns[outcome.name] > 1).any():
+                raise InputError(
+                    f"'{outcome.name}' counts successes, so the data needs their trials: '{outcome.trials}'."
+                )
         else:
             column, columns[outcome.name], unseen = self.levels(outcome.name, outcome.labels)
             if column.spread(unseen, False)[self.usable].any():

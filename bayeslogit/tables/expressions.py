@@ -32,7 +32,7 @@ def bare(node: Node) -> Node:
     return bare(node.parts[0]) if is_call(node, "I") else node
 
 
-def _is_test(node: Node) -> bool:
+def is_test(node: Node) -> bool:
     node = bare(node)
     return (node.kind == "chain" and node.value[0] in _TESTS) or (node.kind == "prefix" and node.value == "!")
 
@@ -53,11 +53,11 @@ class Scope:
         inner = factor.parts[0] if is_call(factor, "C") else factor
         if name := self.categorical(inner):
             return self.levels[name]
-        return (False, True) if _is_test(inner) else self.learnt.get(factor.key, ()) if inner is not factor else None
+        return (False, True) if is_test(inner) else self.learnt.get(factor.key, ()) if inner is not factor else None
 
     def learns(self, node: Node) -> bool:
         if is_call(node, "C"):
-            return not self.categorical(node.parts[0]) and not _is_test(node.parts[0])
+            return not self.categorical(node.parts[0]) and not is_test(node.parts[0])
         return is_call(node, "mean", "sd", "scale", "center", *BASES) and not settings(node).get("raw")
 
     def check(self, factor: Node) -> None:

@@ -116,7 +116,8 @@ class _Algebra:
         if operators & {"|", "||"}:
             raise InputError(
                 f"'{node.text[:80]}' asks for a random effect, and these models have none. "
-                f"For one coefficient a group, write C({node.parts[-1].text[:80]})."
+                "Use a package for mixed models, such as lme4 or Bambi. A coefficient for each group is no substitute: "
+                "with few rows in each, it inflates the other odds ratios."
             )
         nesting = " For b nested in a, write a + a:b." if "/" in operators else ""
         raise InputError(

@@ -15,6 +15,8 @@ from bayeslogit.tables.limits import MAX_COLUMNS
 from bayeslogit.tables.syntax import quoted
 
 FEW_CODES = 7  # as many numbers as a rating scale has: beside words, they are levels
+RARE, MANY_RARE, SENTENCE = 2, 5, 4  # observations of a rare level; such levels; words that make one a note
+THIN = 5  # observations a level, on average, below which its own coefficient biases the others
 MANY_LEVELS = 100  # more than a dot should sweep in unasked
 _PLACEHOLDER = r"^\s*(?:[?.*_–—-]+|#.*[!?]|#N/A|(?i:n\.?/?a\.?|nan|null))\s*$"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -111,8 +113,8 @@ def stray_error(name: str, tokens: Sequence[str], where: str, *, could_be_levels
 def identifier_error(name: str, examples: Sequence[Label], count: str) -> InputError:
     return InputError(
         f"'{name}' has {count} different values, such as {listing(str(x)[:40] for x in examples[:3])}, so it looks "
-        f"like an identifier or free text. Leave it out with '- {quoted(name)}'. If these are levels, write "
-        f"C({quoted(name)}), which may have up to {MAX_COLUMNS:,}."
+        f"like an identifier or free text. Leave it out with '- {quoted(name)}'. If these are levels with plenty of "
+        f"rows each, write C({quoted(name)}), which may have up to {MAX_COLUMNS:,}."
     )
 
 
@@ -137,6 +139,28 @@ def check_levels(name: str, levels: Sequence[Label], n_trials: float, *, swept: 
         or (swept and len(levels) > max(MANY_LEVELS, n_trials / 10))
     ):
         raise identifier_error(name, levels, f"{len(levels):,}")
+
+
+def check_swept(name: str, levels: Sequence[Label], sizes: Sequence[float]) -> None:
+    """Refuse what a dot shouldn't take in unasked: names and notes would be listed in reports and saved models."""
+    rare = [str(level) for level, size in zip(levels, sizes, strict=True) if size <= RARE]
+    notes = sum(len(level.split()) >= SENTENCE for level in rare)
+    if len(rare) >= MANY_RARE or (notes > 1 and 2 * notes >= len(levels)):
+        raise InputError(
+            f"'{name}' has {len(rare):,} values that occur only once or twice, as names and notes do, and a report or "
+            f"a saved model would list them. Leave it out with '- {quoted(name)}', or add '+ {quoted(name)}'."
+        )
+
+
+def thin_level_notices(name: str, sizes: Sequence[float]) -> list[Notice]:
+    if len(sizes) <= 2 * THIN or sum(sizes) > THIN * len(sizes):
+        return []
+    message = (
+        f"'{name}' has {len(sizes):,} levels with about {sum(sizes) / len(sizes):.0f} observations each. A coefficient "
+        "for each inflates the other odds ratios, as far as their square for matched pairs. Pairs and small groups "
+        "need a conditional or mixed model."
+    )
+    return [Notice("thin_levels", message)]
 
 
 def identifier_notices(swept: Sequence[str]) -> list[Notice]:

@@ -10,21 +10,21 @@ from bayeslogit.tables.table import Piece, Table, cut
 LEAST_ROWS, TRIED_ROWS = 2000, 4000
 
 
-def _patterns(piece: Piece) -> NDArray[np.intp]:
+def patterns(piece: Piece) -> NDArray[np.intp]:
     """Each row's pattern, numbered in order of first appearance."""
-    patterns = np.zeros(len(piece), np.intp)
+    numbers = np.zeros(len(piece), np.intp)
     for column in piece.values.values():
         codes, distinct = pd.factorize(column)
-        patterns, seen = pd.factorize(patterns * len(distinct) + codes)
+        numbers, seen = pd.factorize(numbers * len(distinct) + codes)
         if len(seen) == len(piece):
             break
-    return patterns
+    return numbers
 
 
 def _merge(piece: Piece) -> Piece:
-    patterns = _patterns(piece)
-    first = np.flatnonzero(np.diff(np.maximum.accumulate(patterns), prepend=-1))
-    counts = np.array([np.bincount(patterns, trials, len(first)) for trials in piece.counts.T], float).T
+    numbers = patterns(piece)
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+    counts = np.array([np.bincount(numbers, trials, len(first)) for trials in piece.counts.T], float).T
     return Piece(piece.take(first).values, counts)
 
 
@@ -33,7 +33,7 @@ def merged(table: Table) -> Blocks[Piece]:
         return table.pieces
     size = min(len(table.sample), TRIED_ROWS)
     tried = table.sample.take(np.sort(np.random.default_rng(0).choice(len(table.sample), size, replace=False)))
-    repeats = size - 1 - _patterns(tried).max()
+    repeats = size - 1 - patterns(tried).max()
     # Among d equally common patterns, a small sample of m has about m² / 2d repeats.
     if repeats < min(size**2 / table.n_rows, size / 2):
         return table.pieces

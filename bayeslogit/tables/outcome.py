@@ -120,14 +120,16 @@ def choose_classes(
     if chosen is None:
         chosen = _evident_event(labels) if first is None else 1 - first
     if chosen is None:
-        chosen = 1
-        message = f"The event is '{labels[1]}', the last level of '{name}'. For the other, pass event='{labels[0]}'."
+        chosen = 1 if any(isinstance(label, str) for label in labels) else int(labels[1] > labels[0])
+        event, other = labels[chosen], labels[1 - chosen]
+        message = f"The event is '{event}', the last level of '{name}'. For the other, pass event={other!r}."
         notices.append(Notice("event", message))
     return Outcome(name, (labels[1 - chosen], labels[chosen]), labels[chosen], trials, weights), notices
 
 
 def _evident_event(pair: Sequence[Label]) -> int | None:
     if not any(isinstance(label, str) for label in pair):
-        return int(pair[1] > pair[0])
+        # Of 1 and 2, surveys often make 1 the "yes".
+        return pair.index(1) if 1 in pair and min(pair) <= 0 else None
     words = [identity(label) for label in pair]
     return next((at for at in (0, 1) if PAIRS.get(words[1 - at]) == words[at]), None)

@@ -232,5 +232,14 @@ def _predictor(
         raise kinds.identifier_error(name, levels, f"{len(levels):,}")
     if name not in roles.in_c and (swept or not declared):
         kinds.check_levels(name, levels, sum(max(tally.n_trials, tally.n_rows) for tally in tallies), swept=swept)
+    sizes = np.zeros(len(levels))
+    for tally in tallies:
+        np.add.at(sizes, labels.positions(list(tally.labels[name]), levels), list(tally.labels[name].values()))
+    sizes *= max(
+        1, sum(tally.n_rows for tally in tallies) / sizes.sum()
+    )  # weights under 1 don't make a row any less one
+    if swept:
+        kinds.check_swept(name, levels, sizes.tolist())
+    notices += kinds.thin_level_notices(name, sizes.tolist())
     first = labels.find(reference[name], levels, f"level of '{name}' called") if name in reference else 0
     return Predictor(name, labels.led_by(first, levels))

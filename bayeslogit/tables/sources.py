@@ -137,8 +137,8 @@ class Source:
         return Blocks(used.to_delayed(), remote=True).map(partial(_renamed, names)), list(self.notices)
 
 
-def open_source(data: object, wanted: Sequence[str]) -> Source:
-    """The data, once it's known to have the wanted columns."""
+def open_source(data: object, wanted: Sequence[str], optional: Sequence[str] = ()) -> Source:
+    """The data, once it's known to have the wanted columns. The optional ones are looked for in the same way."""
     if (remote := dask_frame(data)) is not None:
         content, header, marks = remote, remote.columns, Marks()
         path = data.path if isinstance(data, File) else data
@@ -149,6 +149,8 @@ def open_source(data: object, wanted: Sequence[str]) -> Source:
             content = RawRows(_pandas_frame(content))
         header = content.frame.columns if isinstance(content, RawRows) else content.header
         marks, name = content.marks, content.source
+    spellings = {tidy(str(column)).casefold() if name else tidy(str(column)) for column in header}
+    wanted = [*wanted, *(x for x in optional if (tidy(x).casefold() if name else tidy(x)) in spellings)]
     names, notices = _match(
         header, wanted, content.notices if isinstance(content, RawRows) else (), in_file=name is not None
     )

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.tables.expressions import Scope, Values, is_call
-from bayeslogit.tables.formula import Formula, Product, expand
+from bayeslogit.tables.formula import Formula, Product
 from bayeslogit.tables.functions import BASES, settings
 from bayeslogit.tables.labels import Label
 from bayeslogit.tables.limits import MAX_COLUMNS
 from bayeslogit.tables.outcome import Outcome
-from bayeslogit.tables.syntax import Node, quoted
+from bayeslogit.tables.syntax import Node, column, quoted
 
 
 @dataclass(frozen=True)
@@ -108,15 +108,18 @@ class Spec:
                 _multiply(parts, design[term.columns])
         return design.T
 
-    def only(self, predictor: str) -> "Spec":
-        """An intercept and the terms that use this predictor alone, or else its own factors in other terms."""
-        if predictor not in self.predictors:
-            raise unknown("predictor", predictor, self.predictors)
-        alone = [":".join(f.node.text for f in term.factors) for term in self.terms if term.predictors == (predictor,)]
-        alone = alone or [factor.node.text for factor in self.factors if factor.predictors == (predictor,)]
-        # A name with a backtick in it can't be typed, but a dot can stand for it.
-        right = "." if "`" in predictor else " + ".join(alone) or quoted(predictor)
-        formula = expand(f"{quoted(self.outcome.name)} ~ {right}", [predictor])
+    def only(self, *predictors: str) -> "Spec":
+        """An intercept and the terms that use no other predictors. One that no such term has gets its own factors."""
+        for name in predictors:
+            if name not in self.predictors:
+                raise unknown("predictor", name, self.predictors)
+        terms = [tuple(f.node for f in term.factors) for term in self.terms if set(term.predictors) <= set(predictors)]
+        covered = {name for term in terms for node in term for name in node.names()}
+        for name in (name for name in predictors if name not in covered):
+            terms += [(f.node,) for f in self.factors if f.predictors == (name,)] or [(column(name),)]
+        terms.sort(key=len)
+        text = f"{quoted(self.outcome.name)} ~ {' + '.join(':'.join(node.text for node in term) for term in terms)}"
+        formula = Formula(text, self.outcome.name, True, tuple(terms), (), predictors)
         return build(formula, self.outcome, self.predictors, self.learnt, self.na_values, self.decimal)
 
     def to_json(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from bayeslogit.tables.bases import weighted_quantiles
 from bayeslogit.tables.expressions import Values
 from bayeslogit.tables.spec import Predictor, Spec
 
+AGREEMENT = 0.8  # of the rises and falls from row to row, between a column and a rescaled or corrected one
 SHARED_FROM = 4_000  # rows worth splitting between threads
 
 
@@ -27,6 +28,7 @@ class Piece:
     counts: Array
     rows: NDArray[np.int64] | None = None  # their numbers in the input
     repeats: Array | None = None  # where rows of trials also have weights, which the counts already include
+    by_class: bool = False  # they are a sample that favours the rare classes
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -40,7 +42,7 @@ class Piece:
         values = {name: column[rows] for name, column in self.values.items()}
         numbers = None if self.rows is None else self.rows[rows]
         repeats = None if self.repeats is None else self.repeats[rows]
-        return Piece(values, np.asfortranarray(self.counts[rows]), numbers, repeats)
+        return Piece(values, np.asfortranarray(self.counts[rows]), numbers, repeats, self.by_class)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Table:
         predictors, n_trials = list(self.spec.predictors.values()), self.totals.sum()
         if not predictors:
             return {}
-        sums = self.pieces.total(partial(_sums, predictors))
+        sums = self.pieces.total(partial(predictor_sums, predictors))
         means = {x.name: sums[at][0] / n_trials for at, x in enumerate(predictors) if x.levels is None}
         squares = self.pieces.total(partial(_squares, means))
         quantiles = partial(weighted_quantiles, weights=self.sample.trials, probabilities=(0.25, 0.5, 0.75))
@@ -103,14 +105,12 @@ class Table:
         # Row numbers mean nothing once one table has been filtered and renumbered.
         if self.n_read == other.n_read and not np.array_equal(np.asarray(ours.rows), np.asarray(theirs.rows)):
             return False
-        # Sorted outcomes can match by chance. A shared column may have been rescaled, but not reordered.
-        pairs = [(ours.values[name], theirs.values[name]) for name in ours.values.keys() & theirs.values.keys()]
-        steps = [np.sign(np.diff(pair)) for pair in pairs if all(x.dtype.kind == "f" for x in pair)]
-        return not steps or any(abs(a @ b) >= 0.8 * np.abs(a) @ np.abs(b) for a, b in steps)
+        # Sorted outcomes can match by chance, so the columns must agree too.
+        return all(_related(ours.values[name], theirs.values[name]) for name in ours.values.keys() & theirs.values)
 
-    def only(self, predictor: str) -> "Table":
-        """The same rows, for the crude fit of one predictor."""
-        spec, narrow = self.spec.only(predictor), partial(_narrow, predictor)
+    def only(self, *predictors: str) -> "Table":
+        """The same rows, for a crude fit on these predictors."""
+        spec, narrow = self.spec.only(*predictors), partial(_narrow, predictors)
         sample = narrow(self.sample)
         pieces = self.pieces.map(narrow) if self.pieces.remote else cut(sample, len(spec.columns))
         return replace(self, spec=spec, pieces=pieces, sample=sample)
@@ -126,6 +126,22 @@ class Table:
         return replace(self, pieces=pieces, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0))
 
 
+def _related(first: NDArray[np.number], second: NDArray[np.number]) -> bool:
+    """Whether one column could have been made from the other: rescaled, banded, relabelled or with levels merged."""
+    steps = np.sign(np.diff([first, second]))
+    both = np.abs(steps[0]) @ np.abs(steps[1])
+    if first.dtype.kind == second.dtype.kind == "f" and abs(steps[0] @ steps[1]) >= AGREEMENT * both:
+        return True
+    for source, made in ((first, second), (second, first)):
+        order = np.argsort(source, kind="stable")
+        changes, within = np.diff(made[order]) != 0, np.diff(source[order]) == 0
+        if within.sum() >= len(source) / 2 and not (changes & within).any():  # each level has one counterpart
+            return True
+        if source.dtype.kind == "f" and made.dtype.kind != "f" and changes.sum() < len(np.unique(made)):  # bands
+            return True
+    return False
+
+
 def cut(piece: Piece, width: int) -> Blocks[Piece]:
     """Rows in memory as blocks, for a design of this width."""
     n_rows = len(piece)
@@ -133,11 +149,11 @@ def cut(piece: Piece, width: int) -> Blocks[Piece]:
     return Blocks([piece.take(rows) for rows in spans(n_rows, width, cells)])
 
 
-def _narrow(predictor: str, piece: Piece) -> Piece:
-    return replace(piece, values={predictor: piece.values[predictor]})
+def _narrow(predictors: Sequence[str], piece: Piece) -> Piece:
+    return replace(piece, values={name: piece.values[name] for name in predictors})
 
 
-def _sums(predictors: Sequence[Predictor], piece: Piece) -> tuple[Array, ...]:
+def predictor_sums(predictors: Sequence[Predictor], piece: Piece) -> tuple[Array, ...]:
     """The trials at each level; or for numbers, their weighted sum and how many lie strictly within the range."""
     trials, sums = piece.trials, []
     for predictor in predictors:

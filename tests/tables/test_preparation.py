@@ -29,7 +29,8 @@ def design(table):
     ("labels", "options", "classes"),
     [
         ([1, 0], {}, (0, 1)),
-        ([2.0, 1.0], {}, (1, 2)),
+        ([1.0, -1.0], {}, (-1, 1)),
+        ([2.0, 1.0], {"event": 2}, (1, 2)),
         ([True, False], {}, (False, True)),
         (["Case", "Control"], {}, ("Control", "Case")),
         (pd.Categorical(["Yes", "No"], ["Yes", "No"]), {}, ("No", "Yes")),
@@ -51,6 +52,7 @@ def test_classes(labels, options, classes):
 
 
 def test_a_guessed_event_is_announced():
+    assert "event=1" in prepare("y ~ 1", {"y": [2, 1]}).notices[0].message
     table = prepare("y ~ 1", {"y": ["dead", "alive"]})
     assert table.spec.outcome.event == "dead"
     assert "event=" in said(table, "event")
@@ -227,3 +229,20 @@ def test_a_frame_needs_no_heavy_imports():
         "assert not {'dask', 'scipy.interpolate', 'clevercsv', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_dot_refuses_names_and_notes_unless_they_are_asked_for():
+    data = pd.DataFrame({"y": [0, 1] * 100, "nurse": ["agency"] * 188 + [f"N. {i // 2}" for i in range(12)]})
+    with pytest.raises(InputError, match="once or twice") as error:
+        prepare("y ~ .", data)
+    assert "N. " not in str(error.value)
+    assert len(prepare("y ~ . + nurse", data).spec.columns) == 7
+    assert len(prepare("y ~ .", data.assign(w=50), weights="w").spec.columns) == 7
+
+
+def test_a_coefficient_for_each_pair_gets_a_notice_and_is_never_advised():
+    data = pd.DataFrame({"y": [0, 1] * 30, "id": np.arange(60) // 2})
+    assert [notice.code for notice in prepare("y ~ C(id)", data).notices] == ["thin_levels"]
+    with pytest.raises(InputError) as error:
+        prepare("y ~ (1 | id)", data)
+    assert "C(id)" not in str(error.value)

@@ -1,0 +1,249 @@
+"""What a model expects in groups of the training rows, beside what was seen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import chdtrc
+
+from bayeslogit.blocks import Array, spans
+from bayeslogit.evaluate import loo
+from bayeslogit.evaluate.curves import quantile_bins
+from bayeslogit.evaluate.intervals import deviance, wilson, with_odds_times
+from bayeslogit.fitting import Record
+from bayeslogit.interpret import profiles
+from bayeslogit.interpret.population import in_the_sample, sample_weights
+from bayeslogit.interpret.wording import Naming
+from bayeslogit.tables import Piece
+
+ROWS, SMOOTHED_CELLS = 100_000, 2000
+RARE_ROWS = 5000  # of each class that a sample of the rows keeps, as far as there are so many
+TABLED_PAIRS, PAIRED_LEVELS = 100, 12  # the worst pairs get tables; a pair pools the levels past the commonest
+
+type Groups = NDArray[np.intp]
+
+
+class Rates(NamedTuple):
+    """A class's rates in the groups of one grouping."""
+
+    name: str
+    k: int
+    table: pd.DataFrame
+
+    @property
+    def degrees(self) -> int:
+        return max(len(self.table) - 1, 1)
+
+    @property
+    def chance(self) -> float:
+        """Of so large a deviance, if the model is right."""
+        return float(chdtrc(self.degrees, self.table["deviance"].sum()))
+
+    @property
+    def size(self) -> float:
+        """The typical misfit beyond chance, in log-odds."""
+        excess = max(self.table["deviance"].sum() - self.degrees, 0)
+        return float(np.sqrt(excess / max(self.table.attrs["information"], 1e-300)))
+
+
+class Part(NamedTuple):
+    """A predictor as groups."""
+
+    codes: Groups
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """The training rows, or a stated sample of them, with their fitted and left-out probabilities."""
+
+    record: Record
+    left: loo.LeftOut
+    sampling_note: str
+
+    @cached_property
+    def weights(self) -> Array | None:
+        return sample_weights(self.record, self.left.piece)
+
+    @cached_property
+    def fitted(self) -> Array:
+        """For a row of this sample."""
+        return np.exp(in_the_sample(self.left.fitted, self.weights))
+
+    @cached_property
+    def counts(self) -> Array:
+        return self.left.counts
+
+    @cached_property
+    def trials(self) -> Array:
+        return self.left.trials
+
+    @property
+    def shown(self) -> range:
+        return range(len(self.record.classes) == 2, len(self.record.classes))
+
+    def values(self, name: str) -> Array:
+        return self.left.piece.values[name][self.left.row]
+
+    def bins(self, x: Array, most: int = 10) -> Groups:
+        at = np.unique(x, return_inverse=True)[1]
+        trials = np.bincount(at, self.trials)
+        if len(trials) <= most:
+            return at
+        return quantile_bins(trials, int(np.clip(trials.sum() // 25, 3, most)))[at]
+
+    def rates(self, groups: Groups, k: int) -> pd.DataFrame:
+        """Observed and expected shares of a class in each group, in the population, and the deviance between them."""
+        proba, trials = self.fitted, self.trials
+        p = proba[:, k]
+        sums = [np.bincount(groups, x) for x in (trials, self.counts[:, k], trials * p, trials * p * (1 - p))]
+        n, seen, expected, variance = (total[sums[0] > 0] for total in sums)
+        shares = np.vstack([wilson(seen, n), expected / n])
+        if self.weights is not None:
+            rest = np.delete(proba, k, axis=1) + 1e-300
+            weighted, plain = (
+                np.bincount(groups, trials * x) for x in (rest @ np.delete(self.weights, k), rest.sum(1))
+            )
+            shares = with_odds_times(shares.clip(0, 1), self.weights[k] * plain[sums[0] > 0] / weighted[sums[0] > 0])
+        columns = {"n": n, **dict(zip(("observed", "lower", "upper", "expected"), shares, strict=True))}
+        table = pd.DataFrame(columns | {"deviance": deviance(seen, n, expected, variance)}, np.flatnonzero(sums[0]))
+        table.attrs["information"] = float(variance.sum())
+        return table
+
+    @cached_property
+    def calibration(self) -> list[Rates]:
+        """In bins of the left-out probability."""
+        found = []
+        for k, scores in zip(self.shown, loo.evaluation(self.record, self.left).counted.scores, strict=True):
+            sums = scores.sums(scores.bins())
+            table = scores.calibration().assign(deviance=deviance(*sums))
+            table.attrs["information"] = float(sums[3].sum())
+            found.append(Rates("", k, table))
+        return found
+
+    def binned(self, name: str) -> pd.DataFrame:
+        """Rates by level of a predictor or in bins of it, indexed by class and then level or the bin's mean."""
+        predictor = self.record.spec.predictors[profiles.known_predictor(self.record.spec, name)]
+        x = self.values(name)
+        groups = x.astype(np.intp) if predictor.levels else self.bins(x)
+        tables = [self.rates(groups, k) for k in self.shown]
+        present = tables[0].index
+        centres = np.bincount(groups, self.trials * x)[present] / tables[0]["n"].to_numpy()
+        index = pd.Index([predictor.levels[i] for i in present] if predictor.levels else centres, name=name)
+        labels = [self.record.classes[k] for k in self.shown]
+        return pd.concat([table.set_axis(index) for table in tables], keys=labels, names=["class"])
+
+    @cached_property
+    def along_predictors(self) -> list[Rates]:
+        numeric = (name for name in self.record.spec.predictors if not profiles.is_discrete(self.record, name))
+        binned = ((name, self.bins(self.values(name))) for name in numeric)
+        return [Rates(name, k, self.rates(bins, k)) for name, bins in binned for k in self.shown]
+
+    @cached_property
+    def parts(self) -> dict[str, Part]:
+        """Each predictor's levels, or its halves; the discrete ones first."""
+        record, parts, typical = self.record, {}, profiles.typical(self.record)
+        naming = Naming.of(record)
+        for name in sorted(record.spec.predictors, key=lambda name: not profiles.is_discrete(record, name)):
+            x, predictor = self.values(name), record.spec.predictors[name]
+            if profiles.is_discrete(record, name):
+                codes = x if predictor.levels else x > predictor.low
+                labels = [naming.amount(name, value) for value in profiles.settings(record, name)]
+            else:
+                at_top = typical[name] == predictor.high
+                codes = x >= typical[name] if at_top else x > typical[name]
+                labels = [f"{side} {naming.amount(name, typical[name])}" for side in ("<≥" if at_top else "≤>")]
+            parts[name] = Part(codes.astype(np.intp), labels)
+        return parts
+
+    def _pooled(self, name: str) -> Part:
+        codes, labels = self.parts[name]
+        if len(labels) <= PAIRED_LEVELS:
+            return self.parts[name]
+        kept = np.sort(np.argsort(-np.bincount(codes, self.trials, len(labels)))[: PAIRED_LEVELS - 1])
+        places = np.full(len(labels), len(kept))
+        places[kept] = np.arange(len(kept))
+        return Part(places[codes], [*(labels[i] for i in kept), "the rest"])
+
+    def in_pair(self, first: str, second: str) -> list[Rates]:
+        a, b = self._pooled(first), self._pooled(second)
+        labels = [f"{one}, {other}" for one in a.labels for other in b.labels]
+        return self._in_groups(f"{first} by {second}", Part(a.codes * len(b.labels) + b.codes, labels))
+
+    def _in_groups(self, name: str, part: Part) -> list[Rates]:
+        return [Rates(name, k, self.rates(part.codes, k).rename(index=part.labels.__getitem__)) for k in self.shown]
+
+    def _indicators(self, parts: list[Part]) -> Iterator[Array]:
+        """Of each group but the first, standardised."""
+        for codes, labels in parts:
+            shares = np.bincount(codes, self.trials, len(labels))[1:] / self.trials.sum()
+            inside = codes == np.arange(1, len(labels))[:, None]
+            spreads = np.sqrt(np.maximum(shares * (1 - shares), 1e-12))
+            yield ((inside - shares[:, None]) / spreads[:, None]).astype(np.float32)
+
+    def _worst_pairs(self) -> list[tuple[str, str]]:
+        """Every pair is screened at once, by how far the residuals go with the products of its indicators."""
+        names = list(self.parts)
+        if len(names) * (len(names) - 1) // 2 <= TABLED_PAIRS:
+            return list(combinations(names, 2))
+        parts = [self._pooled(name) for name in names]
+        widths = np.array([len(part.labels) - 1 for part in parts])
+        residuals = (self.counts - self.trials[:, None] * self.fitted)[:, self.shown]
+        residuals /= np.sqrt(self.trials @ (self.fitted * (1 - self.fitted))[:, self.shown] + 1e-300)
+        columns, worst = np.vstack(list(self._indicators(parts))), np.zeros(())
+        for residual in residuals.T.astype(np.float32):
+            scores = sum((columns[:, run] * residual[run]) @ columns[:, run].T for run in spans(len(residual), 1, 4096))
+            starts = np.cumsum(widths) - widths
+            squares = np.add.reduceat(np.add.reduceat(np.square(scores), starts, axis=0), starts, axis=1)
+            worst = np.maximum(worst, np.sqrt(squares) - np.sqrt(np.outer(widths, widths)))
+        first, second = np.triu_indices(len(names), 1)
+        return [(names[first[i]], names[second[i]]) for i in np.argsort(-worst[first, second])[:TABLED_PAIRS]]
+
+    @property
+    def n_groupings(self) -> int:
+        """All that `by_group` stands for."""
+        discrete = sum(profiles.is_discrete(self.record, name) for name in self.parts)
+        return (discrete + len(self.parts) * (len(self.parts) - 1) // 2) * len(self.shown)
+
+    @cached_property
+    def by_group(self) -> list[Rates]:
+        """By level of each discrete predictor, and in the groups of the pairs that fit worst."""
+        discrete = [name for name in self.parts if profiles.is_discrete(self.record, name)]
+        singles = [rates for name in discrete for rates in self._in_groups(name, self.parts[name])]
+        return singles + [rates for pair in self._worst_pairs() for rates in self.in_pair(*pair)]
+
+
+def _rows_to_check(record: Record) -> tuple[Piece, str]:
+    """A random sample of very many rows would lose the rare events, and with them the power of every check."""
+    piece, note = record.some_rows("A predictive check", ROWS)
+    table = record.training("A predictive check").table
+    whole, rng = table.sample, np.random.default_rng(0)
+    if (
+        len(piece) == len(whole)
+        or record.spec.outcome.trials
+        or np.count_nonzero(piece.counts, axis=0).min() > RARE_ROWS
+    ):
+        return piece, note
+    chosen = []
+    for rows in map(np.flatnonzero, whole.counts.T):
+        wanted = max(RARE_ROWS, len(rows) * ROWS // len(whole))
+        chosen.append(rng.choice(rows, min(wanted, len(rows)), replace=False))
+    piece = replace(whole.take(np.sort(np.concatenate(chosen))), by_class=True)
+    return piece, (
+        f"This uses a random sample of {len(piece):,} of the {table.n_rows:,} rows, which favours the rare outcomes "
+        "and is reweighted for that."
+    )
+
+
+def residuals(record: Record) -> Residuals:
+    def work() -> Residuals:
+        record.sampled("A predictive check")
+        piece, note = _rows_to_check(record)
+        return Residuals(record, loo.leave_one_out(record, piece, SMOOTHED_CELLS), note)
+
+    return record.remember("residuals", work)
