@@ -294,7 +294,8 @@ def test_a_reversal_needs_a_clear_crude_ratio():
 
 def test_rounding_changes_no_meaning():
     assert ratio_text(1.31, 1.0021, 1.7) == "1.31 (1.002 to 1.70)"
+    assert ratio_text(0.9, 0.8, 1 - 1e-10) == "0.90 (0.80 to just under 1)"
     assert ratio_text(0.8, 0.64, 0.9989) == "0.80 (0.64 to 0.999)"
     assert ratio_text(2.0001, 1.9992, 2.001) == "2.000 (1.999 to 2.001)"
     assert [percent(x) for x in (3.7e-4, 0.99996, 0, 1, 1e-9)] == ["0.037%", "99.996%", "0%", "100%", "under 0.0001%"]
-    assert (number(0.04996, 2, [0.05]), auc_parts(0.9997, 0.5002, 1)) == ("0.04996", ["0.9997", "0.5002", "1.000"])
+    assert (number(0.04996, 2, [0.05]), auc_parts(0.9997, 0.5002, 1)) == ("0.04996", ["0.9997", "0.5002", "1.00"])

@@ -9,6 +9,7 @@ from bayeslogit.evaluate.residuals import Rates, Residuals, residuals
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.profiles import is_discrete
 from bayeslogit.interpret.wording import number, series
+from bayeslogit.tables.merging import patterns
 
 __all__ = ["checks", "influential_rows", "residuals"]
 
@@ -117,6 +118,11 @@ def _influence(record: Record) -> Check:
     )
 
 
+def _is_saturated(found: Residuals) -> bool:
+    record, piece = found.record, found.left.piece
+    return not record.family.generative and patterns(piece).max() < record.basis.kept.sum()
+
+
 def checks(record: Record) -> list[Check]:
     if not record.trusted:
         raise InputError(f"Predictive checks need a posterior that can be trusted. {record.notices[0]}")
@@ -125,4 +131,8 @@ def checks(record: Record) -> list[Check]:
         spread = [_dispersion(found)]
     else:
         spread = [_copies(found)] if found.left.dependence.factor > DISPERSED else []
-    return [_calibration(found), _binned(found), _groups(found), *spread, _influence(record), *record.estimate.checks]
+    of_fit = [_calibration(found), _binned(found), _groups(found)]
+    if _is_saturated(found):
+        untested = "The model has a coefficient for each combination of the predictors, so it can't miss."
+        of_fit = [Check(one.name, None, untested) if one.ok else one for one in of_fit]
+    return [*of_fit, *spread, _influence(record), *record.estimate.checks]

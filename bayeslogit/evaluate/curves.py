@@ -14,6 +14,8 @@ from bayeslogit.estimation.objective import LogLikelihood, Rows
 from bayeslogit.evaluate.intervals import auc_limits, wilson, with_odds_times
 from bayeslogit.likelihood import binomial
 
+UNTOLD = 100  # a standard error, in log-odds, that says only that the classes don't overlap
+
 
 def quantile_bins(ordered_trials: Array, count: int) -> NDArray[np.intp]:
     """Bins of about equal trials, for distinct values in order."""
@@ -130,7 +132,7 @@ class Scores:
             if events[0] < others[-1] and others[0] < events[-1]:  # else the slope is infinite
                 line = maximise(likelihood, np.zeros(2))
                 found[1] = line.point[1], np.sqrt(np.linalg.pinv(line.information)[1, 1])
-        return found
+        return np.where(found[:, 1:] < UNTOLD, found, np.nan)
 
     def decision_curve(self, thresholds: Array) -> pd.DataFrame:
         """Net benefit: true positives, less false ones weighted by the threshold's odds, for each trial."""

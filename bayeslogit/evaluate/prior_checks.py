@@ -17,7 +17,7 @@ from bayeslogit.interpret.wording import row_name, series
 
 DRAWS, ROWS = 1000, 500
 POWERS, THRESHOLD = (0.99, 1.01), 0.05  # Kallioinen, Paananen, Bürkner and Vehtari (2024)
-MOVED = 0.5  # posterior standard deviations from the MLE; a lopsided likelihood alone gives up to about 0.3
+MOVED = 0.65  # posterior standard deviations from the MLE: so large a bias takes a 95% interval's coverage to 90%
 NARROWED = 0.5**0.5  # of the MLE's standard error: the prior then supplies half of the information
 
 
@@ -104,8 +104,6 @@ def sensitivity_check(table: pd.DataFrame) -> Check:
     if table.empty:
         return Check("Prior sensitivity", None, "The model states no odds ratio to test.")
     if names := [row_name(label) for label in table.index[table["leans_on_prior"]]]:
-        message = (
-            f"The prior has moved or narrowed these results, which the data alone doesn't give: {series(names, 12)}."
-        )
+        message = f"The prior has moved or narrowed these, so they don't come from the data alone: {series(names, 12)}."
         return Check("Prior sensitivity", False, message)
     return Check("Prior sensitivity", True, "The prior has neither moved nor narrowed any result by much.")

@@ -66,6 +66,7 @@ def _calibration_check(evaluation: Evaluation) -> Check:
     ):
         return Check(name, None, "The new rows are too few, in one class or another, to judge it.")
     level = ", apart from their level, which the design sets" * evaluation.by_design
+    level += ", given the known class shares" * (evaluation.weights is not None)
     return Check(name, True, f"On the new rows, probabilities are not clearly off the observed rates{level}.")
 
 

@@ -76,11 +76,16 @@ def _normality(problem: Problem[ClassStatistics]) -> Check:
     tailed = np.abs(np.log(kurtosis / 3)) > np.maximum(0.35, bar * np.sqrt(24 / n) / 3 * 1.15)
     if not (failing := (skewed | tailed).any(axis=0)).any():
         return Check(name, True, "No predictor is clearly skewed, heavy-tailed or light-tailed within a class.")
+    discrete = set(discrete_predictors(table.spec, table.summaries))
+    smooth = {
+        x for term in table.spec.terms if not discrete & set(term.predictors) for x in table.spec.columns[term.columns]
+    }
+    remedy = "A transformation may help; a" if smooth & set(_names(problem)[failing]) else "A"
     return Check(
         name,
         False,
         f"Within the classes, skew or tails are far from Normal for {listing(_names(problem)[failing])}, so "
-        "probabilities and intervals may be off. A transformation may help; a regression doesn't assume this.",
+        f"probabilities and intervals may be off. {remedy} regression doesn't assume this.",
     )
 
 

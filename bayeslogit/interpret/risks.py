@@ -26,6 +26,7 @@ from bayeslogit.tables import Piece
 
 WORK, QUICK_WORK = 1e8, 2e7  # rows x draws x values, past which the draws are thinned
 LEAST_DRAWS = 1000
+MOST_UNREACHED = 0.25  # of the made-up rows, that may lie beyond every class of LDA or QDA
 
 
 class Averages(NamedTuple):
@@ -38,22 +39,23 @@ class Averages(NamedTuple):
 
 def _sums(
     record: Record, parameters: Array, name: str, codes: Array, weights: Array | None, ends: Reach | None, piece: Piece
-) -> tuple[Array, float, Array]:
-    """Each class's expected count, shape (draws, classes, values); the trials; and the rows that each class reaches."""
+) -> tuple[Array, float, Array, Array]:
+    """Each class's expected count (draws, classes, values); the trials; those each class reaches, and none does."""
     trials = piece.trials if weights is None else piece.counts @ weights
     sums = np.zeros((len(parameters), len(record.classes), len(codes)))
-    reached = np.ones(sums.shape[1:])
+    reached, unreached = np.ones(sums.shape[1:]), np.zeros(len(codes))
     for at, code in enumerate(codes):
         design = record.spec.design({**piece.values, name: np.full(len(piece), code)}, len(piece))
         if not record.estimable(design, name).all():
             sums[..., at] = np.nan
             continue
         if ends:
-            reached[:, at] = ends.within(design).sum(axis=1)
+            within = ends.within(design)
+            reached[:, at], unreached[at] = within @ trials, ~within.any(axis=0) @ trials
         working = record.basis.working(design)
         for span in spans(len(piece), len(parameters), TILE_CELLS):
             sums[..., at] += trials[span] @ record.proba(parameters, working[span])
-    return sums, float(trials.sum()), reached
+    return sums, float(trials.sum()), reached, unreached
 
 
 def _rows(record: Record, data: object) -> tuple[Blocks[Piece], int, Array | None]:
@@ -81,7 +83,8 @@ def _averages(record: Record, name: str, values: Sequence[Any], data: object, qu
     draws = [record.draws(max(work / n_rows / len(codes), LEAST_DRAWS))] if record.posterior or not neighbours else []
     parameters = np.concatenate([*neighbours, *draws])
     work_out = partial(_sums, scorer(record), parameters, name, codes, weights, reach(record))
-    sums, trials, reached = rows.total(work_out, "Averaging risks")
+    sums, trials, reached, unreached = rows.total(work_out, "Averaging risks")
+    sums[..., unreached > MOST_UNREACHED * trials] = np.nan
     at_mle, at_draws = np.split(sums / trials, [sum(map(len, neighbours))])
     return Averages(at_mle if neighbours else None, at_draws if draws else None, reached > 0)
 

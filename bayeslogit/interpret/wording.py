@@ -11,7 +11,8 @@ from bayeslogit.fitting import Record
 from bayeslogit.tables import Spec
 
 CURRENCIES = ("$", "£", "€", "¥")
-MOST_DIGITS, ROUNDING = 13, 1e-11  # past these, two numbers differ only by the computer's rounding
+MORE_DIGITS = 6  # that a figure may get, so that it isn't taken for another
+ROUNDING = 1e-13  # a relative difference that is only the computer's
 FAR = 1e-6  # a share this near to 0 or 1
 
 
@@ -37,12 +38,18 @@ def _digits(value: float, digits: int) -> str:
 def _told_apart(values: Sequence[float], digits: Sequence[int], marks: Sequence[float]) -> list[str]:
     """The values, with more digits where rounding would make one equal to a mark or to another, though it isn't."""
 
+    def enough(value: float, others: Sequence[float], tried: range) -> int | None:
+        apart = [x for x in others if np.isfinite(x) and not isclose(x, value, rel_tol=ROUNDING)]
+        return next((n for n in tried if all(_digits(value, n) != _digits(x, n) for x in apart)), None)
+
     def text(value: float, least: int) -> str:
-        others = [x for x in (*values, *marks) if np.isfinite(x) and not isclose(x, value, rel_tol=ROUNDING)]
-        for shown in range(least, MOST_DIGITS):
-            if _digits(value, shown) not in (_digits(other, shown) for other in others):
-                break
-        return _digits(value, shown)
+        nearest = min(marks, key=lambda mark: abs(mark - value), default=np.nan)
+        if isclose(value, nearest, rel_tol=ROUNDING):
+            return _digits(nearest, least)
+        shown = enough(value, marks, range(least, least + MORE_DIGITS))
+        if shown is None:
+            return f"just {'over' if value > nearest else 'under'} {plain(float(nearest))}"
+        return _digits(value, enough(value, values, range(shown, least + MORE_DIGITS // 2)) or shown)
 
     return [text(value, least) for value, least in zip(values, digits, strict=True)]
 

@@ -12,7 +12,7 @@ from bayeslogit.errors import Check
 from bayeslogit.evaluate import checks, prior_checks
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.fitting import Record
-from bayeslogit.interpret.wording import Naming, count, number, number_parts, percent, series, with_limits
+from bayeslogit.interpret.wording import Naming, count, number, percent, series, with_limits
 from bayeslogit.plots import chains, densities, performance, residuals
 from bayeslogit.posterior.diagnostics import FIGURES, figure_text
 from bayeslogit.report.findings import Findings, Section
@@ -115,7 +115,7 @@ def performance_section(record: Record, evaluation: Evaluation, note: str = "") 
     (gain, error), texts = evaluation.gain, evaluation.texts
     verdict = "better" if gain > 2 * error else "worse" if gain < -2 * error else "not clearly better or worse"
     auc, both = with_limits(list(texts.loc["auc"])), evaluation.totals.all()
-    losses = number_parts(evaluation.log_loss, evaluation.log_loss + gain)
+    loss = f"{texts.loc['log_loss', 'value']}, which is {number(abs(gain), 2)} {'lower' if gain > 0 else 'higher'}"
     if np.count_nonzero(evaluation.totals) < 2:
         said = (
             f"These {evaluation.source} are all of one class, so they can't show how well it tells the classes apart."
@@ -124,7 +124,7 @@ def performance_section(record: Record, evaluation: Evaluation, note: str = "") 
     else:
         said = (
             f"On {evaluation.source}, the model's predictions are {verdict} than the class shares alone: "
-            f"log loss {losses[0]} against {losses[1]}, and AUC {auc}."
+            f"log loss {loss}, and AUC {auc}."
         )
         ok = None if evaluation.source == TRAINING else verdict == "better"
         pictures = [picture(performance.roc(evaluation), f"ROC curve, with AUC {auc}.")]

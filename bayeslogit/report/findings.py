@@ -214,13 +214,14 @@ def risk_section(found: Findings) -> Section:
     (piece, note), (few, curve_note) = (
         record.some_rows("Risks", max(most // size, 200)) for most in (RISK_ROWS, CURVE_ROWS)
     )
-    rows, said, names = [], [], found.predictors[: RISK_TABLES if classes <= 5 else 3]
+    rows, said, stated, names = [], [], [], found.predictors[: RISK_TABLES if classes <= 5 else 3]
     for name in names:
         values = profiles.spread_out(record, name, profiles.by_column(record, "at", found.at).get(name))
         if len(values) > RISK_VALUES and (shares := record.summaries[name].shares) and len(shares) == len(values):
             note += f" Of {naming.column(name)}'s {len(values)} levels, the reference and the commonest are shown."
             values = [values[i] for i in sorted({0, *np.argsort(shares)[1 - RISK_VALUES :]})]
         table = risks.risks(record, name, values, piece, quick=True)
+        stated += [name] * bool(table[sentences.headline_columns(record)[0]].count())
         parts = {k: table if classes == 2 else table.xs(record.classes[k]) for k in range(classes == 2, classes)}
         for k, part in parts.items():
             rows += [[str(record.classes[k]), *row] for row in _risk_rows(record, name, values, part, naming)]
@@ -228,7 +229,7 @@ def risk_section(found: Findings) -> Section:
         k = max(spreads, key=spreads.__getitem__)
         said.append(sentences.risk_sentence(record, name, values, parts[k], k, naming))
     titles = ["Class", "Predictor", "Set to", "Risk", "Risk difference, points", "Risk ratio"]
-    drawn = [name for name in names if len(record.spec.predictors[name].levels or ()) <= 30][:PANELS]
+    drawn = [name for name in stated if len(record.spec.predictors[name].levels or ()) <= 30][:PANELS]
     return {
         "withheld": "",
         "table": pd.DataFrame(rows, columns=titles).drop(columns="Class" if classes == 2 else []),
