@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INPUTS := pyproject.toml constraints.txt scripts/environment.sh
 
-.PHONY: demo test lint wheel docs studies benchmark calibration constraints
+.PHONY: demo test lint wheel docs studies benchmark calibration verify constraints
 
 demo: .venv/.installed
 	$(BIN)/bayeslogit demo -o reports/demo.html
@@ -27,6 +27,9 @@ studies: .venv/.installed
 
 benchmark: .venv/.installed-benchmark
 	$(BIN)/python benchmarks/run.py $(ONLY)
+
+verify: .venv/.installed-dev
+	$(BIN)/python -m verification
 
 calibration: .venv/.installed-dev
 	$(BIN)/python tests/calibration.py

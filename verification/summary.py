@@ -1,0 +1,87 @@
+"""Many seeded runs, as rates beside their bars."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from verification.claims import Outcomes, crowded_model, right_model
+from verification.faults import FAULTS, TRAPS, Trial
+from verification.studies import CROWDED, HUGE, STUDIES
+
+RUNS = 100
+
+
+class Kind(NamedTuple):
+    title: str
+    least: float
+    most: float
+
+
+COVERED = Kind("Coverage of 95% intervals, in percent: at least 90", 0.9, 1)
+CROWDED_COVERED = Kind("The default prior with many predictors for the events: at least 85", 0.85, 1)
+ALARMS = Kind("False alarms, in percent of right fits: at most 5", 0, 0.05)
+FOUND = Kind("Faults that are found, in percent: at least 80", 0.8, 1)
+TRAPPED = Kind("Wrong verdicts, in percent: at most 5", 0, 0.05)
+
+
+class Job(NamedTuple):
+    once: Callable[[Generator], tuple[Outcomes, ...]]
+    kinds: tuple[Kind, ...]  # of each set of outcomes
+    share: float = 1  # of the runs, for what is slow or has many claims a run
+
+
+class Rate(NamedTuple):
+    kind: Kind
+    study: str
+    claim: str
+    share: float
+    runs: int
+
+
+def _spoke(trial: Trial, rng: Generator) -> tuple[Outcomes]:
+    return ({"": [trial(rng)]},)
+
+
+def _in_words(trial: Trial) -> str:
+    words = trial.__name__.split("_")
+    return " ".join(word.upper() if word in ("lda", "qda", "knn") else word for word in words)
+
+
+JOBS = {
+    **{study.name: Job(partial(right_model, study), (COVERED, ALARMS), 0.4) for study in HUGE},
+    **{study.name: Job(partial(right_model, study), (COVERED, ALARMS)) for study in STUDIES},
+    **{study.name: Job(partial(crowded_model, study), (CROWDED_COVERED,)) for study in CROWDED},
+    **{_in_words(trial): Job(partial(_spoke, trial), (FOUND,), 0.3) for trial in FAULTS},
+    **{_in_words(trial): Job(partial(_spoke, trial), (TRAPPED,), 0.4) for trial in TRAPS},
+}
+
+
+def run(name: str, runs: int) -> list[Rate]:
+    job, outcomes = JOBS[name], defaultdict(list)
+    runs = int(np.ceil(runs * job.share))
+    for number in range(runs):
+        found = job.once(np.random.default_rng([zlib.crc32(name.encode()), number]))
+        for kind, claims in zip(job.kinds, found, strict=False):
+            for claim, values in claims.items():
+                outcomes[kind, claim] += values
+    return [Rate(kind, name, claim, float(np.mean(x)), runs) for (kind, claim), x in outcomes.items() if x]
+
+
+def misses(rates: list[Rate]) -> list[Rate]:
+    return [rate for rate in rates if not rate.kind.least <= rate.share <= rate.kind.most]
+
+
+def markdown(rates: list[Rate]) -> str:
+    lines = []
+    for kind in dict.fromkeys(rate.kind for rate in rates):
+        cells = {(rate.study, rate.claim): f"{100 * rate.share:.0f}" for rate in rates if rate.kind == kind}
+        studies, claims = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
+        rows = [["", *(claim or "%" for claim in claims)], ["---"] * (1 + len(claims))]
+        rows += [[study, *(cells.get((study, claim), "") for claim in claims)] for study in studies]
+        lines += [f"**{kind.title}**", "", *(f"| {' | '.join(row)} |" for row in rows), ""]
+    return "\n".join([*lines, ""])
