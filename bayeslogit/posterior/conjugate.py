@@ -51,21 +51,36 @@ class Conjugate:
         return self.statistics.mean.shape[1]
 
     @cached_property
-    def borrowed(self) -> tuple[Array, Array]:
-        """The rows, and their scatter, that each covariance takes from the other classes."""
+    def spreads(self) -> Array:
+        """Each covariance's overall size against the pooled one, shape (K or 1, 1, 1).
+
+        That one number is well estimated even from few rows, so the prior rows vouch only for a covariance's shape.
+        """
         trials, scatter = self.statistics.groups(self.pooled)
-        others = trials.sum() - trials
+        pooled = scatter.sum(axis=0) + (RIDGE + self.uncorrelated) * self.variances
+        lengths = np.einsum("ij,gij->g", np.linalg.inv(pooled), scatter)
+        typical = lengths.sum() / trials.sum() + 1e-300
+        return ((lengths / typical + 1) / (trials + 1))[:, None, None]  # as if one more row had the pooled size
+
+    @cached_property
+    def vouched(self) -> tuple[Array, Array]:
+        """The prior rows behind each covariance, and their scatter."""
+        trials, scatter = self.statistics.groups(self.pooled)
+        others, shapes = trials.sum() - trials, scatter / self.spreads
         share = self.alike / (self.alike + others + RIDGE)
-        return share * others, share[:, None, None] * (scatter.sum(axis=0) - scatter)
+        borrowed = share[:, None, None] * (shapes.sum(axis=0) - shapes)
+        return share * others + self.uncorrelated, self.spreads * (
+            borrowed + (RIDGE + self.uncorrelated) * self.variances
+        )
 
     @property
     def degrees(self) -> Array:
         """Of each covariance's inverse-Wishart, shape (K or 1, 1)."""
-        return self.size + 2 + self.uncorrelated + self.borrowed[0][:, None]
+        return self.size + 2 + self.vouched[0][:, None]
 
     @cached_property
     def variances(self) -> Array:
-        """Pooled within the classes, as a diagonal matrix D. A column with none there gets its overall variance."""
+        """Pooled within the classes, as a diagonal matrix. A column with none there gets its overall variance."""
         size, mean, scatter = self.statistics
         within = scatter.diagonal(0, 1, 2).sum(axis=0) / size.sum()
         overall = within + size @ (mean - size @ mean / size.sum()) ** 2 / size.sum()
@@ -76,13 +91,12 @@ class Conjugate:
         """The inverse-Wishart's, shape (K or 1, p, p).
 
         It's such that the posterior mean of a precision is the inverse of the regularised covariance
-            (scatter + borrowed scatter + uncorrelated D) / (rows + borrowed rows + uncorrelated).
+            (scatter + prior rows' scatter) / (rows + prior rows).
         The p + 2 degrees of freedom that make the prior proper would otherwise shrink it, and inflate every log-odds.
         """
-        (trials, scatter), (lent_trials, lent_scatter) = self.statistics.groups(self.pooled), self.borrowed
-        vouched = lent_scatter + (RIDGE + self.uncorrelated) * self.variances
-        regularised = (scatter + vouched) / (trials + lent_trials + self.uncorrelated + RIDGE)[:, None, None]
-        return vouched + (self.size + 2 - RIDGE) * regularised
+        (trials, scatter), (prior_trials, prior_scatter) = self.statistics.groups(self.pooled), self.vouched
+        regularised = (scatter + prior_scatter) / (trials + prior_trials + RIDGE)[:, None, None]
+        return prior_scatter + (self.size + 2 - RIDGE) * regularised
 
     @cached_property
     def root(self) -> Array:
@@ -106,7 +120,11 @@ class Conjugate:
 
     def describe(self) -> str:
         shares = "Dirichlet(1)" if self.shares is None else "taken as known"
-        pooling = "" if self.pooled else f"up to {self.borrowed[0].max():.1f} for equal covariances, "
+        pooling = (
+            ""
+            if self.pooled
+            else f"up to {self.vouched[0].max() - self.uncorrelated:.1f} for covariances of one shape, "
+        )
         return (
             f"Class shares are {shares}. A covariance is inverse-Wishart, centred on its sample estimate with "
             f"{self.size + 2} degrees of freedom, and a class mean is Normal with {1 / MEAN_WEIGHT:g} times that "

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from bayeslogit.blocks import Array
-from bayeslogit.posterior.conjugate import RIDGE, Conjugate
+from bayeslogit.posterior.conjugate import Conjugate
 
 FRACTIONS = 2.0 ** np.linspace(-14, 0, 22)  # of the most that a strength may be
 MOST_ROWS = 1.5  # times p³ / n: about p² / 2 covariances are noisy, and they matter less as n / p grows
@@ -32,7 +32,7 @@ def _marginal_likelihood(conjugate: Conjugate) -> float:
     plus p/2 log(w / (w + n)) for each free class mean with a prior weight of w rows.
     """
     (trials, scatter), size, classes = conjugate.evidence(), conjugate.size, conjugate.statistics.size
-    scale = (RIDGE + conjugate.uncorrelated) * conjugate.variances + conjugate.borrowed[1]
+    scale = conjugate.vouched[1]
     before = conjugate.degrees[:, 0]
     after = before + trials - min(1.0, float(trials.min())) / len(trials)  # the overall mean uses up one row
     gammas = gammaln((after[:, None] - np.arange(size)) / 2) - gammaln((before[:, None] - np.arange(size)) / 2)
