@@ -169,3 +169,19 @@ def test_overdispersion_crowns_no_noise_but_leaves_a_real_term_its_win():
     fits = {terms: bl.fit(f"y ~ {terms}", data, trials="n", seed=1) for terms in ("1", "x0", ".")}
     assert bl.compare({name: fits[name] for name in ("x0", ".")}).table.index[0] == "x0"
     assert bl.compare({name: fits[name] for name in ("x0", "1")}).winner == "x0"
+
+
+def test_frequencies_of_three_classes_can_be_overdispersed_too():
+    rng = np.random.default_rng(0)
+    batches = gaussians(30, 5, gap=0).drop(columns="y")
+    counts = [rng.multinomial(200, rng.dirichlet([5, 5, 5])) for _ in range(30)]
+    data = batches.loc[batches.index.repeat(3)].assign(y=[0, 1, 2] * 30, w=np.ravel(counts))
+    fits = {terms: bl.fit(f"y ~ {terms}", data, weights="w", seed=1) for terms in ("x0", ".")}
+    assert bl.compare(fits).winner != "."
+    assert "Overdispersion" in [check.name for check in fits["."].checks() if check.ok is False]
+
+
+def test_a_fractional_weight_is_left_out_with_its_row():
+    data = gaussians(150, 6, gap=0)
+    plain, heavy = (bl.fit("y ~ .", data.assign(w=w), weights="w", seed=1).evaluate_loo() for w in (1, 20.5))
+    assert heavy.log_loss == pytest.approx(plain.log_loss, abs=0.01)

@@ -156,9 +156,10 @@ def test_taking_rows_out_of_the_statistics_is_leaving_them_out():
 
 
 @pytest.mark.parametrize("model", ["lda", "qda"])
-@pytest.mark.parametrize("term", ["g", "flag", "visits", "I(x > 60)"])
+@pytest.mark.parametrize("term", ["g", "flag", "visits", "rating", "I(x > 60)"])
 def test_what_rests_on_a_discrete_column_is_withheld(model, term, tmp_path):
     data = trial(800).assign(flag=lambda d: 1 * (d["x"] > 62), visits=np.random.default_rng(0).poisson(0.3, 800))
+    data["rating"] = np.arange(800) % 11
     mle = bl.mle(f"y ~ z + {term}", data, model=model)
     for result in (mle, bl.load(mle.save(tmp_path / "model.nc"))):
         table = result.odds_ratios()

@@ -182,6 +182,12 @@ def test_an_influential_row_is_found():
     assert list(bl.fit("y ~ x + z", data, seed=1).influential_rows().index) == [17]
 
 
+def test_a_wild_value_that_turns_the_slope_round_is_named():
+    data = trial().assign(x=lambda frame: frame["x"].mask(frame.index == frame["y"].idxmin(), 999999))
+    assert "'x' is 999999" in failures("y ~ x", data)["Influential rows"]
+    assert bl.fit("y ~ x", data, seed=1).influential_rows()["influence"].item() > 4
+
+
 def test_validation_sees_a_shift_and_poor_calibration():
     mle, new = bl.mle("y ~ x + z + g", trial(5000)), trial(1000, seed=1)
     assert [check.ok for check in mle.validate(new).checks] == [True, True]

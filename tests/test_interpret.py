@@ -299,3 +299,11 @@ def test_rounding_changes_no_meaning():
     assert ratio_text(2.0001, 1.9992, 2.001) == "2.000 (1.999 to 2.001)"
     assert [percent(x) for x in (3.7e-4, 0.99996, 0, 1, 1e-9)] == ["0.037%", "99.996%", "0%", "100%", "under 0.0001%"]
     assert (number(0.04996, 2, [0.05]), auc_parts(0.9997, 0.5002, 1)) == ("0.04996", ["0.9997", "0.5002", "1.00"])
+
+
+def test_a_late_hinge_is_compared_beyond_its_knot():
+    mle = bl.mle("y ~ I((x - 62) * (x > 62)) + I(z * (x > 64))", trial(1000))
+    table, slopes = mle.odds_ratios(), mle.coefficients()["mle"]
+    assert np.log(table.filter(regex="^z", axis=0)["mle"].iloc[-1]) == pytest.approx(slopes.iloc[2])
+    assert (table.filter(regex="^x", axis=0)["mle"] != 1).any()
+    assert (mle.risks("x").filter(like="difference", axis=0)["mle"] != 0).any()

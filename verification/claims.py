@@ -66,14 +66,11 @@ def _estimates(study: Study, fit: bl.Fit, data: pd.DataFrame, population: pd.Dat
 
 def _true_metrics(study: Study, fit: bl.Fit, population: pd.DataFrame, threshold: float) -> pd.Series:
     """From the true probabilities of many rows, with none of the package's own metrics."""
-    record = fit._record
-    values = {name: profiles.coded(record.spec, name, population[name]) for name in record.spec.predictors}
-    said = np.exp(
-        log_mean_proba(
-            record, record.draws(50 if study.rows > POPULATION else 250), Piece(values, np.ones((len(population), 1)))
-        )
-    )
-    mass = study.proba(population) * _trials(study, population)[:, None]
+    record, names = fit._record, list(fit._record.spec.predictors)
+    rows = population[names].assign(trials=_trials(study, population)).groupby(names, as_index=False).sum()
+    values = {name: profiles.coded(record.spec, name, rows[name]) for name in names}
+    said = np.exp(log_mean_proba(record, record.draws(), Piece(values, np.ones((len(rows), 1)))))
+    mass = study.proba(rows) * rows[["trials"]].to_numpy()
     mass, classes = mass / mass.sum(), range(len(fit.classes) == 2, len(fit.classes))
     labels = np.repeat([1, 0], len(said))
     areas = [

@@ -69,7 +69,7 @@ def mistyped_count(rng: Generator) -> bool:
 
 def mistyped_predictor(rng: Generator) -> bool:
     data = _rows(rng, 200, 2, slopes(0, 1, 0))
-    data.loc[0, ["x0", "y"]] = 25, 0
+    data.loc[0, ["x0", "y"]] = rng.choice([25, 999, 999_999]), 0
     return 0 in _fit("x0 + x1", data, rng).influential_rows().index
 
 

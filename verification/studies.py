@@ -43,6 +43,10 @@ def mixed(rng: Generator, n: int) -> pd.DataFrame:
     return normals(2)(rng, n).assign(g=rng.choice(list("abc"), n))
 
 
+def skewed(rng: Generator, n: int) -> pd.DataFrame:
+    return normals(2)(rng, n).assign(x1=lambda d: np.exp(1.3 * d.x1))
+
+
 def factors(size: int, levels: str = "abcd") -> Predictors:
     return lambda rng, n: pd.DataFrame(rng.choice(list(levels), (n, size))).add_prefix("x")
 
@@ -129,6 +133,7 @@ STUDIES = [
     regression("ordinary: 400 × 3", "x0 + x1 + g", 400, mixed, ORDINARY),
     regression("few rows: 40 × 2", "x0 + x1", 40, normals(2), slopes(0, 0.8, 0), few_events=True),
     regression("about 8 events in 600", "x0", 600, normals(1), slopes(-4.8, 1), few_events=True),
+    regression("20 events, a skewed predictor", "x0 + x1", 3000, skewed, slopes(-5.5, 1, 0), few_events=True),
     regression("nothing to find: 200 × 5", each("{}", 5), 200, normals(5), slopes(-0.5, 0), few_events=True),
     regression("a curve and an interaction", "poly(x0, 2) + x1 * g", 800, mixed, columns(
         lambda d: 0.5 * d.x0 - 0.3 * d.x0**2 + 0.6 * d.x1 * (d.g == "b")
@@ -146,7 +151,15 @@ STUDIES = [
     gaussian("QDA: 90 × 15", "qda", 90, 15, stretch=1.2, few_events=True),
 ]  # fmt: skip
 
-HUGE = [regression("tall: 150,000 × 2, 0.3% events", "x0 + x1", 150_000, normals(2), slopes(-6, 0.6, 0))]
+HUGE = [
+    regression(
+        "tall: 150,000 × 2, 0.3% events",
+        "x0 + x1",
+        150_000,
+        lambda rng, n: normals(2)(rng, n).round(1),
+        slopes(-6, 0.6, 0),
+    )
+]
 
 # The default prior with many predictors for the events. Coverage is of the odds ratios that aren't 1.
 CROWDED = [

@@ -3,12 +3,14 @@
 import numpy as np
 
 from bayeslogit.errors import Check, InputError
-from bayeslogit.evaluate.dependence import pearson
+from bayeslogit.evaluate.dependence import COPIED, WEIGHTED, batches, pearson
 from bayeslogit.evaluate.influence import influential_rows
 from bayeslogit.evaluate.residuals import Rates, Residuals, residuals
+from bayeslogit.evaluate.splits import Units
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.profiles import is_discrete
 from bayeslogit.interpret.wording import number, series
+from bayeslogit.posterior.walls import wild_value
 from bayeslogit.tables.merging import patterns
 
 __all__ = ["checks", "influential_rows", "residuals"]
@@ -77,14 +79,14 @@ def _groups(found: Residuals) -> Check:
     )
 
 
-def _dispersion(found: Residuals) -> Check:
+def _dispersion(found: Residuals, units: Units) -> Check:
     name, left = "Overdispersion", found.left
-    p = np.zeros(len(left.piece))
-    p[left.row] = found.fitted[:, 1]
-    spread = pearson(left.piece, p, len(found.record.spec.columns))
+    proba = np.zeros_like(left.piece.counts)
+    proba[left.row] = found.fitted
+    spread = pearson(left.piece, units, proba, len(found.record.spec.columns))
     if np.isnan(spread.ratio):
         return Check(name, None, "Too few rows have several trials, beyond those that the coefficients use up.")
-    ratio = f"Counts vary {number(spread.ratio, 2, [1])} times as much as a binomial's"
+    ratio = f"Counts vary {number(spread.ratio, 2, [1])} times as much as independent trials would"
     if LEVEL < spread.chance_of_more < 1 - LEVEL:
         return Check(name, True, f"{ratio}, which is within chance for so many rows.")
     if spread.ratio > DISPERSED:
@@ -97,40 +99,42 @@ def _dispersion(found: Residuals) -> Check:
 
 
 def _copies(found: Residuals) -> Check:
-    factor = found.left.dependence.factor
+    _, factor, cause = found.left.dependence
+    remedy = (
+        "If each is one case entered again, keep one of them." if cause == COPIED else "They should be frequencies."
+    )
     return Check(
-        "Repeated rows",
-        False,
-        f"Rows with the same predictors look like copies of one another, so intervals are about "
-        f"{number(factor**0.5, 2, [1])} times too narrow. If each is one case entered again, keep one of them.",
+        "Repeated rows", False, f"{cause}, so intervals are about {number(factor**0.5, 2)} times too narrow. {remedy}"
     )
 
 
 def _influence(record: Record) -> Check:
     if (rows := influential_rows(record)).empty:
         return Check("Influential rows", True, "No single row stands out for how far it moves the posterior.")
+    wild = wild_value(record.training("A check").table)
     return Check(
         "Influential rows",
         False,
         f"{len(rows):,} {'row has' if len(rows) == 1 else 'rows have'} outsized influence: leaving one out moves the "
         f"posterior by up to about {number(rows['influence'].iloc[0], 2)} standard deviations. "
-        "Check them for errors; in Python, fit.influential_rows() lists them.",
+        f"{wild or 'Check them for errors.'} In Python, fit.influential_rows() lists them.",
     )
 
 
 def _is_saturated(found: Residuals) -> bool:
     record, piece = found.record, found.left.piece
-    return not record.family.generative and patterns(piece).max() < record.basis.kept.sum()
+    return not record.family.generative and bool(patterns(piece).max() < record.basis.kept.sum())
 
 
 def checks(record: Record) -> list[Check]:
     if not record.trusted:
         raise InputError(f"Predictive checks need a posterior that can be trusted. {record.notices[0]}")
     found = residuals(record)
-    if record.spec.outcome.trials:
-        spread = [_dispersion(found)]
+    tied, batched = found.left.dependence, batches(found.left.piece, record.spec.outcome)
+    if tied.cause in (COPIED, WEIGHTED) and tied.factor > DISPERSED and not record.spec.outcome.trials:
+        spread = [_copies(found)]
     else:
-        spread = [_copies(found)] if found.left.dependence.factor > DISPERSED else []
+        spread = [] if batched is None else [_dispersion(found, batched)]
     of_fit = [_calibration(found), _binned(found), _groups(found)]
     if _is_saturated(found):
         untested = "The model has a coefficient for each combination of the predictors, so it can't miss."

@@ -132,7 +132,7 @@ class Scores:
             if events[0] < others[-1] and others[0] < events[-1]:  # else the slope is infinite
                 line = maximise(likelihood, np.zeros(2))
                 found[1] = line.point[1], np.sqrt(np.linalg.pinv(line.information)[1, 1])
-        return np.where(found[:, 1:] < UNTOLD, found, np.nan)
+        return np.where(found[:, 1:] < UNTOLD, found.round(8), np.nan)  # Newton's method gives no more digits
 
     def decision_curve(self, thresholds: Array) -> pd.DataFrame:
         """Net benefit: true positives, less false ones weighted by the threshold's odds, for each trial."""

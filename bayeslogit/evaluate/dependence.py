@@ -12,12 +12,16 @@ from bayeslogit.blocks import Array
 from bayeslogit.errors import Notice
 from bayeslogit.evaluate.splits import Units
 from bayeslogit.interpret.wording import number
-from bayeslogit.tables import Piece
+from bayeslogit.tables import Outcome, Piece
 from bayeslogit.tables.merging import patterns
+from bayeslogit.tables.table import FEW_VALUES
 
 LEAST_VARIANCE = 0.2  # of a row's count, below which Pearson's statistic is far from chi-squared
 CHANCE = 0.01  # of taking independent observations for dependent ones
 LEAST_PATTERNS, PATTERNS_A_COLUMN = 30, 2  # with fewer, repeated rows are the cells of a table
+OVERDISPERSED = "Counts vary more than chance allows"
+COPIED = "Rows with the same predictors look like copies of one another"
+WEIGHTED = "The weights count each row as several observations"
 
 
 class Pearson(NamedTuple):
@@ -54,30 +58,45 @@ class Dependence(NamedTuple):
         return (Notice("dependent_rows", message),) if self.factor > 1 else ()
 
 
-def pearson(piece: Piece, p: Array, n_parameters: float) -> Pearson:
-    """For rows of trials with these probabilities of the event."""
-    repeats = np.ones(len(piece)) if piece.repeats is None else piece.repeats
-    n, events = piece.trials / repeats, piece.counts[:, 1] / repeats
-    used = (n > 1) & (n * p * (1 - p) > LEAST_VARIANCE)
-    spare = repeats[used].sum() - n_parameters * used.mean()
+def by_unit(units: Units, values: Array) -> Array:
+    return np.column_stack([np.bincount(units, column) for column in values.T])
+
+
+def batches(piece: Piece, outcome: Outcome) -> Units | None:
+    """Each row's batch of counts, if the data comes in batches.
+
+    Frequencies do where rows share a measured value. Otherwise they are the cells of a table of individuals.
+    """
+    if outcome.trials:
+        return np.arange(len(piece))
+    measured = (x.dtype.kind == "f" and len(np.unique(x)) > FEW_VALUES for x in piece.values.values())
+    return patterns(piece) if outcome.weights and any(measured) else None
+
+
+def pearson(piece: Piece, units: Units, proba: Array, n_columns: int) -> Pearson:
+    """Of the batches' counts, given each row's probabilities (rows, classes)."""
+    first = np.unique(units, return_index=True)[1]
+    repeats = np.ones(len(first)) if piece.repeats is None else piece.repeats[first]
+    counts, proba = by_unit(units, piece.counts) / repeats[:, None], proba[first]
+    n, rarest = counts.sum(axis=1), proba.min(axis=1)
+    used = (n > 1) & (n * rarest * (1 - rarest) > LEAST_VARIANCE)
+    spare = repeats[used].sum() - n_columns * used.mean()
     if spare < 1:
         return Pearson(np.nan, 0)
-    n, variance = n[used], (n * p * (1 - p))[used]
-    statistic = float(repeats[used] @ ((events[used] - n * p[used]) ** 2 / variance))
-    widening = max(float(np.mean(1 + (1 / variance - 6 / n) / 2)), 1)  # by the binomial's kurtosis
-    return Pearson(float(statistic / spare), float(spare / widening))
-
-
-def _by_unit(units: Units, values: Array) -> Array:
-    return np.column_stack([np.bincount(units, column) for column in values.T])
+    n, proba, free = n[used], proba[used], proba.shape[1] - 1
+    expected = n[:, None] * proba
+    statistic = repeats[used] @ ((counts[used] - expected) ** 2 / expected).sum(axis=1)
+    # Haldane's variance of each batch's statistic, over the chi-squared's: small counts widen it.
+    widening = np.mean(1 + ((1 / proba).sum(axis=1) - (free + 2) ** 2 + 3) / (2 * free * n))
+    return Pearson(float(statistic / spare / free), float(spare * free / max(widening, 1)))
 
 
 def copies(piece: Piece, n_columns: int) -> Units | None:
     """Each row's pattern of predictors, if rows that share one share their outcome far more often than by chance."""
-    if (piece.counts % 1).any():
-        return None
+    if (piece.counts % 1).any():  # a fractional weight makes so many copies of one observation
+        return np.arange(len(piece))
     units = patterns(piece)
-    counts = _by_unit(units, piece.counts)
+    counts = by_unit(units, piece.counts)
     if len(counts) < max(LEAST_PATTERNS, PATTERNS_A_COLUMN * n_columns):
         return None
     repeated, shares = counts[counts.sum(axis=1) > 1], counts.sum(axis=0) / counts.sum()
@@ -88,17 +107,16 @@ def copies(piece: Piece, n_columns: int) -> Units | None:
 
 def _design_effect(units: Units, counts: Array, proba: Array) -> float:
     """The variance of the units' total residuals over that of independent ones: m, for m copies of every row."""
-    together = (_by_unit(units, counts - counts.sum(axis=1, keepdims=True) * proba) ** 2).sum()
+    together = (by_unit(units, counts - counts.sum(axis=1, keepdims=True) * proba) ** 2).sum()
     apart = (counts * ((proba**2).sum(axis=1, keepdims=True) - 2 * proba + 1)).sum()
     return max(1.0, float(together / apart)) if apart > 0 else 1.0
 
 
-def dependence(piece: Piece, proba: Array, n_columns: int, counted: bool, copied: Units | None) -> Dependence:
-    """Given a model's probabilities (rows, classes). `counted` rows hold trials; `copied` is from `copies`."""
-    found = [Dependence()]
-    if counted and (factor := pearson(piece, proba[:, 1], n_columns).beyond_chance) > 1:
-        found.append(Dependence(np.arange(len(piece)), factor, "Counts vary more than a binomial allows"))
+def dependence(piece: Piece, proba: Array, n_columns: int, batched: Units | None, copied: Units | None) -> Dependence:
+    """Given a model's probabilities (rows, classes), and the units from `batches` and `copies`."""
     if copied is not None:
-        factor = _design_effect(copied, piece.counts, proba)
-        found.insert(0, Dependence(copied, factor, "Rows with the same predictors look like copies of one another"))
-    return max(found, key=lambda one: one.factor)
+        cause = WEIGHTED if (piece.counts % 1).any() else COPIED
+        return Dependence(copied, _design_effect(copied, piece.counts, proba), cause)
+    if batched is not None and (factor := pearson(piece, batched, proba, n_columns).beyond_chance) > 1:
+        return Dependence(batched, factor, OVERDISPERSED)
+    return Dependence()

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice, unknown
-from bayeslogit.evaluate.dependence import Dependence, copies, dependence
+from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.knn import MAX_POINTS, Neighbours, fit_neighbours
 from bayeslogit.evaluate.pooling import Fold, reference_rows
 from bayeslogit.evaluate.ranking import ALIKE, Entry, Ranking, Scored, rank
@@ -62,14 +62,15 @@ def _check(table: Table, folds: object) -> None:
 
 def _dependence(table: Table, folds: int) -> Dependence:
     """Judged by the plain regression. Units stay whole only if there are enough to learn the model without some."""
-    piece, columns, counted = table.sample, len(table.spec.columns), bool(table.spec.outcome.trials)
-    if (copied := copies(piece, columns)) is None and not counted:
+    piece, columns = table.sample, len(table.spec.columns)
+    batched, copied = batches(piece, table.spec.outcome), copies(piece, columns)
+    if batched is None and copied is None:
         return Dependence()
     mle = maximised(table, choose_family("auto", len(table.totals)), Options())
     if mle.estimate.parameters is None:
         return Dependence()
     found = dependence(
-        piece, np.exp(log_mean_proba(mle, mle.estimate.parameters[None], piece)), columns, counted, copied
+        piece, np.exp(log_mean_proba(mle, mle.estimate.parameters[None], piece)), columns, batched, copied
     )
     if found.units is None:
         return found

@@ -8,14 +8,19 @@ from scipy.special import chdtrc, chdtri
 from bayeslogit.blocks import Array, spans
 from bayeslogit.evaluate.intervals import deviance
 from bayeslogit.evaluate.residuals import Residuals, residuals
-from bayeslogit.fitting import Record
+from bayeslogit.fitting import Record, refit
+from bayeslogit.interpret.coefficients import coefficient_draws
 from bayeslogit.interpret.population import in_the_sample
+from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.likelihood.categorical import against_rest
+from bayeslogit.posterior.walls import wild_value
 from bayeslogit.tables.merging import patterns
 
 MATTERS = 1.0  # posterior standard deviations
 STANDS_OUT = 4  # times the typical influence
 LEVEL = 0.005  # of finding any such row among right ones
+RARELY = 0.02  # the chance of so influential an outcome, below which it's no accident
+WILD_LEVERAGE, REFITS = 0.1, 3  # the share of a column's variance from which a row may be refitted; how many are
 DRAWS = 400
 MOST_LEVERAGE = 0.9  # past this a row has a coefficient to itself, and the others can't say that it's wrong
 LEAST_ROWS = 5  # of counts, among which one can stand out
@@ -30,11 +35,42 @@ def _single_observations(found: Residuals) -> Array:
     if chances is not None:
         flagged = np.isin(np.arange(len(influence)), candidates[chances < LEVEL / sum(record.facts.totals)])
         return influence * (flagged & (influence > MATTERS))
-    # Each of a few events moves the fit a lot, so a row is set beside the others of its own class.
-    squares, trials = (np.bincount(left.k, x)[left.k] for x in (found.trials * influence**2, found.trials))
-    typical = np.sqrt(np.maximum(squares - influence**2, 0) / np.maximum(trials - 1, 1e-300))
     large = (influence > MATTERS) | (left.unreliable & (influence > MATTERS / 2))
-    return influence * (large & (influence > STANDS_OUT * typical) & (trials > STANDS_OUT))
+    if not (large := large & (influence > STANDS_OUT * np.sqrt(np.average(influence**2, weights=found.trials)))).any():
+        return np.zeros(len(influence))
+    # Each of a few events moves the fit a lot. So count the rows that chance would have made as influential.
+    proba = np.exp(in_the_sample(left.log_proba, found.weights))
+    possible = np.sqrt(_log_odds_variance(found, left.row)) * (1 - found.fitted)
+    actual, expected = left.own(possible), found.trials[:, None] * proba
+    rare = [cell for cell in np.flatnonzero(large) if expected[possible >= actual[cell]].sum() < RARELY]
+    return influence * np.isin(np.arange(len(influence)), rare)
+
+
+def _refitted(found: Residuals) -> Array:
+    """The influence of a wild row whose outcome the other rows rule out, and zero elsewhere.
+
+    The posterior has bent so far to fit such a row that no draw shows what it would be without it.
+    """
+    record, left, influence = found.record, found.left, np.zeros(len(found.left.row))
+    table = record.training("A check").table
+    if record.family.generative or left.piece.rows is None or table.sample.rows is None or record.basis.wide:
+        return influence
+    runs = spans(len(left.piece), len(record.spec.columns))
+    lengths = np.concatenate(
+        [(record.working(left.piece.take(run).values, run.stop - run.start) ** 2).sum(axis=1) for run in runs]
+    )
+    leverage = lengths[left.row] / table.totals.sum()  # the working columns are orthonormal
+    for cell in np.argsort(-leverage)[:REFITS]:
+        if not (leverage[cell] > WILD_LEVERAGE and wild_value(table)):
+            break
+        wild, others = left.piece.take(left.row[[cell]]), table.sample.rows != left.piece.rows[left.row[cell]]
+        if not (counts := table.sample.counts * others[:, None]).any(axis=0).all():
+            continue
+        again = refit(record, table.with_counts(counts), record.sampling)
+        before, after = (coefficient_draws(fit, fit.draws()) for fit in (record, again))
+        if again.trusted and log_mean_proba(again, again.draws(), wild)[0, left.k[cell]] < np.log(RARELY):
+            influence[cell] = ((after.mean() - before.mean()).abs() / np.maximum(before.std(), after.std())).max()
+    return influence * (influence > MATTERS)
 
 
 def _log_odds_variance(found: Residuals, rows: NDArray[np.intp]) -> Array:
@@ -79,7 +115,8 @@ def _whole_rows(found: Residuals) -> Array:
 
 def influential_rows(record: Record) -> pd.DataFrame:
     found = residuals(record)
-    left, influence = found.left, np.maximum(_single_observations(found), _whole_rows(found))
+    left, kinds = found.left, (_single_observations, _whole_rows, _refitted)
+    influence = record.remember("influence", lambda: np.max([kind(found) for kind in kinds], axis=0))
     rows = left.row if left.piece.rows is None else left.piece.rows[left.row]
     table = pd.DataFrame({"influence": influence, "pareto_k": left.pareto_k}, pd.Index(rows, name="row"))
     return table[influence > 0].groupby("row").max().sort_values("influence", ascending=False)

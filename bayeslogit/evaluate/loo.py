@@ -16,7 +16,7 @@ from scipy.special import log_softmax, logsumexp
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, one_blas_thread, spans
 from bayeslogit.estimation.objective import Rows
 from bayeslogit.evaluate import pooling
-from bayeslogit.evaluate.dependence import Dependence, copies, dependence
+from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.intervals import mean_and_error
 from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.psis import reliable_k, smooth
@@ -192,9 +192,10 @@ def central_log_proba(record: Record, piece: Piece) -> Array:
 
 def own_dependence(record: Record, piece: Piece, log_proba: Array) -> Dependence:
     """Among a few rows of counts, a misfit is as likely to be a missing term, so those are taken as independent."""
-    columns, counted = len(record.spec.columns), bool(record.spec.outcome.trials)
+    columns, batched = len(record.spec.columns), batches(piece, record.spec.outcome)
+    enough = batched is not None and batched.max() + 1 >= max(FOLDS, 2 * columns)
     proba = np.exp(in_the_sample(log_proba, sample_weights(record, piece)))
-    return dependence(piece, proba, columns, counted and len(piece) >= max(FOLDS, 2 * columns), copies(piece, columns))
+    return dependence(piece, proba, columns, batched if enough else None, copies(piece, columns))
 
 
 def _redo_exactly(record: Record, left: LeftOut) -> LeftOut:

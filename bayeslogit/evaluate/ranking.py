@@ -10,7 +10,7 @@ import pandas as pd
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import loo, pooling
-from bayeslogit.evaluate.dependence import Dependence, copies, dependence
+from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.intervals import mean_and_error
 from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.tallies import cell_counts, tally
@@ -124,10 +124,10 @@ def _shared_dependence(records: Sequence[Record]) -> Dependence:
     pieces = [record.training("bl.compare").table.sample for record in records]
     every_column = replace(pieces[0], values={name: x for piece in pieces for name, x in piece.values.items()})
     copied = copies(every_column, max(len(record.spec.columns) for record in records))
-    found = []
+    batched, found = batches(every_column, records[0].spec.outcome), []
     for record, piece in zip(records, pieces, strict=True):
         proba = np.exp(in_the_sample(loo.central_log_proba(record, piece), sample_weights(record, piece)))
-        found.append(dependence(piece, proba, len(record.spec.columns), bool(record.spec.outcome.trials), copied))
+        found.append(dependence(piece, proba, len(record.spec.columns), batched, copied))
     return min(found, key=lambda one: one.factor)
 
 

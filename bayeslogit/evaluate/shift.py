@@ -89,7 +89,10 @@ def _strays(found: float, trials: float, chances: float, sizes: _Sizes) -> bool:
 def _numbers(summary: Summary, sums: Array, sizes: _Sizes) -> list[float]:
     """Spread is judged by quartiles, since a skewed column's standard deviation varies wildly between samples."""
     (change, square, outside), below, up_to = np.split(sums / sizes.new, [3, 6])
-    sd, spread = np.float64(summary.sd or 0), np.sqrt(max(square - change**2, 0))
+    sd, mean = np.float64(summary.sd or 0), (summary.mean or 0) + change
+    # What is left of a sum after cancelling is rounding.
+    spread = np.sqrt(square - change**2) if square - change**2 > 1e-12 * square else 0.0
+    mean, change = (x if abs(x) > 1e-12 * sd else 0.0 for x in (mean, change))
     bar = -ndtri(sizes.level / TESTS / 2) * sizes.error
     # With ties, a quartile's share lies anywhere from that below it to that up to it.
     shares = np.array([0.25, 0.5, 0.75])
@@ -101,7 +104,7 @@ def _numbers(summary: Summary, sums: Array, sizes: _Sizes) -> list[float]:
         or (outside > STRAYED and _strays(outside * sizes.new, sizes.new, 2, sizes))
     )
     with np.errstate(invalid="ignore", divide="ignore"):
-        return [summary.mean or 0, (summary.mean or 0) + change, change / sd, spread / sd, outside, shifted]
+        return [summary.mean or 0, mean, change / sd, spread / sd, outside, shifted]
 
 
 def predictor_shift(record: Record, data: object) -> pd.DataFrame:

@@ -111,13 +111,13 @@ def checks(problem: Problem[ClassStatistics], pooled: bool) -> tuple[Check, ...]
 
 
 def discrete_predictors(spec: Spec, summaries: Mapping[str, Summary]) -> list[str]:
-    """Those whose columns can't be anything like Normal: levels, steps, or numbers that pile up on one value."""
+    """Those whose columns can't be anything like Normal: levels, steps, or numbers that pile up on a few values."""
     stepped = {name for factor in spec.factors if factor.levels for name in factor.predictors}
 
     def piles_up(predictor: Predictor) -> bool:
         summary = summaries[predictor.name]
         landmarks = [predictor.low, *(summary.quartiles or ()), predictor.high]
-        return predictor.low < predictor.high and (summary.two_valued or len(set(landmarks)) < len(landmarks))
+        return predictor.low < predictor.high and (summary.few_valued or len(set(landmarks)) < len(landmarks))
 
     return [name for name, x in spec.predictors.items() if name in stepped or x.levels is not None or piles_up(x)]
 

@@ -94,13 +94,12 @@ def settings(record: Record, name: str, given: object = None) -> list[Any]:
 
 
 def spread_out(record: Record, name: str, given: object = None) -> list[Any]:
-    """The same where they are to be compared, so that tied quartiles give way to the range."""
+    """The same where they are to be compared: with a value from each step, and the range if the quartiles tie."""
     values, predictor = settings(record, name, given), record.spec.predictors[name]
-    return (
-        values
-        if given is not None or len(values) > 1
-        else list(dict.fromkeys([*values, predictor.low, predictor.high]))
-    )
+    if given is not None or is_discrete(record, name):
+        return values
+    values = sorted({*values, *shape(record, name).landmarks})
+    return values if len(values) > 1 else list(dict.fromkeys([*values, predictor.low, predictor.high]))
 
 
 def coded(spec: Spec, name: str, values: Sequence[Any]) -> Any:
@@ -150,7 +149,7 @@ def _own(record: Record, name: str, defaults: Profile, step: float | None, at: o
         base, *others = points
     else:
         base = defaults[name]
-        others = sorted({*spread_out(record, name, at), *(form.landmarks if at is None else ())} - {base})
+        others = sorted(set(spread_out(record, name, at)) - {base})
     return [Comparison(f"{name}[{plain(x)} vs {plain(base)}]", name, base, x) for x in others]
 
 
@@ -161,9 +160,10 @@ def moderators(spec: Spec, name: str) -> list[str]:
 
 def _moderating(record: Record, name: str, given: object) -> list[Any]:
     """A moderator that enters in steps gets a stratum for each, since all its quartiles may fall in one."""
-    if given is None and not is_discrete(record, name) and (form := shape(record, name)).stepped:
-        return list(form.landmarks)
-    return settings(record, name, given)
+    if given is not None or is_discrete(record, name):
+        return settings(record, name, given)
+    form = shape(record, name)
+    return sorted({*form.landmarks, *([] if form.stepped else settings(record, name))})
 
 
 def _strata(record: Record, name: str, defaults: Profile, at: Mapping[str, object]) -> Iterator[Stratum]:

@@ -22,7 +22,7 @@ Form = Enum("Form", ["CONSTANT", "LINE", "STEPS", "CURVE"])
 class Shape(NamedTuple):
     straight: bool
     stepped: bool = False
-    landmarks: tuple[float, ...] = ()  # if stepped, a value from each step; else those that comparisons single out
+    landmarks: tuple[float, ...] = ()  # a value from each step that the formula's comparisons make
 
 
 def _added(forms: Iterable[Form]) -> Form:
@@ -62,14 +62,18 @@ def _form(node: Node, name: str) -> Form:
     )
 
 
-def _values_to_try(record: Record, name: str, steps: list[Node]) -> tuple[list[float], Array]:
-    """The numbers in the formula at which steps could turn; and those among many values, familiar ones first."""
+def _values_to_try(record: Record, name: str, steps: list[Node], inside_first: bool) -> Array:
+    """Many values, the familiar ones first. On a curve, one inside a step says more than one at its end."""
     predictor, (lower, median, upper) = record.spec.predictors[name], record.summaries[name].quartiles or ()
     constants = [node.value for step in steps for node in step.walk() if isinstance(node.value, float)]
     constants += [level for step in steps if is_call(step, "C") for level in record.spec.learnt.get(step.key, ())]
     cuts = sorted({float(x) for size in constants for x in (size, -size) if predictor.low <= x <= predictor.high})
-    familiar = [median, lower, upper, *cuts, predictor.low, predictor.high, *np.add(cuts[1:], cuts[:-1]) / 2]
-    return cuts, np.hstack([familiar, np.linspace(lower, upper, 101), np.linspace(predictor.low, predictor.high, 1001)])
+    ends = [predictor.low, *cuts, predictor.high]
+    inside = [float(f"{x:.3g}") for x in np.add(ends[1:], ends[:-1]) / 2]
+    inside = [x for x in inside if predictor.low <= x <= predictor.high]
+    edges = [*cuts, predictor.low, predictor.high]
+    familiar = [median, lower, upper, *(inside + edges if inside_first else edges + inside)]
+    return np.hstack([familiar, np.linspace(lower, upper, 101), np.linspace(predictor.low, predictor.high, 1001)])
 
 
 def _landmarks(record: Record, name: str, scope: Scope, steps: list[Node], x: Array) -> tuple[float, ...]:
@@ -98,7 +102,9 @@ def shape(record: Record, name: str) -> Shape:
     steps = [node for node in nodes if (is_test(node) or is_call(node, "C")) and _form(node, name) is Form.STEPS]
     # A test that joins others, as in age > 40 & sex == "f", has no step of its own.
     steps = [step for step in steps if not any(inner in steps for inner in step.walk()[:-1])]
-    cuts, x = _values_to_try(record, name, steps)
-    if form is Form.STEPS and len(found := _landmarks(record, name, terms[0].factors[0].scope, steps, x)) <= MAX_STEPS:
-        return Shape(straight=False, stepped=True, landmarks=found)
-    return Shape(straight=False, landmarks=tuple(cuts) if len(cuts) <= MAX_STEPS else ())
+    if not steps:
+        return Shape(straight=False)
+    x = _values_to_try(record, name, steps, inside_first=form is Form.CURVE)
+    if len(found := _landmarks(record, name, terms[0].factors[0].scope, steps, x)) > MAX_STEPS:
+        return Shape(straight=False)
+    return Shape(straight=False, stepped=form is Form.STEPS, landmarks=found)

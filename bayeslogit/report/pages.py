@@ -106,6 +106,7 @@ def comparison_report(ranking: Ranking, title: str | None) -> str:
         curves=curves,
         confusions={name: evidence.confusion_table(one) for name, one in evaluations.items()},
         boundaries=boundaries,
+        generative=any(record.family.generative and record.family.linear for record in records.values()),
         forest=forest and picture(forest, "The same odds ratios by each linear model, with 95% intervals."),
         notices=[
             f"{name}: {notice}"
@@ -122,7 +123,7 @@ def _scored_line(evaluation: Evaluation) -> str:
     if evaluation.source == TRAINING:
         return "Scored on those same observations."
     events = f", with {count(evaluation.totals[1])} events" if len(evaluation.classes) == 2 else ""
-    return f"Validated on {count(evaluation.n_trials)} observations{events}."
+    return f"Validated on {count(evaluation.n_trials)} observations{events}, taken to be new to the model."
 
 
 @one_blas_thread

@@ -34,7 +34,9 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
     if "model/mle" in found and not stored["mle"]["exists"]:
         empty["model/mle_root"] = np.zeros((0, *found["model/mle"].shape))
     arrays = {name: entry(values[()]) for name, values in (empty | found).items()}
-    return stored | {"format_version": 2, "threshold": 0.5, "labels": {}, "units": {}, "arrays": arrays}
+    summaries = {name: summary | {"few_valued": summary["two_valued"]} for name, summary in stored["summaries"].items()}
+    added = {"format_version": 2, "threshold": 0.5, "labels": {}, "units": {}, "arrays": arrays}
+    return stored | added | {"summaries": summaries}
 
 
 def _chunks(array: "h5py.Dataset") -> list[range]:

@@ -17,6 +17,7 @@ from bayeslogit.tables.expressions import Values
 from bayeslogit.tables.spec import Predictor, Spec
 
 AGREEMENT = 0.8  # of the rises and falls from row to row, between a column and a rescaled or corrected one
+FEW_VALUES = 12  # of a numeric column, up to which it's more like levels than a measurement
 SHARED_FROM = 4_000  # rows worth splitting between threads
 
 
@@ -54,6 +55,7 @@ class Summary:
     quartiles: tuple[float, ...] | None = None
     two_valued: bool = False
     shares: tuple[float, ...] | None = None
+    few_valued: bool = False  # a rating scale or a small count: a few values, each seen again and again
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,11 @@ class Table:
         for x, total in zip(predictors, sums, strict=True):
             if x.levels is None:
                 sd, points = spreads[x.name]
+                few = _has_few_values(self.sample.values[x.name], float(n_trials))
                 two_valued = bool(x.low < x.high and total[1] == 0)
-                summaries[x.name] = Summary(float(means[x.name]), float(sd), tuple(points.tolist()), two_valued)
+                summaries[x.name] = Summary(
+                    float(means[x.name]), float(sd), tuple(points.tolist()), two_valued, None, few
+                )
             else:
                 summaries[x.name] = Summary(shares=tuple((total / n_trials).tolist()))
         return summaries
@@ -124,6 +129,11 @@ class Table:
             sample = sample.take(used)
         pieces = cut(sample, len(self.spec.columns))
         return replace(self, pieces=pieces, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0))
+
+
+def _has_few_values(x: Array, n_trials: float) -> bool:
+    most = min(FEW_VALUES, n_trials / 4)
+    return len(np.unique(x[:1000])) <= most and len(pd.unique(x)) <= most  # most columns are settled by their top
 
 
 def _related(first: NDArray[np.number], second: NDArray[np.number]) -> bool:
