@@ -27,6 +27,7 @@ from bayeslogit.tables import Piece
 WORK, QUICK_WORK = 1e8, 2e7  # rows x draws x values, past which the draws are thinned
 LEAST_DRAWS = 1000
 MOST_UNREACHED = 0.25  # of the made-up rows, that may lie beyond every class of LDA or QDA
+UNREACHED = "setting the predictor to that value makes rows that are far from any that the classes have"
 
 
 class Averages(NamedTuple):
@@ -35,6 +36,7 @@ class Averages(NamedTuple):
     at_mle: Array | None  # at the MLE's neighbours
     at_draws: Array | None
     reached: NDArray[np.bool_]  # (classes, values): whether the class comes near any row with that value
+    unreached: NDArray[np.bool_]  # (values,): whether too many such rows are far from every class
 
 
 def _sums(
@@ -84,9 +86,9 @@ def _averages(record: Record, name: str, values: Sequence[Any], data: object, qu
     parameters = np.concatenate([*neighbours, *draws])
     work_out = partial(_sums, scorer(record), parameters, name, codes, weights, reach(record))
     sums, trials, reached, unreached = rows.total(work_out, "Averaging risks")
-    sums[..., unreached > MOST_UNREACHED * trials] = np.nan
+    sums[..., far := unreached > MOST_UNREACHED * trials] = np.nan
     at_mle, at_draws = np.split(sums / trials, [sum(map(len, neighbours))])
-    return Averages(at_mle if neighbours else None, at_draws if draws else None, reached > 0)
+    return Averages(at_mle if neighbours else None, at_draws if draws else None, reached > 0, far)
 
 
 def _measures(risks: Array, compare: bool) -> list[tuple[Array, Any]]:
@@ -99,7 +101,7 @@ def _measures(risks: Array, compare: bool) -> list[tuple[Array, Any]]:
 
 
 def _table(record: Record, averages: Averages, index: pd.Index, compare: bool) -> pd.DataFrame:
-    at_mle, at_draws, reached = averages
+    at_mle, at_draws, reached, _ = averages
     shown = slice(1, None) if len(record.classes) == 2 else slice(None)
     table = pd.DataFrame(np.nan, index, MLE + POSTERIOR * (at_draws is not None))
     with np.errstate(all="ignore"):
@@ -109,6 +111,7 @@ def _table(record: Record, averages: Averages, index: pd.Index, compare: bool) -
         if at_draws is not None:
             draws = np.concatenate([back(x) for x, back in _measures(at_draws, compare)], axis=-1)
             table[POSTERIOR] = centre_and_limits(draws[:, shown]).reshape(3, -1).T
+    table.attrs["withheld"] = UNREACHED if averages.unreached.any() else ""
     if compare:  # a risk of about zero is still that, but a ratio to it is the Normal's tail and nothing else
         both = reached[:, 1:] & reached[:, :1]
         odds = both & (both.sum(axis=0) > 1)

@@ -124,7 +124,10 @@ def risk(
     values, note = profiles.settings(record, predictor) if discrete else None, ""
     if data is None:
         data, note = record.some_rows("A plot of risks without data=", RISK_ROWS)
-    parts = _by_class(record, risks.risk_curve(record, predictor, values, data, quick=True)[headline_columns(record)])
+    table = risks.risk_curve(record, predictor, values, data, quick=True)[headline_columns(record)]
+    if table.attrs["withheld"] and table.isna().all(axis=None):
+        raise InputError(f"Every risk along {naming.column(predictor)} is withheld: {table.attrs['withheld']}.")
+    parts = _by_class(record, table)
     figure, ax = canvas(ax)
     entries = []
     for i, (label, part) in enumerate(parts):

@@ -1,5 +1,6 @@
 """The report's sections on what the model says: odds ratios, risks, and the MLE against the posterior."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bayeslogit.blocks import Array
+from bayeslogit.errors import InputError
 from bayeslogit.estimation.profile import Z95
 from bayeslogit.evaluate import prior_checks
 from bayeslogit.fitting import Record
@@ -230,17 +232,16 @@ def risk_section(found: Findings) -> Section:
         said.append(sentences.risk_sentence(record, name, values, parts[k], k, naming))
     titles = ["Class", "Predictor", "Set to", "Risk", "Risk difference, points", "Risk ratio"]
     drawn = [name for name in stated if len(record.spec.predictors[name].levels or ()) <= 30][:PANELS]
+    pictures = []
+    for name in drawn:
+        with suppress(InputError):  # it's withheld all along the predictor
+            alt = f"Average risk against {naming.column(name)}, with 95% intervals."
+            pictures.append(picture(effects.risk(record, name, few, naming), alt))
     return {
         "withheld": "",
         "table": pd.DataFrame(rows, columns=titles).drop(columns="Class" if classes == 2 else []),
         "sentences": list(filter(None, said))[:HEADLINES],
-        "pictures": [
-            picture(
-                effects.risk(record, name, few, naming),
-                f"Average risk against {naming.column(name)}, with 95% intervals.",
-            )
-            for name in drawn
-        ],
+        "pictures": pictures,
         "note": note,
         "reweighted": known_shares(record) is not None,
         "dashes": any("–" in row for row in rows),
