@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from bayeslogit import datasets, likelihood, plots, priors
     from bayeslogit.api import compare, cross_validate, fit, load, mle
     from bayeslogit.evaluate.metrics import Evaluation, cost_threshold
+    from bayeslogit.reading import read
     from bayeslogit.results import MLE, Comparison, Fit, Validation
-    from bayeslogit.tables import read
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,7 +41,7 @@ _HOMES = {
     **dict.fromkeys(("compare", "cross_validate", "fit", "load", "mle"), "api"),
     **dict.fromkeys(("MLE", "Comparison", "Fit", "Validation"), "results"),
     **dict.fromkeys(("Evaluation", "cost_threshold"), "evaluate.metrics"),
-    "read": "tables",
+    "read": "reading",
 }
 
 

@@ -1,9 +1,11 @@
 """The functions that users start from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bayeslogit import storage
+from bayeslogit.data import prepare
+from bayeslogit.data.missing import GivenTokens
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate import folds as folding
 from bayeslogit.evaluate.ranking import by_loo
@@ -12,7 +14,6 @@ from bayeslogit.fitting import fit_model, known_shares, new_seed, origin_of
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.results import MLE, Comparison, Fit, Result
-from bayeslogit.tables import prepare
 
 
 def mle(
@@ -24,7 +25,7 @@ def mle(
     reference: Mapping[str, Any] | None = None,
     trials: str | None = None,
     weights: str | None = None,
-    na_values: Iterable[Any] | None = None,
+    na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Mapping[Any, float] | None = None,
     case_control: bool = False,
@@ -48,7 +49,7 @@ def mle(
     weights
         The column of frequencies. These aren't survey weights.
     na_values
-        The tokens that mean missing, in place of the default ones.
+        The tokens that mean missing, in place of the default ones; or a dict of further ones by column.
     covariance
         For LDA and QDA: "mle" divides by n, and "unbiased" by the degrees of freedom.
     shares
@@ -74,7 +75,7 @@ def fit(
     reference: Mapping[str, Any] | None = None,
     trials: str | None = None,
     weights: str | None = None,
-    na_values: Iterable[Any] | None = None,
+    na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Mapping[Any, float] | None = None,
     case_control: bool = False,
@@ -134,7 +135,7 @@ def cross_validate(
     reference: Mapping[str, Any] | None = None,
     trials: str | None = None,
     weights: str | None = None,
-    na_values: Iterable[Any] | None = None,
+    na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Mapping[Any, float] | None = None,
     prior: Any = None,

@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeslogit import labels
 from bayeslogit.blocks import Array, one_blas_thread
+from bayeslogit.data import Outcome, Piece, Spec, Summary, Table, prepare
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.families import Family, Options, Problem, choose_family
 from bayeslogit.families.family import aliasing_notices
+from bayeslogit.formula.scope import Values
 from bayeslogit.likelihood import binomial, categorical
 from bayeslogit.posterior.draws import Posterior, Sampling
-from bayeslogit.tables import File, Outcome, Piece, Spec, Summary, Table, Values, labels, prepare
+from bayeslogit.reading import File
 
 
 @dataclass(frozen=True)
@@ -218,7 +221,7 @@ def fit_model(
     case_control: bool = False,
     **reading: Any,
 ) -> Record:
-    """`reading` holds the options of `tables.prepare`."""
+    """`reading` holds the options of `data.prepare`."""
     choose_family(model)  # a misspelt name shouldn't wait for a large file
     table = prepare(formula, data, **reading)
     family = choose_family(model, len(table.totals))
@@ -229,9 +232,12 @@ def fit_model(
     given = {"model": family.name, **reading, "shares": shares, "case_control": case_control or None}
     given["covariance"] = None if covariance == "mle" else covariance
     call = {name: repr(value) for name, value in given.items() if value is not None}
-    if isinstance(data, File) and (reading_options := {k: v for k, v in vars(data).items() if k != "path" and v}):
+    if isinstance(data, File) and (
+        reading_options := {k: v for k, v in vars(data).items() if k != "path" and v is not None}
+    ):
         call["data"] = f"bl.read({table.source!r}, {', '.join(f'{k}={v!r}' for k, v in reading_options.items())})"
-    record = maximised(table, family, options, call=call, case_control=bool(case_control), origin=origin_of(data))
+    details = {"call": call, "case_control": bool(case_control), "origin": origin_of(data), "labels": table.titles}
+    record = maximised(table, family, options, **details)
     return with_posterior(record, sampling) if sampling else record
 
 

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, one_blas_thread, spans
+from bayeslogit.data import Piece, Table
 from bayeslogit.errors import InputError
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.likelihood import binomial
 from bayeslogit.posterior.draws import MAX_DRAW_BYTES
-from bayeslogit.tables import Piece, Table
 from bayeslogit.trees import DRAW_AXES, datatree
 
 if TYPE_CHECKING:

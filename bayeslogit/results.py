@@ -46,6 +46,8 @@ class Result:
         return text.notebook_view(self._record)
 
     def _naming(self, labels: Words = None, units: Words = None) -> Naming:
+        if isinstance(labels, Mapping) and self._record.problem:  # they add to the data file's own
+            labels = {**self._record.problem.table.titles, **labels}
         return Naming(
             self._record.spec, self.labels if labels is None else labels, self.units if units is None else units
         )
@@ -92,7 +94,7 @@ class Result:
 
     @property
     def labels(self) -> dict[str, str]:
-        """What the model calls its columns and levels, if it was saved with `labels`."""
+        """What the model calls its columns and levels: the data file's own labels, or those that it was saved with."""
         return dict(self._record.labels)
 
     @property

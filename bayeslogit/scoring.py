@@ -5,18 +5,19 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from bayeslogit.data.numerals import Marks
 from bayeslogit.errors import InputError
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.predictions import predict
 from bayeslogit.outputs import Destination, replacing
+from bayeslogit.reading import Source, dask_frame, open_source
+from bayeslogit.reading.source import Data
 from bayeslogit.report.export import inert
-from bayeslogit.tables import RawRows, read_chunks
-from bayeslogit.tables.sources import dask_frame
 
+CHUNK_BYTES = 2**22
 NOT_TEXT = (".xlsx", ".xls", ".parquet", ".dta", ".sav", ".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
@@ -25,14 +26,16 @@ def _distinct(name: str, taken: pd.Index) -> str:
     return next(option for n in count(1) if (option := name if n == 1 else f"{name}_{n}") not in taken)
 
 
-def _chunks(data: Any) -> Iterator[RawRows]:
-    remote = dask_frame(data)
-    return read_chunks(data) if remote is None else (RawRows(part.compute()) for part in remote.partitions)
+def _chunks(record: Record, data: Data) -> Iterator[Source]:
+    if (remote := dask_frame(data)) is not None:
+        return (open_source(part.compute(), ()) for part in remote.partitions)
+    return open_source(data, list(record.spec.predictors)).chunks(CHUNK_BYTES)
 
 
-def _scored(record: Record, data: Any, threshold: float, separator: str | None, tally: Counter[str]) -> Iterator[str]:
+def _scored(record: Record, data: Data, threshold: float, separator: str | None, tally: Counter[str]) -> Iterator[str]:
     """Delimited text in the input's own dialect. `tally` counts the rows, and those unscored and noted."""
-    for at, chunk in enumerate(_chunks(data)):
+    for at, chunk in enumerate(_chunks(record, data)):
+        assert chunk.frame is not None
         scored = predict(record, chunk, threshold)
         unscored = int(scored["prediction"].isna().sum())
         tally.update(rows=len(scored), unscored=unscored, noted=int((scored["note"] != "").sum()) - unscored)
@@ -42,12 +45,14 @@ def _scored(record: Record, data: Any, threshold: float, separator: str | None, 
             scored[name] = scored[name].astype(object).map(texts)
         scored.columns = [_distinct(name, chunk.frame.columns) for name in scored.columns]
         whole = pd.concat([chunk.frame.reset_index(drop=True), scored.reset_index(drop=True)], axis=1)
+        marks = Marks.of(chunk)
+        decimal = marks.given or marks.shown or ("," if marks.separator == ";" else ".")
         yield whole.to_csv(
-            sep=separator or chunk.separator, decimal=chunk.decimal, index=False, header=not at, lineterminator="\n"
+            sep=separator or marks.separator or ",", decimal=decimal, index=False, header=not at, lineterminator="\n"
         )
 
 
-def score_file(record: Record, data: Any, output: Destination | None, threshold: float) -> Counter[str]:
+def score_file(record: Record, data: Data, output: Destination | None, threshold: float) -> Counter[str]:
     """Write to a file, whole or not at all, or else to standard output."""
     suffix, tally = Path(output or "").suffix.lower(), Counter[str]()
     if suffix in NOT_TEXT:

@@ -6,19 +6,31 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from bayeslogit import api
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece
 from bayeslogit.errors import InputError
 from bayeslogit.interpret.predictions import log_mean_proba
-from bayeslogit.tables import Piece
+from bayeslogit.labels import tidy
+from bayeslogit.limits import MAX_COLUMNS
 
 __all__ = ["LDAClassifier", "LogisticClassifier", "QDAClassifier"]
+
+
+def _dense(x: Array | sparse.csr_array) -> Array:
+    """The design is dense in any case. Its width is checked first, as a sparse matrix may be very wide."""
+    if not sparse.issparse(x):
+        return x
+    if x.shape[1] > MAX_COLUMNS:
+        raise InputError(f"X has {x.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Pool rare levels.")
+    return sparse.csr_array(x).toarray(order="F")
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -27,9 +39,15 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _options(self, present: list[Any]) -> dict[str, Any]:
         raise NotImplementedError
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """`sample_weight` holds frequencies."""
-        x, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        x, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, ensure_min_samples=2)
+        x = _dense(x)
         check_classification_targets(y)
         weights = _check_sample_weight(sample_weight, x, ensure_non_negative=True)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -37,14 +55,17 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if len(self._present) < 2:
             raise InputError(f"y has {len(self._present)} class with a weight that isn't zero. A classifier needs two.")
         names = [str(name) for name in getattr(self, "feature_names_in_", ())]
-        if {"y", "weight", "Intercept", ""} & set(names) or any(name != " ".join(name.split()) for name in names):
+        # Names that a formula can't hold as they are give way to x0, x1, ...
+        if {"y", "weight", "Intercept", ""} & set(names) or any(name != tidy(name) for name in names):
             names = []
         self._names = names or [f"x{j}" for j in range(x.shape[1])]
         # The classes go in by position, so that labels such as "a" and "A " are never merged.
         data = {"y": pd.Categorical(codes), **dict(zip(self._names, x.T, strict=True)), "weight": weights}
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         sampling = {"sampler": self.sampler, "draws": self.draws, "chains": self.chains, "seed": seed}
-        self.result_ = api.fit("y ~ .", data, weights="weight", **self._options(self._present.tolist()), **sampling)
+        as_given: dict[str, list[str]] = {name: [] for name in data}  # in a pipeline, 999 is a number
+        options = self._options(self._present.tolist()) | sampling
+        self.result_ = api.fit("y ~ .", data, weights="weight", na_values=as_given, **options)
         if not self.result_.diagnostics.ok:
             warnings.warn(str(self.result_.diagnostics), ConvergenceWarning, stacklevel=2)
         return self
@@ -52,7 +73,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """The log of each class's posterior mean probability."""
         check_is_fitted(self)
-        x, record = validate_data(self, X, dtype=np.float64, reset=False), self.result_._record
+        x, record = (
+            _dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)),
+            self.result_._record,
+        )
         piece = Piece(dict(zip(self._names, x.T, strict=True)), np.empty((len(x), 0)))
         log_proba = np.full((len(x), len(self.classes_)), -np.inf)
         log_proba[:, list(record.classes)] = log_mean_proba(record, record.draws(), piece)

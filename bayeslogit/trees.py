@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from bayeslogit.estimation.estimate import Labelled
 from bayeslogit.fitting import Record
-from bayeslogit.tables.labels import Label
+from bayeslogit.labels import Label
 
 if TYPE_CHECKING:
     import xarray as xr

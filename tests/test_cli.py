@@ -14,7 +14,6 @@ from support import gaussians, python, trial
 import bayeslogit as bl
 from bayeslogit import scoring
 from bayeslogit.cli import main
-from bayeslogit.tables import read_chunks
 
 
 @pytest.fixture(autouse=True)
@@ -140,7 +139,7 @@ def test_a_model_that_cannot_be_saved_leaves_no_output(capsys):
 
 
 def test_predict_in_chunks_is_predict_at_once(model, monkeypatch):
-    monkeypatch.setattr(scoring, "read_chunks", lambda path: read_chunks(path, size=1000))
+    monkeypatch.setattr(scoring, "CHUNK_BYTES", 1000)
     assert main(["predict", "model.nc", "data.csv", "-o", "scored.csv"]) == 0
     np.testing.assert_allclose(
         pd.read_csv("scored.csv")["p[1]"], bl.load(model).predict("data.csv")["p[1]"], rtol=1e-12

@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -37,3 +39,15 @@ def test_pipelines_searches_and_other_processes():
     priors = [bl.priors.Normal(0.01), bl.priors.Normal()]
     search = GridSearchCV(LogisticClassifier(random_state=0), {"prior": priors}, cv=3, scoring="neg_log_loss")
     assert search.fit(X, DATA["y"], sample_weight=np.ones(150)).best_params_ == {"prior": priors[1]}
+
+
+def test_sparse_input_and_any_feature_name():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(0, 2, (80, 3)).astype(float), rng.integers(0, 2, 80)
+    named = pd.DataFrame(x, columns=['"a"', "b\u0301", "c-d"])
+    expected, *others = (
+        LogisticClassifier(draws=200, random_state=0).fit(one, y).predict_proba(one)
+        for one in (x, sparse.csr_array(x), named)
+    )
+    for found in others:
+        np.testing.assert_allclose(found, expected)

@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 import bayeslogit as bl
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.predictions import log_mean_proba
-from bayeslogit.tables import Piece
 from verification.studies import Study
 
 type Outcomes = dict[str, list[bool]]

@@ -28,13 +28,23 @@ def _pairs(group: Any, flag: str, metavar: str, about: str, numbers: bool = Fals
     group.add_argument(flag, metavar=metavar, type=kind, action="append", default=[], help=f"{about}; may be repeated")
 
 
+def _rows(text: str) -> int | list[int]:
+    try:
+        return [int(row) for row in text.split(",")] if "," in text else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' isn't a row number, or several such as 1,2") from None
+
+
 def _reading(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("reading the data, where it's ambiguous")
     group.add_argument("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     group.add_argument("--separator", metavar="MARK", help="what separates cells")
-    group.add_argument("--encoding", help="if not UTF-8: cp1252, utf-16, ...")
+    group.add_argument("--encoding", help="such as cp1251, if letters look wrong")
     group.add_argument("--sheet", help="the workbook's sheet, by name")
-    group.add_argument("--header", metavar="ROW", type=int, help="the row of column names, counting from 1")
+    group.add_argument(
+        "--header", metavar="ROW", type=_rows, help="the row of column names, from 1; two as 1,2; 0 for none"
+    )
+    group.add_argument("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
 
 
 def _modelling(command: argparse.ArgumentParser) -> Any:
@@ -47,6 +57,9 @@ def _modelling(command: argparse.ArgumentParser) -> Any:
     group.add_argument("--weights", metavar="COLUMN", help="frequencies")
     group.add_argument(
         "--na-values", metavar="TOKEN", nargs="+", action="extend", help="what means missing, in place of the defaults"
+    )
+    _pairs(
+        group, "--na-in", "COLUMN=TOKEN", "what also means missing in one column, or with no token that nothing does"
     )
     group.add_argument("--covariance", choices=("mle", "unbiased"), default="mle", help="for LDA and QDA")
     _pairs(group, "--share", "CLASS=SHARE", "a known class share, for LDA and QDA", numbers=True)

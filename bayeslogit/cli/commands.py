@@ -14,9 +14,9 @@ from bayeslogit.errors import InputError, Notice
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.outputs import writable
+from bayeslogit.reading import read
 from bayeslogit.report import export, text
 from bayeslogit.scoring import score_file
-from bayeslogit.tables import read
 
 FAILED = 3
 DEMO = "diagnosis ~ mean_radius + mean_texture + mean_smoothness + mean_symmetry"
@@ -37,12 +37,15 @@ def _check_outputs(outputs: Iterable[str | None], *inputs: str) -> None:
 
 
 def _data(given: Namespace) -> Any:
-    options = {name: getattr(given, name) for name in ("decimal", "encoding", "sheet", "separator", "header")}
+    options = {name: getattr(given, name) for name in ("decimal", "encoding", "sheet", "separator", "header", "dates")}
     return read(given.data, **options)
 
 
 def _model_options(given: Namespace) -> dict[str, Any]:
     same = {name: getattr(given, name) for name in ("event", "trials", "weights", "na_values", "covariance")}
+    if given.na_in:
+        by_column = {name: list(filter(None, tokens)) for name, tokens in _strata(given.na_in).items()}
+        same["na_values"] = by_column | ({".": given.na_values} if given.na_values else {})
     return same | {"reference": dict(given.reference) or None, "shares": dict(given.share) or None}
 
 

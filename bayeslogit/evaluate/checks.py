@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayeslogit.data.merging import patterns
 from bayeslogit.errors import Check, InputError
 from bayeslogit.evaluate.dependence import COPIED, WEIGHTED, batches, pearson
 from bayeslogit.evaluate.influence import influential_rows
@@ -11,7 +12,6 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret.profiles import is_discrete
 from bayeslogit.interpret.wording import number, series
 from bayeslogit.posterior.walls import wild_value
-from bayeslogit.tables.merging import patterns
 
 __all__ = ["checks", "influential_rows", "residuals"]
 

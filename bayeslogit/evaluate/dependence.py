@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, pdtr
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Outcome, Piece
+from bayeslogit.data.merging import patterns
+from bayeslogit.data.table import FEW_VALUES
 from bayeslogit.errors import Notice
 from bayeslogit.evaluate.splits import Units
 from bayeslogit.interpret.wording import number
-from bayeslogit.tables import Outcome, Piece
-from bayeslogit.tables.merging import patterns
-from bayeslogit.tables.table import FEW_VALUES
 
 LEAST_VARIANCE = 0.2  # of a row's count, below which Pearson's statistic is far from chi-squared
 CHANCE = 0.01  # of taking independent observations for dependent ones

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece, Table
 from bayeslogit.errors import InputError, Notice, unknown
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.knn import MAX_POINTS, Neighbours, fit_neighbours
@@ -23,7 +24,6 @@ from bayeslogit.interpret.population import class_weights, in_the_sample, known_
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.progress import progress
-from bayeslogit.tables import Piece, Table
 
 BASELINE = "knn"
 SCORING_DRAWS = 1000

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, chdtri
 
 from bayeslogit.blocks import Array, spans
+from bayeslogit.data.merging import patterns
 from bayeslogit.evaluate.intervals import deviance
 from bayeslogit.evaluate.residuals import Residuals, residuals
 from bayeslogit.fitting import Record, refit
@@ -14,7 +15,6 @@ from bayeslogit.interpret.population import in_the_sample
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.likelihood.categorical import against_rest
 from bayeslogit.posterior.walls import wild_value
-from bayeslogit.tables.merging import patterns
 
 MATTERS = 1.0  # posterior standard deviations
 STANDS_OUT = 4  # times the typical influence

@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.special import log_softmax, logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, one_blas_thread, spans
+from bayeslogit.data import Piece
 from bayeslogit.estimation.objective import Rows
 from bayeslogit.evaluate import pooling
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
@@ -27,7 +28,6 @@ from bayeslogit.fitting import Record, refit
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.likelihood.categorical import log_probabilities
-from bayeslogit.tables import Piece
 
 SMOOTHED_CELLS = 10_000  # past this many, only so many get every draw and Pareto smoothing
 ROUGH_DRAWS, REDO_DRAWS, REFITS = 200, 4000, 10

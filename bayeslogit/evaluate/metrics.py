@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import intervals, tallies
 from bayeslogit.evaluate.curves import Scores
@@ -21,7 +22,6 @@ from bayeslogit.interpret.population import class_weights, in_the_sample, known_
 from bayeslogit.interpret.predictions import check_threshold, log_mean_proba, scorer
 from bayeslogit.interpret.wording import auc_parts, count, number_parts
 from bayeslogit.printing import printable
-from bayeslogit.tables import Piece
 
 WORK, LEAST_DRAWS = 4e8, 250  # rows x draws, past which the draws are thinned
 TRAINING = "training rows"

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.tallies import TIES, Tally, class_scores, confusion_of
 from bayeslogit.likelihood.categorical import against_rest
-from bayeslogit.tables import Piece
 
 REFERENCE_ROWS, COMMON_DRAWS = 2000, 1000
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Table
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import loo, pooling
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
@@ -19,7 +20,6 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret.population import in_the_sample, known_shares, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.interpret.wording import number
-from bayeslogit.tables import Table
 
 LEAD = 2  # standard errors
 ALIKE = Notice(

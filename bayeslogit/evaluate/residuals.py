@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array, spans
+from bayeslogit.data import Piece
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.intervals import deviance, wilson, with_odds_times
@@ -19,7 +20,6 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.wording import Naming
-from bayeslogit.tables import Piece
 
 ROWS, SMOOTHED_CELLS = 100_000, 2000
 RARE_ROWS = 5000  # of each class that a sample of the rows keeps, as far as there are so many

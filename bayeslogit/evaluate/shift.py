@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri, xlogy
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece, Predictor, Summary
 from bayeslogit.errors import Check
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.new_rows import new_rows
 from bayeslogit.interpret.population import class_weights, known_shares
 from bayeslogit.interpret.profiles import is_discrete
 from bayeslogit.interpret.wording import series
-from bayeslogit.tables import Piece, Predictor, Summary
 
 SHIFTED = 0.25  # in training standard deviations: of a mean, or of a level's share
 MOVED = 0.1  # the share of the rows that such a shift carries across the median

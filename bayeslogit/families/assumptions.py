@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Predictor, Spec, Summary
 from bayeslogit.errors import Check, Notice, listing
 from bayeslogit.estimation.basis import independent_columns
 from bayeslogit.estimation.objective import Rows
 from bayeslogit.families.family import Problem, kept_columns, working_rows
 from bayeslogit.likelihood.gaussian import ClassStatistics
-from bayeslogit.tables import Predictor, Spec, Summary
 
 LEVEL = 0.001  # of each check; a departure must also be large enough to matter
 NO_SPREAD = 1e-10  # a standard deviation within a class, as a share of the overall one

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, Blocks
+from bayeslogit.data import Piece, Spec, Table
+from bayeslogit.data.merging import merged
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation.basis import Basis, find_basis
 from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.estimation.objective import Rows
 from bayeslogit.likelihood import linear
 from bayeslogit.posterior.draws import Posterior, Sampling
-from bayeslogit.tables import Piece, Spec, Table
-from bayeslogit.tables.merging import merged
 
 MAX_DESIGN_CELLS = 2_000_000_000
 

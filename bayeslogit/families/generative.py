@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincc
 
 from bayeslogit.blocks import Array, Blocks, in_threads, spans
+from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.estimation import discriminant
 from bayeslogit.estimation.basis import Basis
@@ -32,7 +33,6 @@ from bayeslogit.posterior.conjugate import Conjugate
 from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
 from bayeslogit.posterior.nuts import compiled_runs
 from bayeslogit.posterior.strength import strengthened
-from bayeslogit.tables import Spec
 
 MAX_COVARIANCE_CELLS = 30_000  # in the covariances together, where each class has its own
 

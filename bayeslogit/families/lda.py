@@ -1,9 +1,9 @@
 """Linear discriminant analysis."""
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Spec
 from bayeslogit.families.generative import Generative
 from bayeslogit.likelihood import gaussian
-from bayeslogit.tables import Spec
 
 
 class LDA(Generative):

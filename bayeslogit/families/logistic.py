@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Spec
 from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.estimation.firth import firth
 from bayeslogit.estimation.objective import LogLikelihood
@@ -11,7 +12,6 @@ from bayeslogit.families.family import Problem
 from bayeslogit.families.regression import Counts, Regression, linear_text
 from bayeslogit.likelihood import binomial
 from bayeslogit.posterior.priors import Tensor
-from bayeslogit.tables import Spec
 
 
 class Logistic(Regression):

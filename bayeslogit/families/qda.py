@@ -3,10 +3,10 @@
 import numpy as np
 
 from bayeslogit.blocks import Array, spans
+from bayeslogit.data import Spec
 from bayeslogit.estimation.basis import Basis
 from bayeslogit.families.generative import Generative
 from bayeslogit.likelihood import gaussian, linear
-from bayeslogit.tables import Spec
 
 
 class QDA(Generative):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, Blocks
+from bayeslogit.data import Piece, Spec
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate, Labelled
@@ -34,7 +35,6 @@ from bayeslogit.posterior.routes import normal_prior_runs
 from bayeslogit.posterior.target import Target
 from bayeslogit.posterior.units import PriorSpace, prior_space
 from bayeslogit.posterior.walls import wild_value
-from bayeslogit.tables import Piece, Spec
 
 if TYPE_CHECKING:
     import pymc as pm

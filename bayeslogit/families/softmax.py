@@ -1,10 +1,10 @@
 """Softmax (multinomial logistic) regression."""
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Spec
 from bayeslogit.families.regression import Counts, Regression, linear_text
 from bayeslogit.likelihood import categorical
 from bayeslogit.posterior.priors import Tensor
-from bayeslogit.tables import Spec
 
 
 def _with_reference(eta: Tensor) -> Tensor:

@@ -10,10 +10,10 @@ from scipy.special import chdtrc
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError
 from bayeslogit.fitting import Record
+from bayeslogit.formula.design import Term
 from bayeslogit.interpret.quantiles import centre_and_limits
 from bayeslogit.likelihood.linear import linear_predictor
 from bayeslogit.posterior.diagnostics import mixing
-from bayeslogit.tables import Term
 
 PROFILE_ROWS, PROFILE_WORK = 100_000, 1e9
 

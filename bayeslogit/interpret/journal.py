@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.profiles import Comparison, Stratum
 from bayeslogit.interpret.ratios import MLE, POSTERIOR
 from bayeslogit.interpret.sentences import is_step, why_withheld
 from bayeslogit.interpret.wording import Naming, plain, ratio_text
-from bayeslogit.tables import Piece
 
 RATIOS = {
     "Crude OR, MLE": [f"crude_{column}" for column in MLE],
@@ -51,7 +51,7 @@ def _lines(record: Record, compared: Sequence[Comparison], naming: Naming) -> It
             first, one = (some := list(strata))[0]
             own: Stratum = ((name, one.value),) if discrete else ()
             level = naming.level(name, one.value) + ("" if discrete else f" vs {naming.amount(name, one.base)}")
-            level = f"per {naming.amount(name, one.step)}" if is_step(record, one) else level
+            level = f"per {naming.step(name, one.step or 1)}" if is_step(record, one) else level
             moderated = any(other != name for other, _ in one.stratum)
             yield name, level, own, "by stratum" if moderated else first
             for i, one in some if moderated else ():

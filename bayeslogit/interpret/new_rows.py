@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
+from bayeslogit.data import Encoded, Piece, encode
+from bayeslogit.data.table import cut, predictor_sums
 from bayeslogit.errors import Notice
 from bayeslogit.fitting import Record
-from bayeslogit.tables import Encoded, Piece, encode, partitions
-from bayeslogit.tables.table import cut, predictor_sums
+from bayeslogit.reading import partitions
 
 
 @dataclass(frozen=True)

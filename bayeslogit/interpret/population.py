@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import log_softmax
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece
 from bayeslogit.fitting import Record
-from bayeslogit.tables import Piece
 
 
 def known_shares(record: Record) -> Array | None:

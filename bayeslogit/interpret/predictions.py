@@ -10,13 +10,13 @@ import pandas as pd
 from scipy.special import expit, logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, spans
+from bayeslogit.data import Piece, encode
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.estimate import Estimate, delta
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.quantiles import limits
 from bayeslogit.likelihood import categorical
-from bayeslogit.tables import Piece, encode
-from bayeslogit.tables.sources import dask_frame
+from bayeslogit.reading import dask_frame
 
 FAR = 1e50  # a working column past this would overflow the log-odds
 UNESTIMABLE = (

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from bayeslogit import labels
+from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.fitting import Record
+from bayeslogit.formula.scope import Values
 from bayeslogit.interpret.shapes import shape
-from bayeslogit.interpret.wording import plain
-from bayeslogit.tables import Spec, Values, labels
+from bayeslogit.interpret.wording import PERIODS, plain
 
 MAX_STRATA = 64
 
@@ -31,10 +33,13 @@ class Comparison:
     value: Any
     stratum: Stratum = ()
     step: float | None = None  # set where only the difference between the two matters, or it starts at a stated value
+    dates: frozenset[str] = frozenset()  # the predictors whose values are days
 
     @property
     def where(self) -> str:
-        return ", ".join(f"{name}={plain(value)}" for name, value in self.stratum)
+        return ", ".join(
+            f"{name}={labels.day_text(value) if name in self.dates else plain(value)}" for name, value in self.stratum
+        )
 
     @property
     def label(self) -> str:
@@ -84,6 +89,8 @@ def settings(record: Record, name: str, given: object = None) -> list[Any]:
             predictor.levels[labels.find(value, predictor.levels, f"level of '{name}' called")] for value in values
         ]
     else:
+        if predictor.is_date:
+            values = [value if isinstance(value, Real) else labels.day_number(str(value)) for value in values]
         try:  # the command line gives numbers as text
             values = np.asarray_chkfinite(values, float).ravel().tolist()
         except (TypeError, ValueError):
@@ -150,7 +157,8 @@ def _own(record: Record, name: str, defaults: Profile, step: float | None, at: o
     else:
         base = defaults[name]
         others = sorted(set(spread_out(record, name, at)) - {base})
-    return [Comparison(f"{name}[{plain(x)} vs {plain(base)}]", name, base, x) for x in others]
+    text = labels.day_text if predictor.is_date else plain
+    return [Comparison(f"{name}[{text(x)} vs {text(base)}]", name, base, x) for x in others]
 
 
 def moderators(spec: Spec, name: str) -> list[str]:
@@ -197,8 +205,9 @@ def comparisons(record: Record, per: object = None, at: object = None) -> list[C
         if not isinstance(step, Real) or not np.isfinite(float(step)) or step == 0:
             raise InputError(f"per= gives '{name}' a step of {step!r}. Give a finite number that isn't zero.")
     start = defaults if record.family.linear else held_at(record, at)
+    dates = frozenset(name for name, predictor in record.spec.predictors.items() if predictor.is_date)
     return [
-        replace(own, stratum=(*own.stratum, *stratum))
+        replace(own, stratum=(*own.stratum, *stratum), dates=dates)
         for name in record.spec.predictors
         for own in _own(record, name, start, float(steps[name]) if name in steps else None, values.get(name))
         for stratum in _strata(record, name, defaults, values)
@@ -218,6 +227,7 @@ def round_steps(record: Record, per: object = None) -> dict[str, float]:
         elif summary.sd and not is_curved(record, name):
             lower, _, upper = summary.quartiles or ()
             spread = min(summary.sd, 2 * (upper - lower) or np.inf)  # a few wild values shouldn't set the step
-            options = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(spread))
-            steps[name] = float(f"{options[np.abs(np.log(options / spread)).argmin()]:g}")
+            options = [float(f"{x * 10.0 ** np.floor(np.log10(spread)):g}") for x in (1, 2, 5, 10)]
+            options = list(PERIODS.values()) if predictor.is_date else options
+            steps[name] = min(options, key=lambda step: abs(np.log(step / spread)))
     return steps | dict(by_column(record, "per", per))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
+from bayeslogit.data import Piece
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.estimate import delta
 from bayeslogit.fitting import Record
@@ -22,7 +23,6 @@ from bayeslogit.interpret.quantiles import centre_and_limits
 from bayeslogit.interpret.ratios import MLE, POSTERIOR, grid
 from bayeslogit.interpret.withholding import Reach, reach, why_no_risks
 from bayeslogit.interpret.wording import Naming, plain
-from bayeslogit.tables import Piece
 
 WORK, QUICK_WORK = 1e8, 2e7  # rows x draws x values, past which the draws are thinned
 LEAST_DRAWS = 1000

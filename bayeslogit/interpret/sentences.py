@@ -35,7 +35,7 @@ def caption(record: Record, one: Comparison, naming: Naming) -> str:
     """The comparison in a few words, for a table or an axis."""
     name = one.predictor
     if is_step(record, one):
-        text = f"{naming.column(name)}, per {naming.amount(name, one.step)}"
+        text = f"{naming.column(name)}, per {naming.step(name, one.step or 1)}"
     else:
         text = f"{naming.level(name, one.value)} vs {naming.level(name, one.base)}"
         text = text if naming.has_label(name, one.value) else f"{naming.column(name)}: {text}"
@@ -84,7 +84,8 @@ def ratio_sentence(record: Record, one: Comparison, k: int, row: Any, naming: Na
     texts, held = ratio_parts(value, lower, upper), _held(record, one, naming, at)
     limits, name = f"({interval_name(record)} {texts[1]} to {texts[2]})", one.predictor
     if one.step and is_step(record, one):
-        more = f"{naming.amount(name, abs(one.step))} {'higher' if one.step > 0 else 'lower'}"
+        ways = ("earlier", "later") if record.spec.predictors[name].is_date else ("lower", "higher")
+        more = f"{naming.step(name, abs(one.step), counted=True)} {ways[one.step > 0]}"
         finding = f"are {texts[0]} times as high {limits} when {naming.column(name)} is {more}"
     else:
         value_side, base_side = (naming.setting(name, x) for x in (one.value, one.base))

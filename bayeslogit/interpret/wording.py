@@ -6,11 +6,13 @@ from math import isclose
 
 import numpy as np
 
+from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.fitting import Record
-from bayeslogit.tables import Spec
+from bayeslogit.labels import day_text
 
 CURRENCIES = ("$", "£", "€", "¥")
+PERIODS = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25, "decade": 3652.5}  # in days
 MORE_DIGITS = 6  # that a figure may get, so that it isn't taken for another
 ROUNDING = 1e-13  # a relative difference that is only the computer's
 FAR = 1e-6  # a share this near to 0 or 1
@@ -156,6 +158,8 @@ class Naming:
 
     def figure(self, name: str, value: object) -> str:
         predictor = self.spec.predictors.get(name)
+        if predictor and predictor.is_date and isinstance(value, float):
+            return day_text(value)
         if isinstance(value, float) and value != float(f"{value:.5g}") and predictor and predictor.low < predictor.high:
             # A quartile's long tail of digits is noise; keep enough to place it within the range.
             scale = min(abs(value), (predictor.high - predictor.low) / 10)
@@ -165,6 +169,13 @@ class Naming:
     def amount(self, name: str, value: object) -> str:
         unit, figure = str(self.units.get(name, "")), self.figure(name, value)
         return f"{unit}{figure}" if unit in CURRENCIES else f"{figure} {unit}".strip()
+
+    def step(self, name: str, size: float, counted: bool = False) -> str:
+        """A difference between two values. One between dates is a period: a year, or if `counted`, 1 year."""
+        if not self.spec.predictors[name].is_date:
+            return self.amount(name, size)
+        period = next((word for word, days in PERIODS.items() if isclose(size, days)), None)
+        return f"{'1 ' * counted}{period}" if period else f"{plain(size)} days"
 
     def has_label(self, name: str, value: object) -> bool:
         return f"{name}[{plain(value)}]" in self.labels

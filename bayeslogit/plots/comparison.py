@@ -9,6 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from bayeslogit.data import Table
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate.knn import Neighbours
 from bayeslogit.evaluate.ranking import LEAD, Ranking
@@ -20,7 +21,6 @@ from bayeslogit.interpret.wording import Naming
 from bayeslogit.plots import style
 from bayeslogit.plots.effects import forest_of, ratio_title
 from bayeslogit.plots.style import Plot, canvas, literal, styled
-from bayeslogit.tables import Table
 
 GRID, CELLS, DRAWS = 90, 36, 200
 

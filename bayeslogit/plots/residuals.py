@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import logit
 
+from bayeslogit.data import Piece
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.influence import influential_rows
@@ -20,7 +21,6 @@ from bayeslogit.interpret.wording import Naming
 from bayeslogit.likelihood import odds
 from bayeslogit.plots import style
 from bayeslogit.plots.style import Plot, canvas, legend, literal, styled
-from bayeslogit.tables import Piece
 
 OBSERVED = ["observed", "lower", "upper"]
 SCALES: dict[str, Any] = {"Probability": np.asarray, "Odds": odds, "Log-odds": logit}

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, in_threads
+from bayeslogit.data import Piece, Spec, Table
 from bayeslogit.estimation.basis import Basis
-from bayeslogit.tables import Factor, Piece, Spec, Table, Term, weighted_quantiles
+from bayeslogit.formula.design import Factor, Term
+from bayeslogit.formula.training import weighted_quantiles
 
 FENCE = 3  # interquartile ranges beyond the quartiles
 

@@ -12,12 +12,12 @@ from functools import partial
 import numpy as np
 
 from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks
+from bayeslogit.data import Table
 from bayeslogit.estimation.newton import along, inverse_root, maximise, penalised
 from bayeslogit.estimation.objective import Rows
 from bayeslogit.likelihood import linear
 from bayeslogit.posterior.proposal import Proposal
 from bayeslogit.posterior.target import Target
-from bayeslogit.tables import Table
 
 WALL_VARIANCE = 10.0  # of a row's log-odds; over such a range its log-likelihood is nothing like a parabola
 FOOT = 1e-12  # Newton's tolerance: each step down a wall gains less than the last, long before the mode is near

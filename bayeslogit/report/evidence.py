@@ -40,6 +40,7 @@ def data_section(record: Record, naming: Naming) -> Section:
         else:
             lower, median, upper = (naming.figure(name, x) for x in summary.quartiles or ())
             described = f"median {median}, quartiles {lower} and {upper}"
+            described += f", range {naming.figure(name, predictor.low)} to {naming.figure(name, predictor.high)}"
         rows.append([naming.axis(name), described, f"{record.facts.dropped.get(name, 0):,}"])
     others = {name: count for name, count in record.facts.dropped.items() if name not in record.spec.predictors}
     rows += [[naming.column(name), "", f"{count:,}"] for name, count in others.items()]

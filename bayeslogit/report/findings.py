@@ -180,7 +180,13 @@ def odds_ratio_section(found: Findings) -> Section:
     chosen = [name for name in stepped if name not in profiles.by_column(record, "per", found.per)]
     return {
         "journal": from_ratios(record, found.compared, found.table, naming, found.at),
-        "steps": series([f"{naming.amount(name, stepped[name].step)} for {naming.column(name)}" for name in chosen], 8),
+        "steps": series(
+            [
+                f"{naming.step(name, stepped[name].step or 1, counted=True)} for {naming.column(name)}"
+                for name in chosen
+            ],
+            8,
+        ),
         "forest": found.forest(FOREST_ROWS) if len(found.order) > 12 else None,
         "sentences": [found.sentences[i] for i in found.leading(SENTENCES)] if found.sentences else [],
         "total": len(found.order),

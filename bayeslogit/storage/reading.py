@@ -5,12 +5,13 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import UnionType
-from typing import TYPE_CHECKING, Any, Union, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import convert
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Summary
 from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate, Labelled
@@ -34,7 +35,7 @@ from bayeslogit.storage.layout import (
     entry,
     plain_array,
 )
-from bayeslogit.tables import Spec, Summary
+from bayeslogit.storage.spec import from_json
 from bayeslogit.trees import Variables, stat_name
 
 if TYPE_CHECKING:
@@ -43,24 +44,6 @@ if TYPE_CHECKING:
 type Arrays = dict[str, Array]  # by their paths in the file
 
 REMAKE = "Fit the model and save it again."
-
-
-def _conform(kind: Any, value: Any) -> Any:
-    """JSON as the annotated type, or a TypeError."""
-    origin, parts = get_origin(kind), get_args(kind)
-    if origin in (UnionType, Union):  # each of ours is a type or None
-        return None if value is None else _conform(parts[0], value)
-    if origin in (tuple, list) and isinstance(value, list):
-        return origin(_conform(parts[0], item) for item in value)
-    if origin is dict and isinstance(value, dict):
-        return {key: _conform(parts[1], item) for key, item in value.items()}
-    if type(value) is kind or (kind is float and type(value) is int):
-        return kind(value)
-    raise TypeError(f"{value!r} isn't {kind}")
-
-
-def _typed[T](kind: type[T], stored: dict[str, Any]) -> T:
-    return kind(**{name: _conform(hint, stored[name]) for name, hint in get_type_hints(kind).items()})
 
 
 def _array(file: "h5py.File", name: str, expected: Entry) -> Array:
@@ -83,8 +66,8 @@ def _estimate(arrays: Arrays, stored: Description) -> Estimate:
         parameters=arrays["model/mle"] if stored["exists"] else arrays.get("model/mle"),
         log_likelihood=float(stored["log_likelihood"]),
         n_parameters=int(stored["n_parameters"]),
-        notices=tuple(_typed(Notice, notice) for notice in stored["notices"]),
-        checks=tuple(_typed(Check, check) for check in stored["checks"]),
+        notices=tuple(convert(notice, Notice) for notice in stored["notices"]),
+        checks=tuple(convert(check, Check) for check in stored["checks"]),
         find_root=lazy("model/mle_root"),
         find_firth=lazy("model/firth"),
         variables=_variables(arrays, "mle", stored["dims"]),
@@ -97,7 +80,7 @@ def _posterior(arrays: Arrays, stored: Description) -> Posterior:
     stats = {name: arrays[f"sample_stats/{stat_name(name)}"] for name in stored["stats"]}
     stats = {name: values.astype(bool) if values.dtype == np.int8 else values for name, values in stats.items()}
     variables = _variables(arrays, "posterior", stored["dims"])
-    diagnostics = _typed(Diagnostics, stored["diagnostics"])
+    diagnostics = convert(stored["diagnostics"], Diagnostics)
     return Posterior(arrays["model/draws"], variables, stats, diagnostics, str(stored["prior"]))
 
 
@@ -125,19 +108,19 @@ def _read(file: "h5py.File", path: Path) -> Record:
     unused = np.zeros((0, len(centre)))  # only fitting needs the geometry of the training rows
     return Record(
         family=FAMILIES[stored["model"]],
-        spec=Spec.from_json(stored["spec"]),
+        spec=from_json(stored["spec"]),
         basis=Basis(centre, scale, matrix, unused, unused, kept.astype(bool), null, bool(stored["wide"])),
-        facts=_typed(Facts, stored["facts"]),
+        facts=convert(stored["facts"], Facts),
         estimate=_estimate(arrays, stored["mle"]),
-        data_notices=tuple(_typed(Notice, notice) for notice in stored["notices"]),
+        data_notices=tuple(convert(notice, Notice) for notice in stored["notices"]),
         call=dict(stored["call"]),
         case_control=bool(stored["case_control"]),
         posterior=_posterior(arrays, stored["posterior"]) if stored["posterior"] else None,
         origin=path.resolve(),
         threshold=check_threshold(stored["threshold"]),
-        labels=_conform(dict[str, str], stored["labels"]),
-        units=_conform(dict[str, str], stored["units"]),
-        saved_summaries={name: _typed(Summary, summary) for name, summary in stored["summaries"].items()},
+        labels=convert(stored["labels"], dict[str, str]),
+        units=convert(stored["units"], dict[str, str]),
+        saved_summaries={name: convert(summary, Summary) for name, summary in stored["summaries"].items()},
     )
 
 

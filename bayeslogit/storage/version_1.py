@@ -36,7 +36,18 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
     arrays = {name: entry(values[()]) for name, values in (empty | found).items()}
     summaries = {name: summary | {"few_valued": summary["two_valued"]} for name, summary in stored["summaries"].items()}
     added = {"format_version": 2, "threshold": 0.5, "labels": {}, "units": {}, "arrays": arrays}
-    return stored | added | {"summaries": summaries}
+    return stored | added | {"summaries": summaries, "spec": _spec(stored)}
+
+
+def _spec(stored: Description) -> Description:
+    """Only its notices say which columns were typed as percentages."""
+    spec, said = stored["spec"], [notice["message"] for notice in stored["notices"] if notice["code"] == "percent"]
+    percent = [name for name in spec["predictors"] if any(message.startswith(f"'{name}' is read") for message in said)]
+    predictors = {name: x | ({"percent": True} if name in percent else {}) for name, x in spec["predictors"].items()}
+    outcome = {key: value for key, value in spec["outcome"].items() if key != "event"}
+    outcome |= {"codes": {}, "whole": None, "inputs": {}, "learnt": []}
+    na_values = {"everywhere": spec["na_values"], "by_column": {}}
+    return spec | {"predictors": predictors, "outcome": outcome, "na_values": na_values, "dates": None}
 
 
 def _chunks(array: "h5py.Dataset") -> list[range]:

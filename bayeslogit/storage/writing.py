@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeslogit.blocks import Array
+from bayeslogit.data import Piece
 from bayeslogit.errors import InputError, listing
 from bayeslogit.estimation.estimate import Labelled
 from bayeslogit.fitting import Record
@@ -26,7 +27,7 @@ from bayeslogit.storage.layout import (
     Description,
     entry,
 )
-from bayeslogit.tables import Piece
+from bayeslogit.storage.spec import to_json
 from bayeslogit.trees import DRAW_AXES, Variables, coordinates, posterior_groups
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def _description(record: Record, groups: dict[str, Variables]) -> Description:
         "format_version": FORMAT_VERSION,
         "written_by": version("bayeslogit"),
         "model": record.family.name,
-        "spec": record.spec.to_json(),
+        "spec": to_json(record.spec),
         "facts": asdict(record.facts),
         "summaries": {name: asdict(summary) for name, summary in record.summaries.items()},
         "notices": [asdict(notice) for notice in record.data_notices],

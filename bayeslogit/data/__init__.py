@@ -1,0 +1,15 @@
+"""Named columns and a formula become arrays, and a spec that codes new rows in the same way.
+
+    columns -> layout, totals -> cells -> kinds -> decoding -> cleaning -> predictors, outcome -> spec -> table
+
+`preparation` takes training rows through those steps, and `encoding` new rows.
+"""
+
+from bayeslogit.data.encoding import Encoded, encode
+from bayeslogit.data.outcome import Outcome
+from bayeslogit.data.predictors import Predictor
+from bayeslogit.data.preparation import prepare
+from bayeslogit.data.spec import Spec
+from bayeslogit.data.table import Piece, Summary, Table
+
+__all__ = ["Encoded", "Outcome", "Piece", "Predictor", "Spec", "Summary", "Table", "encode", "prepare"]

@@ -1,0 +1,192 @@
+"""One block of training rows: decode its columns, drop incomplete rows, and tally what is left."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslogit.blocks import Array, in_threads, spans
+from bayeslogit.data import cells, decoding
+from bayeslogit.data.cells import Coded, Column
+from bayeslogit.data.kinds import Kind
+from bayeslogit.data.missing import Extent
+from bayeslogit.data.outcome import Outcome, too_many_classes
+from bayeslogit.data.predictors import Predictor, identifier_error
+from bayeslogit.data.roles import Block, Roles
+from bayeslogit.data.table import Piece
+from bayeslogit.errors import InputError, listing
+from bayeslogit.formula.syntax import quoted
+from bayeslogit.labels import Label, tidy
+from bayeslogit.limits import MAX_COLUMNS, MAX_MAGNITUDE
+from bayeslogit.reading import RawRows
+
+SPELLINGS = 3 * MAX_COLUMNS  # more labels than this can't merge into few enough levels
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What one block adds to what is known about the table."""
+
+    n_read: int
+    n_rows: int
+    n_incomplete: int
+    n_trials: float
+    n_successes: float
+    fractional: bool  # whether any weight is
+    dropped: dict[str, int]
+    na_tokens: dict[str, set[str]]  # the words that were taken as missing in text columns
+    ranges: dict[str, tuple[float, float]]
+    extents: dict[str, Extent]
+    labels: dict[str, dict[Label, float]]  # trials for each label
+    orders: dict[str, list[Label]]  # of declared categoricals
+
+
+@dataclass(frozen=True)
+class Clean:
+    columns: dict[str, Column]
+    rows: NDArray[np.int64]
+    tally: Tally
+
+
+def _extremes(columns: list[Array], rows: slice) -> Array:
+    return np.array([(x[rows].min(initial=np.inf), x[rows].max(initial=-np.inf)) for x in columns]).reshape(-1, 2)
+
+
+def _ranges(columns: Mapping[str, Column], n_rows: int) -> dict[str, tuple[float, float]]:
+    """Each numeric column's range: NaN if it has a gap, so that complete data is read only once."""
+    numeric = {name: x for name, x in columns.items() if not isinstance(x, Coded)}
+    blocks = spans(n_rows, min(len(numeric), 8))
+    found = np.array(list(in_threads(partial(_extremes, list(numeric.values())), blocks)))
+    lows, highs = found[..., 0].min(axis=0).tolist(), found[..., 1].max(axis=0).tolist()
+    return dict(zip(numeric, zip(lows, highs, strict=True), strict=True))
+
+
+def _numbers(roles: Roles, name: str, column: Column, kind: Kind, rows: RawRows) -> Array:
+    x, stray = decoding.numbers(column, kind, missing := roles.missing(name))
+    if isinstance(column, Coded) and stray is not None:
+        tokens, where = column.labels(np.flatnonzero(stray)), rows.where(int(column.spread(stray, False).argmax()))
+        levels = f", or write C({quoted(name)}) to make each value a level" * (
+            name != roles.outcome and name not in roles.counting.columns
+        )
+        raise InputError(
+            f"'{name}' should hold {kind.holds}, but has {listing(tokens, 5)} (first in {where}). If that means "
+            f"missing, pass {missing.remedy(tokens[:5])}. Otherwise correct it{levels}."
+        )
+    return x
+
+
+def _check_few(roles: Roles, name: str, column: Coded, count: int) -> None:
+    if count > SPELLINGS and not roles.request(name).pool_under:
+        error = too_many_classes if name == roles.outcome else identifier_error
+        raise error(name, column.labels(np.arange(3)), f"over {SPELLINGS:,}")
+
+
+def clean(roles: Roles, kinds: Mapping[str, Kind], block: Block) -> Clean:
+    rows, n_read, counting = block.rows, len(block.rows.frame.index), roles.counting
+    columns: dict[str, Any] = {}
+    na_tokens = {}
+    for name, column in block.columns.items():
+        if isinstance(column, Coded) and kinds[name].holds == "levels":
+            _check_few(roles, name, column, 0 if column.declared else len(column.distinct))
+            gaps = roles.missing(name).among_labels(column.labels())
+            columns[name] = decoding.without(column, gaps)
+            na_tokens[name] = {
+                tidy(str(label)) for label in column.labels(np.flatnonzero(gaps)) if type(label) is str
+            } - {""}
+        else:
+            columns[name] = _numbers(roles, name, column, kinds[name], rows)
+    columns |= counting.checked(columns, rows.where)
+
+    ranges = _ranges(columns, n_read)
+    kept, dropped = np.ones(n_read, bool), {}
+    for name, x in columns.items():
+        if isinstance(x, Coded) or np.isnan(ranges[name][0]):
+            gaps = x.codes < 0 if isinstance(x, Coded) else np.isnan(x)
+            if count := int(np.count_nonzero(gaps)):
+                dropped[name] = count
+                kept &= ~gaps
+    n_incomplete = n_read - int(np.count_nonzero(kept))
+    trials: Any = None
+    for name in filter(None, (counting.trials, counting.weights)):
+        trials = columns[name] if trials is None else trials * columns[name]
+        kept &= trials > 0
+    numbers = rows.numbers
+    if not kept.all():
+        columns = {name: x[kept] for name, x in columns.items()}
+        numbers, trials = numbers[kept], None if trials is None else trials[kept]
+        ranges = _ranges(columns, len(numbers))
+
+    extents = {}
+    for name, (low, high) in ranges.items():
+        finite = columns[name]
+        if low == -np.inf or high == np.inf:
+            where = rows.where(int(np.flatnonzero(kept)[np.isinf(finite).argmax()]))
+            raise InputError(f"'{name}' is infinite in {where}. Correct it, or make it missing: na_values=['inf'].")
+        if max(-low, high) > MAX_MAGNITUDE:
+            raise InputError(
+                f"'{name}' reaches {max(low, high, key=abs):g}, and the limit is {MAX_MAGNITUDE:g}. "
+                "Use larger units or, if that means missing, list it in na_values."
+            )
+        extents[name] = Extent.of(finite, low, high)
+        if roles.holds_labels(name):
+            columns[name] = cells.coded_numbers(finite)
+    coded = {name: x for name, x in columns.items() if isinstance(x, Coded)}
+    weights = columns[counting.weights] if counting.weights else np.float64(1)
+    tally = Tally(
+        n_read=n_read,
+        n_rows=len(numbers),
+        n_incomplete=n_incomplete,
+        n_trials=len(numbers) if trials is None else float(trials.sum()),
+        n_successes=float(np.sum(columns[counting.name] * weights)) if counting.trials else 0.0,
+        fractional=bool((weights % 1).any()),
+        dropped=dropped,
+        na_tokens=na_tokens,
+        ranges=ranges,
+        extents=extents,
+        labels={name: _trials_by_label(roles, name, x, trials) for name, x in coded.items()},
+        orders={name: x.labels() for name, x in coded.items() if x.declared},
+    )
+    return Clean(columns, numbers, tally)
+
+
+def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | None) -> dict[Label, float]:
+    totals = np.bincount(column.codes, trials, len(column.distinct))
+    seen = np.flatnonzero(totals)
+    if name == roles.outcome:
+        seen = seen[: SPELLINGS + 1]  # enough to tell the user what is wrong with such an outcome
+    else:
+        _check_few(roles, name, column, len(seen))
+    return dict(zip(column.labels(seen), totals[seen].tolist(), strict=True))
+
+
+def _values(columns: Mapping[str, Predictor], block: Clean) -> dict[str, NDArray[Any]]:
+    def recoded(predictor: Predictor, x: Column) -> NDArray[Any]:
+        if predictor.levels is None:
+            return np.empty(0) if isinstance(x, Coded) else x  # a block without rows may have any type
+        x = x if isinstance(x, Coded) else cells.coded_numbers(x)
+        found = predictor.codes(x.labels())
+        return x.codes if np.array_equal(found, np.arange(len(found))) else found[x.codes]
+
+    return {name: recoded(predictor, block.columns[name]) for name, predictor in columns.items()}
+
+
+def left_side(outcome: Outcome, block: Clean) -> Piece:
+    """The columns of a condition, with each row's weight as its one count."""
+    weights = block.columns[outcome.weights] if outcome.weights else np.ones(len(block.rows))
+    return Piece(_values(outcome.inputs, block), np.asarray(weights)[:, None])
+
+
+def to_piece(outcome: Outcome, predictors: Mapping[str, Predictor], block: Clean) -> Piece:
+    counted = {
+        name: Predictor(name, None)
+        for name in filter(None, (outcome.trials and outcome.name, outcome.trials, outcome.weights))
+    }
+    left = _values((outcome.inputs or {outcome.name: outcome.column}) | counted, block)
+    repeats = left[outcome.weights] if outcome.trials and outcome.weights else None
+    counts = outcome.counts(left)
+    if outcome.inputs and not counts.any(axis=1).all():
+        raise InputError(f"The outcome '{outcome.name}' is undefined in some rows. Change it, or remove those rows.")
+    return Piece(_values(predictors, block), counts, block.rows, repeats)

@@ -1,0 +1,141 @@
+"""The blocks' tallies become the outcome, the predictors, and notices about the rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslogit import labels
+from bayeslogit.data import predictors
+from bayeslogit.data.cleaning import Tally
+from bayeslogit.data.kinds import Kind
+from bayeslogit.data.missing import code_notices, placeholder_notices
+from bayeslogit.data.outcome import Outcome, choose_classes
+from bayeslogit.data.predictors import Predictor
+from bayeslogit.data.roles import Roles
+from bayeslogit.errors import InputError, Notice, listing
+from bayeslogit.formula.syntax import quoted
+from bayeslogit.labels import Label
+from bayeslogit.limits import MAX_COLUMNS
+
+
+def row_notices(tallies: Sequence[Tally], roles: Roles, dropped: Mapping[str, int]) -> list[Notice]:
+    n_read, n_rows, n_incomplete = np.sum([(x.n_read, x.n_rows, x.n_incomplete) for x in tallies], axis=0).tolist()
+    worst = sorted(dropped, key=lambda name: -dropped[name])
+    by_column = ", ".join(f"'{name}' in {dropped[name]:,}" for name in worst[:12]) + (", ..." * (len(worst) > 12))
+    if not n_read:
+        raise InputError("The data has no rows.")
+    if n_incomplete == n_read:
+        raise InputError(
+            f"None of the {n_read:,} rows is complete: values are missing for {by_column}. Fill the gaps, or leave a "
+            f"predictor out, as in '- {quoted(worst[0])}'."
+        )
+    counting = " or ".join(f"'{name}'" for name in filter(None, (roles.counting.trials, roles.counting.weights)))
+    if not n_rows:
+        raise InputError(f"No row counts for anything: {counting} is 0 in all of them.")
+    notices = []
+    if n_incomplete:
+        message = f"Dropped {n_incomplete:,} of {n_read:,} rows for missing values: {by_column}."
+        notices.append(Notice("dropped_rows", message))
+    if n_empty := n_read - n_incomplete - n_rows:
+        notices.append(Notice("empty_rows", f"Left out {n_empty:,} of {n_read:,} rows, in which {counting} is 0."))
+    for name in dropped:
+        if tokens := sorted(
+            set().union(*(tally.na_tokens.get(name, ()) for tally in tallies)) - {*roles.missing(name).given}
+        ):
+            message = f"In '{name}', {listing(tokens)} was read as missing. If it's a level, pass na_values=['']."
+            notices.append(Notice("na_values", message))
+    if any(tally.fractional for tally in tallies):
+        message = (
+            f"The weights in '{roles.counting.weights}' aren't whole numbers. They are treated as frequencies, "
+            "so if they are survey weights, the intervals aren't valid."
+        )
+        notices.append(Notice("fractional_weights", message))
+    return notices
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Over the blocks that have rows. Whatever is decided for the user is added to `notices`."""
+
+    tallies: Sequence[Tally]
+    roles: Roles
+    kinds: Mapping[str, Kind]
+    notices: list[Notice]
+
+    def _levels(self, name: str) -> tuple[list[Label], Counter[Label], bool]:
+        """A column's levels in their default order, each label's trials, and whether it's a categorical."""
+        trials: Counter[Label] = Counter()
+        for tally in self.tallies:
+            if name not in tally.labels:
+                raise InputError(f"'{name}' holds numbers in some partitions and labels in others. Give it one type.")
+            trials.update(tally.labels[name])
+        orders = [tally.orders.get(name) for tally in self.tallies]
+        # Partitions that each found their own categories have no order in common.
+        levels, said = labels.merge(name, trials, orders[0] if all(order == orders[0] for order in orders) else None)
+        self.notices.extend(
+            said + placeholder_notices(self.roles.missing(name), levels, is_outcome=name == self.roles.outcome)
+        )
+        if self.roles.from_file and orders[0] is None and set(map(labels.identity, levels)) == {"false", "true"}:
+            levels = [
+                labels.identity(level) == "true" for level in levels
+            ]  # a text file has no other way to write them
+        return levels, trials, orders[0] is not None
+
+    def _check_codes(self, name: str) -> None:
+        if extents := [tally.extents[name] for tally in self.tallies if name in tally.extents]:
+            self.notices.extend(code_notices(self.roles.missing(name), extents))
+
+    def outcome(self, event: Label | None, reference: Label | None) -> Outcome:
+        counting, n_trials = self.roles.counting, sum(tally.n_trials for tally in self.tallies)
+        found, declared = [False, True] if counting.trials is None else [0, 1], False
+        if self.roles.outcome:
+            found, _, declared = self._levels(counting.name)
+        elif counting.trials and (successes := sum(tally.n_successes for tally in self.tallies)) in (0, n_trials):
+            raise InputError(
+                f"The outcome '{counting.name}' counts {'no failures' if successes else 'no successes'} out of "
+                f"'{counting.trials}'. A model needs at least two classes."
+            )
+        outcome, said = choose_classes(counting, found, n_trials, declared=declared, event=event, reference=reference)
+        self.notices.extend(said)
+        if self.roles.outcome:
+            self._check_codes(counting.name)
+        if counting.whole:
+            message = f"'{counting.name}' is read as a proportion of '{counting.trials}', to the nearest whole success."
+            self.notices.append(Notice("proportion", message))
+        return outcome
+
+    def predictor(self, name: str, reference: Label | None = None, swept: bool = False) -> Predictor:
+        request, kind = self.roles.request(name), self.kinds[name]
+        if not any(name in tally.labels for tally in self.tallies):
+            if reference is not None and name not in self.roles.requests:
+                raise InputError(
+                    f"'{name}' is numeric, so it has no reference level. For levels, write C({quoted(name)})."
+                )
+            if kind.holds != "dates":
+                self._check_codes(name)
+            lows, highs = zip(*(tally.ranges[name] for tally in self.tallies), strict=True)
+            return Predictor(name, None, min(lows), max(highs), kind.holds == "dates", kind.percent)
+        levels, trials, declared = self._levels(name)
+        if len(levels) < 2:
+            raise InputError(
+                f"'{name}' is '{levels[0]}' in every row used, so it can't explain anything. "
+                f"Leave it out with '- {quoted(name)}'."
+            )
+        sizes, other = np.bincount(labels.positions(list(trials), levels), list(trials.values()), len(levels)), None
+        # Weights under 1 don't make a row any less one.
+        sizes *= max(1, sum(tally.n_rows for tally in self.tallies) / sizes.sum())
+        if request.pool_under:
+            levels, other, said = predictors.pooled(name, levels, sizes, request.pool_under)
+            self.notices.append(said)
+        if len(levels) > MAX_COLUMNS:
+            raise predictors.identifier_error(name, levels, f"{len(levels):,}")
+        if name not in self.roles.requests and (swept or not declared):
+            predictors.check_levels(name, levels, sum(max(x.n_trials, x.n_rows) for x in self.tallies), swept=swept)
+        if swept:
+            predictors.check_swept(name, levels, sizes.tolist())
+        if not request.pool_under:
+            self.notices.extend(predictors.thin_level_notices(name, sizes.tolist()))
+        first = request.reference if reference is None else reference
+        return Predictor(name, labels.arranged(levels, request.order, first, name), other=other)

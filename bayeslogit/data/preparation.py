@@ -1,0 +1,127 @@
+"""Data and a formula become a table. The same passes over blocks serve memory and Dask."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+
+from bayeslogit.blocks import Array, Blocks
+from bayeslogit.data import cleaning, learning
+from bayeslogit.data.columns import find_columns
+from bayeslogit.data.counting import Counting
+from bayeslogit.data.findings import Findings, row_notices
+from bayeslogit.data.missing import GivenTokens, NaValues
+from bayeslogit.data.outcome import Outcome
+from bayeslogit.data.predictors import identifier_notices
+from bayeslogit.data.records import records
+from bayeslogit.data.roles import Roles, kinds_of, read_columns, with_proportions
+from bayeslogit.data.spec import Conventions, build
+from bayeslogit.data.table import Piece, Table, cut
+from bayeslogit.errors import InputError, unknown
+from bayeslogit.formula.functions import function, walk
+from bayeslogit.formula.terms import Formula, expand, named_columns
+from bayeslogit.labels import Label
+from bayeslogit.reading.source import Data
+
+
+def prepare(
+    formula: str,
+    data: Data,
+    *,
+    event: Label | None = None,
+    reference: Mapping[str, Label] | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    na_values: GivenTokens = None,
+) -> Table:
+    """The rows that the formula can use, as arrays, with the spec that codes new rows in the same way."""
+    # Which columns, and what is asked of each.
+    response, named = named_columns(formula)
+    counting = Counting.of(response, trials, weights)
+    left = (*response.columns, *counting.sizes)
+    found = find_columns(data, [*left, *named], formula=formula)
+    parsed = expand(formula, [name for name in found.names if name not in left and not found.declared[name].is_index])
+    references = _references(reference, parsed)
+    names = tuple(dict.fromkeys([*left, *parsed.predictors]))
+    missing = NaValues.of(na_values, found.names)
+    roles = Roles(counting, names, parsed.requests, _in_as_numeric(parsed), missing, found.from_file, found.declared)
+
+    # Which rows, and what each column holds.
+    rows = found.partitions(names) if found.remote else Blocks([records(found, names, missing, counting)])
+    blocks = rows.map(partial(read_columns, roles)).keep()
+    kinds, said = kinds_of(blocks, roles, found)
+    notices = [*found.notices, *(() if found.remote else (*rows.parts[0].notices, *blocks.parts[0].notices)), *said]
+    roles = with_proportions(roles, kinds, blocks)
+    cleaned = blocks.map(partial(cleaning.clean, roles, kinds)).keep()
+    tallies = cleaned.gather(attrgetter("tally"))
+    n_read, n_rows = sum(tally.n_read for tally in tallies), sum(tally.n_rows for tally in tallies)
+    gaps = sum((Counter(tally.dropped) for tally in tallies), Counter[str]())
+    dropped = {name: gaps[name] for name in names if name in gaps}
+    notices += row_notices(tallies, roles, dropped)
+
+    # Classes, levels and ranges.
+    findings = Findings([tally for tally in tallies if tally.n_rows], roles, kinds, notices)
+    outcome = findings.outcome(event, references.get(response.name, response.reference))
+    if response.kind == "condition":
+        outcome = _with_condition(outcome, findings, cleaned, n_rows)
+    swept = set(parsed.predictors) - set(named)
+    predictors = {name: findings.predictor(name, references.get(name), name in swept) for name in parsed.predictors}
+    notices += identifier_notices([name for name, x in predictors.items() if name in swept and not x.levels])
+
+    # Arrays, and what the formula's functions learn from them.
+    pieces = cleaned.map(partial(cleaning.to_piece, outcome, predictors)).keep()
+    sample = learning.sample_of(pieces, n_rows)
+    learnt = learning.learn(parsed.factors, predictors, pieces, sample, references)
+    decimal = found.marks.given or next((kind.decimal for kind in kinds.values() if kind.decimal), found.marks.shown)
+    order = next((kind.order for kind in kinds.values() if kind.order), None)
+    spec = build(parsed, outcome, predictors, learnt, Conventions(missing, decimal, order))
+    totals = pieces.total(_class_totals)
+    if not totals.all():
+        raise InputError(
+            f"The outcome '{outcome.name}' is {outcome.classes[totals.argmax()]} in every row used. "
+            "A model needs at least two classes."
+        )
+    pieces = pieces if pieces.remote else cut(sample, len(spec.columns))
+    learning.check_defined(spec, pieces)
+    titles = {name: title for name in (outcome.name, *predictors) if (title := found.declared[name].title)}
+    return Table(spec, pieces, sample, n_rows, n_read, dropped, totals, tuple(notices), found.source.name, titles)
+
+
+def _class_totals(piece: Piece) -> Array:
+    return np.sum(piece.counts, axis=0)
+
+
+def _with_condition(outcome: Outcome, findings: Findings, cleaned: Blocks[cleaning.Clean], n_rows: int) -> Outcome:
+    response = outcome.counting.response
+    outcome = replace(outcome, inputs={name: findings.predictor(name) for name in response.columns})
+    pieces = cleaned.map(partial(cleaning.left_side, outcome)).keep()
+    return replace(
+        outcome, learnt=learning.learn(response.parts, outcome.inputs, pieces, learning.sample_of(pieces, n_rows), {})
+    )
+
+
+def _in_as_numeric(formula: Formula) -> frozenset[str]:
+    calls = (function(node) for factor in formula.factors for node in walk(factor) if node.kind == "call")
+    return frozenset(call.arguments[0].label for call in calls if call.name == "as.numeric")
+
+
+def _references(reference: Mapping[str, Label] | None, formula: Formula) -> dict[str, Label]:
+    """By column, whether it's named bare or as in C(race)."""
+    if reference is None:
+        return {}
+    if not isinstance(reference, Mapping):
+        raise InputError(f"reference= maps columns to levels, as in {{'race': 'white'}}, so it can't be {reference!r}.")
+    known = {name: name for name in (formula.response.name, *formula.predictors)}
+    calls = {factor.label: function(factor) for factor in formula.factors if factor.kind == "call"}
+    wrapped = {
+        label: call.arguments[0].label
+        for label, call in calls.items()
+        if call.name in ("C", "factor", "as.factor", "lump")
+    }
+    for name in reference:
+        if name not in known and name not in wrapped:
+            raise unknown("column in the formula, for reference=, called", name, known)
+    return {known.get(name) or wrapped[name]: level for name, level in reference.items() if level is not None}

@@ -1,0 +1,133 @@
+"""What the formula and the options ask of each column, and the survey of its cells that settles what it holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bayeslogit.blocks import Blocks
+from bayeslogit.data import cells, decoding, value_labels
+from bayeslogit.data.cells import Coded, Column
+from bayeslogit.data.columns import Columns
+from bayeslogit.data.counting import Counting
+from bayeslogit.data.kinds import LEVELS, NUMBERS, Kind, Want, kind_of
+from bayeslogit.data.missing import Missing, NaValues
+from bayeslogit.errors import Notice
+from bayeslogit.formula.functions import Request
+from bayeslogit.reading import Declared, RawRows
+
+SURVEYED = 10_000  # distinct texts of a block that decide what a column holds
+
+
+@dataclass(frozen=True)
+class Roles:
+    counting: Counting
+    names: tuple[str, ...]  # every column used
+    requests: Mapping[str, Request]  # the predictors in C() and its kin
+    numeric: frozenset[str]  # those in as.numeric()
+    na_values: NaValues
+    from_file: bool
+    declared: Mapping[str, Declared]
+
+    @property
+    def outcome(self) -> str | None:
+        """The column of classes, if there is one."""
+        return self.counting.name if self.counting.response.kind == "column" and not self.counting.trials else None
+
+    def missing(self, name: str) -> Missing:
+        return self.na_values.column(name, self.from_file)
+
+    def request(self, name: str) -> Request:
+        return self.requests.get(name, Request(name, only=False))
+
+    def holds_labels(self, name: str) -> bool:
+        return name == self.outcome or (self.request(name).only and name not in self.counting.columns)
+
+    def want(self, name: str) -> Want:
+        return "numbers" if name in self.counting.columns else "levels" if self.request(name).only else "either"
+
+
+class Block(NamedTuple):
+    rows: RawRows  # for their numbers
+    columns: dict[str, Column]
+    notices: list[Notice]
+
+
+def read_columns(roles: Roles, rows: RawRows) -> Block:
+    columns, notices = {}, []
+    for name in roles.names:
+        column = cells.column(name, rows.frame[name], as_levels=roles.request(name).only)
+        if (declared := roles.declared[name]).value_labels:
+            missing, free = roles.missing(name), roles.want(name) == "either"
+            if (
+                roles.holds_labels(name)
+                or isinstance(column, Coded)
+                or (free and value_labels.are_levels(column, declared, missing))
+            ):
+                column = value_labels.as_levels(column, declared)
+            else:
+                column, said = value_labels.as_numbers(column, declared, missing)
+                notices += said
+        columns[name] = column
+    return Block(replace(rows, frame=rows.frame.iloc[:, :0]), columns, notices)
+
+
+def _survey(block: Block) -> dict[str, pa.Array | Kind]:
+    """The distinct texts of each column that was typed. Any other says itself what it holds."""
+    return {
+        name: NUMBERS
+        if not isinstance(x, Coded)
+        else cells.texts_of(x)[:SURVEYED].cast(pa.large_string())
+        if x.is_typed
+        else LEVELS
+        for name, x in block.columns.items()
+    }
+
+
+def kinds_of(blocks: Blocks[Block], roles: Roles, found: Columns) -> tuple[dict[str, Kind], list[Notice]]:
+    surveys = blocks.gather(_survey) if found.may_have_text(roles.names) else []
+    kinds, notices = {}, []
+    for name in roles.names:
+        want, parts = roles.want(name), [survey[name] for survey in surveys if not isinstance(survey[name], Kind)]
+        if not parts:
+            kinds[name] = NUMBERS if want == "numbers" else LEVELS  # floats are numbers whatever this says
+            continue
+        texts = pa.concat_arrays(parts).unique() if len(parts) > 1 else parts[0]
+        if roles.declared[name].value_labels or (name in roles.numeric and _are_digits(texts)):
+            want = "numbers"
+        kinds[name], said = kind_of(texts, want, roles.missing(name), found.marks, found.date_order)
+        if name == roles.outcome and kinds[name].holds == "dates":
+            kinds[name], said = LEVELS, []
+        notices += said
+    return kinds, notices
+
+
+def _are_digits(texts: pa.Array) -> bool:
+    return 2 * sum(text.strip().isdigit() for text in texts.to_pylist()) > len(texts)
+
+
+class _Shares(NamedTuple):
+    fractional: bool
+    low: float
+    high: float
+
+
+def with_proportions(roles: Roles, kinds: Mapping[str, Kind], blocks: Blocks[Block]) -> Roles:
+    """An outcome between 0 and 1 with trials or weights is a share of them. So is one typed as percentages."""
+    counting, name = roles.counting, roles.counting.name
+    if counting.response.kind != "column" or not counting.sizes:
+        return roles
+    kind, missing = kinds[name], roles.missing(name)
+
+    def look(block: Block) -> _Shares:
+        if isinstance(block.columns[name], Coded) and kind.holds != "numbers":
+            return _Shares(False, 0, 0)
+        x = decoding.numbers(block.columns[name], kind, missing).values
+        return _Shares(bool(((x > 0) & (x < 1)).any()), float(np.nanmin(x, initial=0)), float(np.nanmax(x, initial=0)))
+
+    seen: Sequence[_Shares] = blocks.gather(look)
+    if kind.percent or (any(one.fractional for one in seen) and all(one.low >= 0 and one.high <= 1 for one in seen)):
+        return replace(roles, counting=counting.of_proportions(100 if kind.percent else 1))
+    return roles

@@ -1,0 +1,79 @@
+"""Everything needed to turn rows into a design: the outcome, the predictors' levels, and the terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from bayeslogit.blocks import Array
+from bayeslogit.data.missing import NaValues
+from bayeslogit.data.outcome import Outcome, scope_of
+from bayeslogit.data.predictors import Predictor
+from bayeslogit.errors import unknown
+from bayeslogit.formula.design import Factor, Term, design, lay_out
+from bayeslogit.formula.functions import State, walk
+from bayeslogit.formula.scope import Values
+from bayeslogit.formula.syntax import column, quoted
+from bayeslogit.formula.terms import Formula
+
+
+class Conventions(NamedTuple):
+    """How the training data was written, which settles a lone 1,234 or 01/02/2020 in new rows."""
+
+    na_values: NaValues
+    decimal: str | None
+    dates: str | None
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A formula with all that it learnt from the training rows."""
+
+    parsed: Formula = field(repr=False)
+    outcome: Outcome
+    predictors: dict[str, Predictor]
+    terms: tuple[Term, ...]
+    columns: tuple[str, ...]
+    conventions: Conventions
+    learnt: Mapping[str, State] = field(repr=False)
+
+    @property
+    def formula(self) -> str:
+        return self.parsed.text
+
+    @property
+    def intercept(self) -> bool:
+        return self.parsed.intercept
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        return tuple({factor.node: factor for term in self.terms for factor in term.factors}.values())
+
+    def design(self, values: Values, n_rows: int) -> Array:
+        """The (rows, columns) design in the user's units, in Fortran order."""
+        return design(self.terms, self.intercept, values, n_rows)
+
+    def only(self, *predictors: str) -> "Spec":
+        """An intercept and the terms that use no other predictors. One that no such term has gets its own factors."""
+        for name in predictors:
+            if name not in self.predictors:
+                raise unknown("predictor", name, self.predictors)
+        terms = [tuple(f.node for f in term.factors) for term in self.terms if set(term.predictors) <= set(predictors)]
+        covered = {name for term in terms for node in term for name in node.names()}
+        for name in (name for name in predictors if name not in covered):
+            terms += [(f.node,) for f in self.factors if f.predictors == (name,)] or [(column(name),)]
+        terms.sort(key=len)
+        text = f"{quoted(self.outcome.name)} ~ {' + '.join(':'.join(node.text for node in term) for term in terms)}"
+        formula = replace(self.parsed, text=text, intercept=True, terms=tuple(terms), others=(), predictors=predictors)
+        return build(formula, self.outcome, self.predictors, self.learnt, self.conventions)
+
+
+def build(
+    formula: Formula,
+    outcome: Outcome,
+    predictors: Mapping[str, Predictor],
+    learnt: Mapping[str, State],
+    conventions: Conventions,
+) -> Spec:
+    used = {name: predictors[name] for name in formula.predictors}
+    kept = {node.key: learnt[node.key] for factor in formula.factors for node in walk(factor) if node.key in learnt}
+    return Spec(formula, outcome, used, *lay_out(formula, scope_of(used, kept)), conventions, kept)

@@ -1,0 +1,206 @@
+"""The training rows as arrays, in blocks, with their spec."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks, in_threads, spans
+from bayeslogit.data.predictors import Predictor
+from bayeslogit.data.spec import Spec
+from bayeslogit.errors import InputError, Notice
+from bayeslogit.formula.scope import Values
+from bayeslogit.formula.training import weighted_quantiles
+
+AGREEMENT = 0.8  # of the rises and falls from row to row, between a column and a rescaled or corrected one
+FEW_VALUES = 12  # of a numeric column, up to which it's more like levels than a measurement
+SHARED_FROM = 4_000  # rows worth splitting between threads
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows: each predictor's floats or codes, and the (rows, classes) trials of each class."""
+
+    values: Values
+    counts: Array
+    rows: NDArray[np.int64] | None = None  # their numbers in the input
+    repeats: Array | None = None  # where rows of trials also have weights, which the counts already include
+    by_class: bool = False  # they are a sample that favours the rare classes
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def trials(self) -> Array:
+        return self.counts.sum(axis=1)
+
+    def take(self, rows: slice | NDArray[Any]) -> "Piece":
+        """Some of the rows. A slice gives views of the values."""
+        values = {name: column[rows] for name, column in self.values.items()}
+        numbers = None if self.rows is None else self.rows[rows]
+        repeats = None if self.repeats is None else self.repeats[rows]
+        return Piece(values, np.asfortranarray(self.counts[rows]), numbers, repeats, self.by_class)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One predictor, weighted by trials: `shares` if it's categorical, and the rest if it's numeric."""
+
+    mean: float | None = None
+    sd: float | None = None  # divisor n
+    quartiles: tuple[float, ...] | None = None
+    two_valued: bool = False
+    shares: tuple[float, ...] | None = None
+    few_valued: bool = False  # a rating scale or a small count: a few values, each seen again and again
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows used. `sample` is all of them in memory, and a uniform subsample on Dask."""
+
+    spec: Spec
+    pieces: Blocks[Piece]
+    sample: Piece
+    n_rows: int
+    n_read: int
+    dropped: dict[str, int]
+    totals: Array
+    notices: tuple[Notice, ...]
+    source: str | None
+    titles: dict[str, str]  # the file's own labels for its columns
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        predictors, n_trials = list(self.spec.predictors.values()), self.totals.sum()
+        if not predictors:
+            return {}
+        sums = self.pieces.total(partial(predictor_sums, predictors))
+        means = {x.name: sums[at][0] / n_trials for at, x in enumerate(predictors) if x.levels is None}
+        squares = self.pieces.total(partial(_squares, means))
+        quantiles = partial(weighted_quantiles, weights=self.sample.trials, probabilities=(0.25, 0.5, 0.75))
+        quartiles = list(in_threads(quantiles, [self.sample.values[name] for name in means]))
+        spreads = dict(zip(means, zip(np.sqrt(squares / n_trials), quartiles, strict=True), strict=True))
+        summaries = {}
+        for x, total in zip(predictors, sums, strict=True):
+            if x.levels is None:
+                sd, points = spreads[x.name]
+                few = _has_few_values(self.sample.values[x.name], float(n_trials))
+                two_valued = bool(x.low < x.high and total[1] == 0)
+                summaries[x.name] = Summary(
+                    float(means[x.name]), float(sd), tuple(points.tolist()), two_valued, None, few
+                )
+            else:
+                summaries[x.name] = Summary(shares=tuple((total / n_trials).tolist()))
+        return summaries
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of the used columns and the counts."""
+        names = [(x.name, x.levels) for x in self.spec.predictors.values()]
+        return _checksum(self.pieces, partial(_all_columns, list(self.spec.predictors)), (names, self.spec.outcome))
+
+    def same_rows(self, other: "Table") -> bool:
+        """Whether two tables in memory, with the same classes in any order, have the same rows in the same order."""
+        ours, theirs, classes = self.sample, other.sample, other.spec.outcome.classes
+        if not np.array_equal(ours.counts, theirs.counts[:, [classes.index(k) for k in self.spec.outcome.classes]]):
+            return False
+        # Row numbers mean nothing once one table has been filtered and renumbered.
+        if self.n_read == other.n_read and not np.array_equal(np.asarray(ours.rows), np.asarray(theirs.rows)):
+            return False
+        # Sorted outcomes can match by chance, so the columns must agree too.
+        return all(_related(ours.values[name], theirs.values[name]) for name in ours.values.keys() & theirs.values)
+
+    def only(self, *predictors: str) -> "Table":
+        """The same rows, for a crude fit on these predictors."""
+        spec, narrow = self.spec.only(*predictors), partial(_narrow, predictors)
+        sample = narrow(self.sample)
+        pieces = self.pieces.map(narrow) if self.pieces.remote else cut(sample, len(spec.columns))
+        return replace(self, spec=spec, pieces=pieces, sample=sample)
+
+    def with_counts(self, counts: Array) -> "Table":
+        """The same spec with other counts for the rows, as for a fold. Rows left with none are left out."""
+        if self.pieces.remote:
+            raise InputError("Folds need the rows in memory, so they can't be made from Dask data or a Parquet folder.")
+        sample = replace(self.sample, counts=np.asfortranarray(counts, float))
+        if not (used := sample.counts.any(axis=1)).all():
+            sample = sample.take(used)
+        pieces = cut(sample, len(self.spec.columns))
+        return replace(self, pieces=pieces, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0))
+
+
+def _has_few_values(x: Array, n_trials: float) -> bool:
+    most = min(FEW_VALUES, n_trials / 4)
+    return len(np.unique(x[:1000])) <= most and len(pd.unique(x)) <= most  # most columns are settled by their top
+
+
+def _related(first: NDArray[np.number], second: NDArray[np.number]) -> bool:
+    """Whether one column could have been made from the other: rescaled, banded, relabelled or with levels merged."""
+    steps = np.sign(np.diff([first, second]))
+    both = np.abs(steps[0]) @ np.abs(steps[1])
+    if first.dtype.kind == second.dtype.kind == "f" and abs(steps[0] @ steps[1]) >= AGREEMENT * both:
+        return True
+    for source, made in ((first, second), (second, first)):
+        order = np.argsort(source, kind="stable")
+        changes, within = np.diff(made[order]) != 0, np.diff(source[order]) == 0
+        if within.sum() >= len(source) / 2 and not (changes & within).any():  # each level has one counterpart
+            return True
+        if source.dtype.kind == "f" and made.dtype.kind != "f" and changes.sum() < len(np.unique(made)):  # bands
+            return True
+    return False
+
+
+def cut(piece: Piece, width: int) -> Blocks[Piece]:
+    """Rows in memory as blocks, for a design of this width."""
+    n_rows = len(piece)
+    cells = min(BLOCK_CELLS, -(-n_rows * width // 2)) if n_rows >= SHARED_FROM else BLOCK_CELLS
+    return Blocks([piece.take(rows) for rows in spans(n_rows, width, cells)])
+
+
+def _narrow(predictors: Sequence[str], piece: Piece) -> Piece:
+    return replace(piece, values={name: piece.values[name] for name in predictors})
+
+
+def predictor_sums(predictors: Sequence[Predictor], piece: Piece) -> tuple[Array, ...]:
+    """The trials at each level; or for numbers, their weighted sum and how many lie strictly within the range."""
+    trials, sums = piece.trials, []
+    for predictor in predictors:
+        x = piece.values[predictor.name]
+        if predictor.levels is None:
+            sums.append(np.array([trials @ x, np.count_nonzero((x > predictor.low) & (x < predictor.high))]))
+        else:
+            sums.append(np.bincount(x, trials, len(predictor.levels)).astype(float))
+    return tuple(sums)
+
+
+def _squares(means: dict[str, float], piece: Piece) -> Array:
+    trials = piece.trials
+    return np.array([trials @ (piece.values[name] - mean) ** 2 for name, mean in means.items()])
+
+
+type _Columns = Callable[[Piece], Iterable[NDArray[Any]]]
+_BASE = 0x9E3779B97F4A7C15
+
+
+def _all_columns(names: Sequence[str], piece: Piece) -> list[NDArray[Any]]:
+    return [*(piece.values[name] for name in names), *piece.counts.T]
+
+
+def _hash(columns: _Columns, piece: Piece) -> tuple[int, int]:
+    hashes = np.zeros(len(piece), np.uint64)
+    for column in columns(piece):
+        hashes = pd.util.hash_array(hashes + (column + 0.0).view(np.uint64) + np.uint64(1))
+    return len(piece), int(hashes @ np.cumprod(np.full(len(piece), _BASE, np.uint64)))
+
+
+def _checksum(pieces: Blocks[Piece], columns: _Columns, context: object) -> str:
+    """A polynomial in the rows' hashes: it depends on their order, but not on where the blocks are cut."""
+    start = total = 0
+    for n_rows, value in pieces.gather(partial(_hash, columns)):
+        total = (total + value * pow(_BASE, start, 2**64)) % 2**64
+        start += n_rows
+    return hashlib.sha256(repr((context, start, total)).encode()).hexdigest()[:16]
