@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytensor  # noqa: F401 - it raises the recursion limit, which Hypothesis forbids within a test
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -84,7 +85,7 @@ def test_the_mle_ignores_row_order_and_units(seed, model, power):
 @quick
 @given(seeds, models, st.sampled_from([400, 3000]))
 def test_counted_and_expanded_rows_agree(seed, model, rows):
-    expanded = trial(rows, seed).assign(x=lambda frame: frame["x"].round(-1), z=lambda frame: frame["z"].round())
+    expanded = trial(rows, seed).assign(x=lambda frame: frame["x"] // 2 * 2, z=lambda frame: frame["z"].round())
     counted = expanded.groupby(["x", "z"], as_index=False).agg(y=("y", "sum"), n=("y", "size"))
     weighted = expanded.groupby(["x", "z", "y"], as_index=False).size()
     first, *others = (

@@ -167,7 +167,7 @@ def test_dates_in_any_spelling(tmp_path, spelling, time):
 def test_dates_are_spoken_of_as_dates(births):
     mle = bl.mle("low ~ on * race", births.assign(on=pd.date_range("2010-01-01", periods=60, freq="MS")))
     assert "race[other] | on=2012-03-01" in mle.odds_ratios(at={"on": "2012-03-01"}).index
-    assert "on, per year" in str(mle.table())
+    assert "per year" in str(mle.table(per={"on": 365.25}))
     assert "2010-01-01 to 2014-12-01" in mle.predict({"on": "2020-01-01", "race": "white"})["note"].item()
 
 
