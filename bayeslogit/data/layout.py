@@ -31,8 +31,8 @@ def _describes(row: Sequence[str], below: Grid) -> bool:
     pairs = [(cell, column) for cell, column in zip(row, zip(*below, strict=True), strict=True) if cell]
     if any(cell in column for cell, column in pairs):
         return False
-    numeric = [cell for cell, column in pairs if holds_values(column)]
-    words = [cell for cell in numeric if re.search(r"[^\W\d]|%", cell) and not re.match(PLACEHOLDER, cell)]
+    numeric = [cell for cell, column in pairs if holds_values(column) and not re.match(PLACEHOLDER, cell)]
+    words = [cell for cell in numeric if re.search(r"[^\W\d]|%", cell)]
     over_levels = [cell for cell, column in pairs if 2 * len(set(column)) <= len(column)]
     return 2 * len(words) > len(numeric) or (len(over_levels) > 1 and any(map(_is_prose, over_levels)))
 

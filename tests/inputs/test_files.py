@@ -23,6 +23,7 @@ def assert_same(data, births):
     got, expected = prepare(FORMULA, data), prepare(FORMULA, births)
     assert (got.spec.columns, got.n_read) == (expected.spec.columns, len(births))
     np.testing.assert_array_equal(got.sample.counts, expected.sample.counts)
+    # At scoring, a row of units is answered for with a note, and so isn't among the usable rows.
     chunks = [encode(expected.spec, chunk).piece for chunk in read_chunks(data, 700, list(expected.spec.predictors))]
     for name, values in expected.sample.values.items():
         np.testing.assert_array_equal(got.sample.values[name], values)
@@ -77,6 +78,7 @@ FORMS = {
     "Excel's Unicode text": lambda d: csv(d, sep="\t").encode("utf-16"),
     "title as wide as the table": lambda d: "a,b,c,d,e,f,g,h\n" + csv(d),
     "aligned with spaces": lambda d: d.assign(town='"' + d["town"] + '"').to_string(index=False),
+    "units under the header": lambda d: csv(d).replace("\n", "\n-,years,g,-,-,-,-,-\n", 1),
     "inch marks": lambda d: csv(d.assign(size="5in")).replace("5in", '5"'),
 }
 
