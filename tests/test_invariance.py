@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-import pytensor  # noqa: F401 - it raises the recursion limit, which Hypothesis forbids within a test
+import pymc  # noqa: F401 - it raises the recursion limit, which Hypothesis forbids within a test
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
