@@ -45,11 +45,11 @@ def _scored(record: Record, data: Data, threshold: float, separator: str | None,
             scored[name] = scored[name].astype(object).map(texts)
         scored.columns = [_distinct(name, chunk.frame.columns) for name in scored.columns]
         whole = pd.concat([chunk.frame.reset_index(drop=True), scored.reset_index(drop=True)], axis=1)
-        marks = Marks.of(chunk)
-        decimal = marks.given or marks.shown or ("," if marks.separator == ";" else ".")
-        yield whole.to_csv(
-            sep=separator or marks.separator or ",", decimal=decimal, index=False, header=not at, lineterminator="\n"
-        )
+        if not at:  # the dialect is the whole file's
+            marks = Marks.of(chunk)
+            decimal = marks.given or marks.shown or ("," if marks.separator == ";" else ".")
+            separator = separator or marks.separator or ","
+        yield whole.to_csv(sep=separator, decimal=decimal, index=False, header=not at, lineterminator="\n")
 
 
 def score_file(record: Record, data: Data, output: Destination | None, threshold: float) -> Counter[str]:

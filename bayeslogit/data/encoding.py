@@ -22,6 +22,8 @@ from bayeslogit.data.records import records
 from bayeslogit.data.spec import Conventions, Spec
 from bayeslogit.data.table import Piece
 from bayeslogit.errors import InputError, Notice, listing
+from bayeslogit.formula.functions import function
+from bayeslogit.formula.functions.factors import Factor
 from bayeslogit.labels import Label
 from bayeslogit.reading import RawRows
 from bayeslogit.reading.source import Data
@@ -71,7 +73,7 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
         complete = np.flatnonzero(batch.usable)
         present = piece.take(complete).values
         for factor in computed:
-            unseen = factor.levels is not None and factor.node.value in ("C", "factor", "as.factor")
+            unseen = factor.node.kind == "call" and isinstance(function(factor.node), Factor)
             problem = "has a level not seen in training" if unseen else "is undefined or infinite"
             batch.refuse(complete[factor.undefined(present)], f"{factor.label} {problem}")
     if not batch.usable.all():

@@ -80,10 +80,12 @@ def listed_answers(texts: Sequence[str]) -> str | None:
 
 def parse_plain(texts: pa.Array, decimal: str | None, missing: Sequence[str]) -> Array | None:
     """The quick way, for a column with nothing but digits and missing values. None for any other."""
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     gaps = pc.is_in(texts, pa.array(["", *missing], texts.type))
     if pc.any(gaps).as_py():
         texts = pc.if_else(gaps, None, texts)
-    if decimal != "." and pc.any(pc.match_substring(texts, ".")).as_py():
+    *layout, characters = texts.buffers()  # one run of bytes, which is far quicker to search than each cell
+    if decimal != "." and b"." in (spelt := characters.to_pybytes()):
         return None
     top = texts[:200].drop_null()
     if matches(top, ZERO_PADDED).any():
@@ -91,7 +93,8 @@ def parse_plain(texts: pa.Array, decimal: str | None, missing: Sequence[str]) ->
     if decimal == ",":
         if listed_answers(top.to_pylist()):
             return None
-        texts = pc.replace_substring(texts, ",", ".")
+        with_points = [*layout, pa.py_buffer(spelt.replace(b",", b"."))]
+        texts = pa.Array.from_buffers(texts.type, len(texts), with_points, offset=texts.offset)
     try:
         pc.cast(texts[:20], pa.float64())  # a cast that fails is slow, so fail early
         numbers = pc.cast(texts, pa.float64())

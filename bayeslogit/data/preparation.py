@@ -22,6 +22,7 @@ from bayeslogit.data.spec import Conventions, build
 from bayeslogit.data.table import Piece, Table, cut
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.formula.functions import function, walk
+from bayeslogit.formula.functions.factors import Factor
 from bayeslogit.formula.terms import Formula, expand, named_columns
 from bayeslogit.labels import Label
 from bayeslogit.reading.source import Data
@@ -116,11 +117,7 @@ def _references(reference: Mapping[str, Label] | None, formula: Formula) -> dict
         raise InputError(f"reference= maps columns to levels, as in {{'race': 'white'}}, so it can't be {reference!r}.")
     known = {name: name for name in (formula.response.name, *formula.predictors)}
     calls = {factor.label: function(factor) for factor in formula.factors if factor.kind == "call"}
-    wrapped = {
-        label: call.arguments[0].label
-        for label, call in calls.items()
-        if call.name in ("C", "factor", "as.factor", "lump")
-    }
+    wrapped = {label: call.arguments[0].label for label, call in calls.items() if isinstance(call, Factor)}
     for name in reference:
         if name not in known and name not in wrapped:
             raise unknown("column in the formula, for reference=, called", name, known)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
-import pandas as pd
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import cells, decoding, numerals, totals
@@ -13,8 +12,6 @@ from bayeslogit.data.counting import Counting
 from bayeslogit.data.kinds import Kind
 from bayeslogit.data.missing import NaValues
 from bayeslogit.reading import RawRows
-
-MOST_ROWS, MOST_CELLS = 200_000, 2_000_000  # in which totals are looked for; read again for their labels
 
 
 def _numbers(found: Columns, rows: RawRows, name: str, na_values: NaValues) -> Array:
@@ -34,22 +31,31 @@ def _counts(found: Columns, rows: RawRows, na_values: NaValues, counting: Counti
     ).clip(0)
 
 
+def _labelling(found: Columns, used: Sequence[str], counting: Counting) -> list[str]:
+    """The columns that may mark a row as a total: those that the formula leaves out too, bar measurements."""
+    top, repeats = found.source.top, Counter(found.names)
+
+    def is_measurement(at: int) -> bool:
+        values = {row[at] for row in top}
+        return 2 * len(values) > len(top) >= totals.MOST_LABELS and all(value[-1:].isdigit() for value in values - {""})
+
+    return [
+        name
+        for at, name in enumerate(found.names)
+        if repeats[name] == 1 and name not in counting.columns and (name in used or not is_measurement(at))
+    ]
+
+
 def records(
     found: Columns, names: Sequence[str], na_values: NaValues, counting: Counting, as_text: Collection[str] = ()
 ) -> RawRows:
-    rows = found.load(names, na_values, as_text)
-    if counting.columns and set(counting.columns) <= set(names) and 2 < len(rows.frame.index) <= MOST_ROWS:
+    has_counts = counting.columns and set(counting.columns) <= set(names)
+    labelling = _labelling(found, names, counting) if has_counts else []
+    rows = found.load(list(dict.fromkeys([*names, *labelling])), na_values, as_text)
+    if has_counts and len(rows.frame.index) > 2:
         counts = _counts(found, rows, na_values, counting)
         if np.ptp(counts[:, -1]) and counts[:, -1].max() > 1:
-            return totals.without_totals(rows, _labelling(found, rows, names, counting), counts)
+            return totals.without_totals(rows, rows.frame[labelling], counts)
     if not found.from_file:
         return rows
     return totals.without_summary_rows(rows, found.names.index(counting.name) if counting.name in names else None)
-
-
-def _labelling(found: Columns, rows: RawRows, used: Sequence[str], counting: Counting) -> pd.DataFrame:
-    """The columns that may mark a row as a total. That includes those that the formula leaves out."""
-    others = [name for name, count in Counter(found.names).items() if count == 1 and name not in counting.columns]
-    if set(others) <= set(used) or len(others) * len(rows.frame.index) > MOST_CELLS:
-        return rows.frame[[name for name in used if name in others]]
-    return found.load(others, NaValues()).frame[others]

@@ -57,7 +57,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], file: Fi
     # A title, or a note above the table, fills few of a row's cells.
     usual = sorted(_filled(rows[at]) for at in used)[len(used) // 2]
     full = [at for at in used if 2 * _filled(rows[at]) > usual] or used
-    best = max(used, key=lambda at: (found(rows[at], wanted), at in full))
+    if found(rows[full[0]], wanted) == len(set(wanted)):  # the usual case
+        best = full[0]
+    else:
+        best = max(used, key=lambda at: (found(rows[at], wanted), at in full))
     header, count = Header(list(rows[best]), best + 1), found(rows[best], wanted)
     numbered = _numbered(len(rows[full[0]]))
     if file.header == () or (not count and wanted and found(numbered, wanted) == len(set(wanted))):

@@ -141,6 +141,13 @@ def _is_note(line: str, separator: str) -> bool:
     )
 
 
+def _are_notes(misfits: Sequence[str], between: Sequence[str], separator: str) -> bool:
+    """Whether the lines that don't fit are notes. So must be those `between` them, which fit only by chance."""
+    has_data = any(line[:1].isdigit() and " " not in line for line in misfits)
+    all_prose = all(" " in line.split(separator)[0] and not line[:1].isdigit() for line in between)
+    return _is_note(misfits[0], separator) and all_prose and not has_data
+
+
 class _Block(NamedTuple):
     table: pa.Table
     notes: list[str]  # the lines at its end that don't fit the table
@@ -186,13 +193,8 @@ class TextFile(Source):
         if misfits:  # from the first of them on, there may be only notes
             n_before = misfits[0].number - 1 - sum(row.number < misfits[0].number for row in ignored)
             after = [self.separator.join(row) for row in _grid(_without_blank_rows(table[n_before:][:EDGE_ROWS]))]
-            is_prose = [" " in line.split(self.separator)[0] and not line[:1].isdigit() for line in after]
-            if (
-                not _is_note(misfits[0].text, self.separator)
-                or not all(is_prose)
-                or len(table) - n_before > EDGE_ROWS
-                or any(row.text[:1].isdigit() and " " not in row.text for row in misfits)
-            ):
+            lines_between = len(table) - n_before
+            if lines_between > EDGE_ROWS or not _are_notes([row.text for row in misfits], after, self.separator):
                 raise self._misfit(misfits[0].text)
             return _Block(self._named(table[:n_before]), [*(row.text for row in misfits), *after])
         if len(table) and (cell := table[-1][-1].as_py()).endswith(("\n", "\r")) and not lines.rstrip().endswith('"'):

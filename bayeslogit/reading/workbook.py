@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 WITH_FORMATS = (".xlsx", ".xlsm")
-FORMATTED_ROWS = 1000  # in which a column's format is looked for
+FORMATTED_ROWS = 200  # in which a column's format is looked for
 
 type Cells = NDArray[np.object_]
 
@@ -87,6 +87,13 @@ def _as_typed[T](cell: T, percent: bool) -> T | Label:
     return re.sub(r"(\.\d{3})$", r"\g<1>0", f"{100 * cell:.13g}") + "%" if percent else plain(cell)
 
 
+def _column(cells: Cells, percent: bool) -> list[Label]:
+    # Most cells of a large sheet are text or have decimals, and those are as they were typed.
+    return [
+        x if type(x) is str or (type(x) is float and x % 1 and not percent) else _as_typed(x, percent) for x in cells
+    ]
+
+
 def open_workbook(file: File, wanted: Collection[str]) -> Source:
     from python_calamine import CalamineWorkbook
 
@@ -100,7 +107,7 @@ def open_workbook(file: File, wanted: Collection[str]) -> Source:
     percent = _percent_columns(file.path, sheet.name, end)
     cells[blank] = None
     body = cells[~blank.all(axis=1) & (np.arange(len(cells)) >= end)]
-    columns = [[_as_typed(x, at in percent) for x in body[:, at]] for at in used]
+    columns = [_column(body[:, at], at in percent) for at in used]
     frame = pd.DataFrame(dict(enumerate(columns)), dtype=object).set_axis(names, axis=1)
     return Source(
         header=tuple(names), frame=frame, file=file, top=as_grid(frame.head(EDGE_ROWS)), notices=notices + said
