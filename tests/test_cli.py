@@ -205,3 +205,14 @@ script()"""
             process.kill()
     assert (process.returncode, err.count("\n")) == (130, 1)
     assert not Path("r.html").exists()
+
+
+def test_reading_options_reach_the_reader(capsys):
+    data = trial(60).assign(seen=pd.date_range("2020-01-01", periods=12).repeat(5))
+    expected = bl.mle("y ~ x + seen", data[1:]).coefficients()["mle"].tolist()
+    data.loc[0, "x"] = -5
+    typed = data.assign(seen=data["seen"].dt.strftime("%d/%m/%Y"))[["y", "x", "seen"]].to_csv(index=False)
+    Path("typed.csv").write_text(f"Outcome,Baseline,\n{typed}")
+    options = ["--mle", "--json", "--header", "1,2", "--dates", "dmy", "--na-in", "x=-5"]
+    assert main(["fit", "typed.csv", "y ~ x + seen", *options]) == 0
+    assert [row["mle"] for row in json.loads(capsys.readouterr().out)["coefficients"]] == pytest.approx(expected)

@@ -48,7 +48,7 @@ def _reading(command: argparse.ArgumentParser) -> None:
 
 
 def _modelling(command: argparse.ArgumentParser) -> Any:
-    command.add_argument("data", metavar="DATA", help="a CSV, TSV, Excel, Parquet, Stata or SPSS file")
+    command.add_argument("data", metavar="DATA", help="a CSV, TSV, Excel, Parquet, Stata, SPSS or SAS file")
     command.add_argument("formula", metavar="FORMULA", help='such as "low ~ age + smoke * race"')
     group = command.add_argument_group("the model")
     group.add_argument("--event", help="the outcome whose odds are modelled")

@@ -100,7 +100,9 @@ def boundaries(fit: Record | Neighbours, table: Table | None = None, name: str =
         if lead.min() < 0 < lead.max():
             ax.contour(*mesh, lead, [0], colors=[style.BLACK], linewidths=1.2)
     first, second = table.spec.predictors
-    ax.set(xlabel=literal(first), ylabel=literal(second, 32), title=literal(name, 40))
+    style.predictor_axis(ax.xaxis, Naming(table.spec), first)
+    style.predictor_axis(ax.yaxis, Naming(table.spec), second, 32)
+    ax.set(title=literal(name, 40))
     key = [(Patch(color=style.GREY, alpha=0.3), "uncertain")] if len(proba) > 1 else []
     style.legend_above(ax, _rows(ax, table, axes) + key)
     return figure

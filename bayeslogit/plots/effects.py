@@ -105,7 +105,8 @@ def odds_ratio_curve(
     entries = [(style.band(ax, part.index, part, i), label) for i, (label, part) in enumerate(_by_class(record, shown))]
     ax.axhline(1, color=style.GREY, linewidth=1)
     ax.plot(base, 1, "o", color=style.BLACK, markersize=4)
-    ax.set(yscale="log", xlabel=literal(naming.axis(predictor)))
+    ax.set(yscale="log")
+    style.predictor_axis(ax.xaxis, naming, predictor)
     ax.set_ylabel(literal(f"Odds ratio against {naming.amount(predictor, base)}", 32))
     where = naming.settings(table.attrs["profile"].items(), 3)
     ax.set_title(literal(f"Where {where}" if where else f"{_kind(record).capitalize()} and 95% band", 40))
@@ -133,9 +134,10 @@ def risk(
     for i, (label, part) in enumerate(parts):
         x = np.arange(len(part)) + 0.5 * ((i + 0.5) / len(parts) - 0.5)
         entries.append((style.intervals(ax, x, part, i) if discrete else style.band(ax, part.index, part, i), label))
+    style.predictor_axis(ax.xaxis, naming, predictor)
     if values:
         style.category_axis(ax, [naming.level(predictor, value) for value in values])
-    ax.set(xlabel=literal(naming.axis(predictor)), ylim=(0, min(ax.get_ylim()[1], 1.02)))
+    ax.set(ylim=(0, min(ax.get_ylim()[1], 1.02)))
     ax.set_ylabel(literal(f"Risk of {naming.event()}" if len(parts) == 1 else "Probability of each class", 32))
     ax.set_title(literal(note, 50), fontsize=8)
     style.percent_axis(ax.yaxis)

@@ -40,7 +40,8 @@ def binned_residuals(record: Record, predictor: str, naming: Naming | None = Non
     if categorical:
         style.category_axis(ax, list(values))
     ax.axhline(0, color=style.GREY, linewidth=1)
-    ax.set(xlabel=literal(naming.axis(predictor)), ylabel="Observed − expected rate")
+    ax.set(ylabel="Observed − expected rate")
+    style.predictor_axis(ax.xaxis, naming, predictor)
     style.percent_axis(ax.yaxis)
     style.legend_above(ax, entries)
     return figure
@@ -120,7 +121,8 @@ def averages(record: Record, predictor: str, bins: int = 12, ax: Any = None) -> 
             (panel.plot(along, scale(fitted.clip(1e-12, 1 - 1e-12)), color=style.BLUE)[0], "Model"),
             (panel.plot(grid, scale(defined), "--", color=style.ORANGE)[0], "Least squares"),
         ]
-        panel.set(xlabel=literal(predictor), title=literal(f"{name} of {naming.event(len(record.classes) - 1)}", 38))
+        style.predictor_axis(panel.xaxis, naming, predictor)
+        panel.set(title=literal(f"{name} of {naming.event(len(record.classes) - 1)}", 38))
         if name == "Odds":
             panel.set_ylim(0, 1.5 * np.nanmax(points[0], initial=1e-3))
     legend(axes[0], entries)

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 from cycler import cycler
+from matplotlib import dates, ticker
 from matplotlib import style as mpl_style
-from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from bayeslogit.blocks import one_blas_thread
-from bayeslogit.interpret.wording import plain
+from bayeslogit.interpret.wording import Naming, plain
 from bayeslogit.plots.settings import own_settings
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -146,6 +147,14 @@ def ratio_axis(axis: Any, low: float, high: float) -> None:
 
 def percent_axis(axis: Any) -> None:
     axis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{100 * x:.6g}%"))
+
+
+def predictor_axis(axis: Axis, naming: Naming, name: str, width: int = 44) -> None:
+    """With the predictor's label and unit. Dates are days since 1970, which is also how matplotlib holds them."""
+    axis.set_label_text(literal(naming.axis(name), width))
+    if naming.spec.predictors[name].is_date:
+        axis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
 def category_axis(ax: Axes, labels: Sequence[object]) -> None:

@@ -233,3 +233,17 @@ def test_a_file_with_no_header(births, tmp_path):
     assert prepare("V1 ~ V2", path).n_rows == prepare("V1 ~ .", bl.read(path, header=0)).n_rows == 60
     with pytest.raises(bl.InputError, match="looks like data"):
         prepare("low ~ age", path)
+
+
+def test_margins_go_from_a_very_long_table():
+    parts = np.random.default_rng(0).integers(1, 50, (120_000, 2))
+    counts = np.column_stack([parts, parts.sum(axis=1)]).ravel()
+    rows = {"y": np.repeat([0, 1], 180_000), "sex": np.tile([1, 2, 0], 120_000), "n": counts}
+    rows["area"] = np.repeat(np.arange(120), 3000)
+    assert prepare("y ~ 1", rows, weights="n").totals.sum() == parts.sum()
+
+
+def test_a_plot_along_dates_shows_dates():
+    data = {"y": np.arange(200) % 3 == 0, "seen": pd.date_range("2019-01-01", periods=200, freq="W")}
+    figure = bl.mle("y ~ seen", data).plot("risk", "seen")
+    assert "2021" in [label.get_text() for label in figure.axes[0].get_xticklabels()]

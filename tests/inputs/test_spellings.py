@@ -6,6 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bayeslogit as bl
+from bayeslogit.data import prepare
 from bayeslogit.formula.functions import Function
 from bayeslogit.formula.functions.base import FUNCTIONS
 
@@ -105,3 +106,18 @@ def test_a_new_function_is_one_class(births, tmp_path, monkeypatch):
     expected = bl.mle(f"low ~ I(age - {births['age'].min()})", births)
     np.testing.assert_allclose(mle.coefficients(interval="wald")["mle"], expected.coefficients()["mle"])
     np.testing.assert_allclose(mle.predict({"age": 40})["p[1]"], expected.predict({"age": 40})["p[1]"])
+
+
+@pytest.mark.parametrize(
+    ("term", "in_r"),
+    [
+        ("ns(x, 3)", [0.470360437, 0.395913936, -0.083499774]),
+        ("rcs(x, 4)", [4.392945681, 1.088218157, 0.387263037]),
+        ("rcs(x)", [4.392945681, 1.105043548, 0.579440756, 0.147356021]),
+    ],
+)
+def test_splines_have_rs_own_columns(term, in_r):
+    """The second row, from R's splines and rms with x = exp((1:150 * 37) %% 101 / 50)."""
+    at = np.arange(1, 151)
+    table = prepare(f"y ~ {term}", {"x": np.exp(at * 37 % 101 / 50), "y": at % 2})
+    np.testing.assert_allclose(table.spec.design(table.sample.values, 150)[1, 1:], in_r, atol=1e-8)
