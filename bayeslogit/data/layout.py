@@ -8,6 +8,7 @@ from bayeslogit.data.missing import PLACEHOLDER
 from bayeslogit.reading.rows import Grid
 
 MOST_DESCRIPTIONS = 3
+_SURVEY_WORDS = ("Response", "Open-Ended Response")  # what SurveyMonkey puts under each question
 _NUMERAL = re.compile(r"\W{0,3}\d[\d\s.,]*(?:[eE][+-]?\d+)?\W{0,3}")
 
 
@@ -31,6 +32,8 @@ def _describes(row: Sequence[str], below: Grid) -> bool:
     pairs = [(cell, column) for cell, column in zip(row, zip(*below, strict=True), strict=True) if cell]
     if any(cell in column for cell, column in pairs):
         return False
+    if any(cell in _SURVEY_WORDS for cell, _ in pairs):
+        return True
     numeric = [cell for cell, column in pairs if holds_values(column) and not re.match(PLACEHOLDER, cell)]
     words = [cell for cell in numeric if re.search(r"[^\W\d]|%", cell)]
     over_levels = [cell for cell, column in pairs if 2 * len(set(column)) <= len(column)]

@@ -6,12 +6,14 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import cells, decoding, numerals, totals
+from bayeslogit.data import cells, decoding, numerals, summary_rows, totals
 from bayeslogit.data.columns import Columns
-from bayeslogit.data.counting import Counting
+from bayeslogit.data.counting import PRINTED, Counting
 from bayeslogit.data.kinds import Kind
 from bayeslogit.data.missing import NaValues
+from bayeslogit.errors import InputError
 from bayeslogit.reading import RawRows
+from bayeslogit.reading.rows import EDGE_ROWS
 
 
 def _numbers(found: Columns, rows: RawRows, name: str, na_values: NaValues) -> Array:
@@ -21,14 +23,32 @@ def _numbers(found: Columns, rows: RawRows, name: str, na_values: NaValues) -> A
     return decoding.numbers(column, Kind("numbers", decimal), na_values.column(name, True)).values
 
 
-def _counts(found: Columns, rows: RawRows, na_values: NaValues, counting: Counting) -> Array:
+def _counts(found: Columns, rows: RawRows, na_values: NaValues, counting: Counting) -> totals.Counts:
     """What a row of totals adds up: any successes, and then the trials or the weights."""
     counted = counting.counted({name: _numbers(found, rows, name, na_values) for name in counting.columns})
     size = np.prod([counted[name] for name in (counting.trials, counting.weights) if name], axis=0)
-    is_count = counting.trials and not counting.weights and not (counted[counting.name] % 1 > 0).any()
-    return np.nan_to_num(
-        np.column_stack([counted[counting.name], size] if is_count else [size]), posinf=0, neginf=0
-    ).clip(0)
+    sizes = totals.Counts.of_sizes(size)
+    if not counting.trials or counting.weights:
+        return sizes
+    successes = counted[counting.name]
+    if counting.given_trials and any("%" in str(cell) for cell in rows.frame[counting.name].iloc[:EDGE_ROWS]):
+        return sizes.with_successes(successes / 100 * size, PRINTED)
+    if (successes % 1 > 0).any():
+        return sizes.with_successes(successes * size, PRINTED)
+    return sizes.with_successes(successes, 0)
+
+
+def _check_outline(rows: RawRows, names: Sequence[str]) -> None:
+    """A pivot table writes a label once, over its rows. Dropped as incomplete, most of the table would be lost."""
+    for name in names if len(rows.frame.index) <= totals.MOST_SCANNED else ():
+        column = rows.frame[name]
+        filled = np.flatnonzero(column.notna() & (column != ""))
+        step = len(column) // max(len(filled), 1)
+        if len(filled) > 1 < step and np.array_equal(filled, np.arange(0, len(column), step)):
+            raise InputError(
+                f"'{name}' is filled only once in every {step} rows, as a pivot table's labels are. Repeat each label "
+                "in the rows below it."
+            )
 
 
 def _labelling(found: Columns, used: Sequence[str], counting: Counting) -> list[str]:
@@ -54,8 +74,10 @@ def records(
     rows = found.load(list(dict.fromkeys([*names, *labelling])), na_values, as_text)
     if has_counts and len(rows.frame.index) > 2:
         counts = _counts(found, rows, na_values, counting)
-        if np.ptp(counts[:, -1]) and counts[:, -1].max() > 1:
-            return totals.without_totals(rows, rows.frame[labelling], counts)
+        if np.ptp(counts.values[:, -1]) and counts.values[:, -1].max() > 1:
+            rows = totals.without_totals(rows, rows.frame[labelling], counts)
+            _check_outline(rows, [name for name in names if name in labelling and found.from_file])
+            return rows
     if not found.from_file:
         return rows
-    return totals.without_summary_rows(rows, found.names.index(counting.name) if counting.name in names else None)
+    return summary_rows.without_summary_rows(rows, found.names.index(counting.name) if counting.name in names else None)

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
-from bayeslogit.data.layout import holds_values
+from bayeslogit.data.summary_rows import statistic
 from bayeslogit.errors import Notice, listing
 from bayeslogit.reading import RawRows
 
@@ -23,33 +23,28 @@ _TOTAL = re.compile(
     r"\b(?:(?:sub-?)?tota(?:l|ls|le|al)|sum|summe|somme|suma|(?:ins)?gesamt|ensemble|all|overall|both|combined|persons)\b|合計|合计|总计|итого|всего",
     re.IGNORECASE,
 )
-_SUMMARY = re.compile(r"(?:grand )?(?:totals?|totale|sum|summe|gesamt|mean|average|median|sd|count):?", re.IGNORECASE)
+HIDDEN = 10  # the most that a blank count may be: statistical offices hide small ones
 
 
-def without_summary_rows(rows: RawRows, outcome_at: int | None) -> RawRows:
-    """For one case a row: the last rows may be totals or means. They have no class, or a word among numbers."""
-    bottom, words = list(rows.bottom), []
-    while len(bottom) > 2:
-        *above, last = bottom
-        marked = [
-            at for at, cell in enumerate(last) if _SUMMARY.fullmatch(cell) and all(row[at] != cell for row in above)
-        ]
-        outcome = None if outcome_at is None else last[outcome_at]
-        no_class = (
-            outcome_at is not None and outcome_at not in marked and all(row[outcome_at] != outcome for row in above)
-        )
-        among_numbers = any(
-            holds_values([row[at] for row in above if not _SUMMARY.fullmatch(row[at])]) for at in marked
-        )
-        if not (marked and (no_class or among_numbers or outcome == "")):
-            break
-        words.append(bottom.pop()[marked[0]])
-    if not words:
-        return rows
-    said = Notice(
-        "total_row", f"Left out the last row{'s' * (len(words) > 1)}, {listing(words[::-1])}, as totals or summaries."
-    )
-    return RawRows(rows.frame.iloc[: -len(words)], rows.source, bottom, (*rows.notices, said))
+class Counts(NamedTuple):
+    """Any successes, and then the trials, shape (rows, 1 or 2); and how far each may be from the true count."""
+
+    values: Array
+    slack: Array
+
+    @staticmethod
+    def of_sizes(sizes: Array) -> "Counts":
+        return Counts(np.nan_to_num(sizes, posinf=0, neginf=0).clip(0)[:, None], HIDDEN * np.isnan(sizes)[:, None])
+
+    def with_successes(self, successes: Array, rounding: float) -> "Counts":
+        """`rounding` is a share of the trials. A blank could be any number of them."""
+        sizes, blank = self.values[:, 0], ~np.isfinite(successes)
+        slack = np.where(blank, 0.5, rounding) * sizes + self.slack[:, 0]
+        successes = np.where(blank, sizes / 2, successes.clip(0))
+        return Counts(np.column_stack([successes, sizes]), np.column_stack([slack, self.slack]))
+
+    def take(self, rows: Mask | NDArray[np.intp]) -> "Counts":
+        return Counts(self.values[rows], self.slack[rows])
 
 
 class _Found(NamedTuple):
@@ -73,75 +68,77 @@ def _labels(series: pd.Series) -> _Labels | None:
     return _Labels(codes, ["" if pd.isna(x) else str(x).strip() for x in distinct], series.dtype.kind == "O")
 
 
-def _chance(sums: Array, parts: Array) -> float:
+def _chance(sums: Array, parts: Counts) -> float:
     """That so many counts, each with Poisson noise, match their parts. Round or equal sizes are often by design."""
-    free = sums if len(set(parts[:, -1])) > 1 and (sums[:, -1] % 5).any() else sums[:, :-1]
-    return float(np.prod(1 / np.sqrt(np.maximum(4 * np.pi * free, 1))))
+    leeway = 1 + 4 * parts.slack.sum(axis=0) / len(sums)
+    chances = np.minimum(1, leeway / np.sqrt(np.maximum(4 * np.pi * sums, 1)))
+    by_design = len(set(parts.values[:, -1])) == 1 or not (sums[:, -1] % 5).any()
+    return float(np.prod(chances[:, :-1] if by_design else chances))
 
 
 def _by(labels: _Labels, counts: Array, rows: Mask) -> Array:
     return np.column_stack([np.bincount(labels.codes[rows], column[rows], len(labels.texts)) for column in counts.T])
 
 
-def _margins(columns: Mapping[str, _Labels], counts: Array, kept: Mask) -> Iterator[_Found]:
+def _margins(columns: Mapping[str, _Labels], counts: Counts, kept: Mask) -> Iterator[_Found]:
     """A label that holds as much as all the others together."""
     for name, labels in columns.items():
-        sums = _by(labels, counts, kept)
-        gap = np.abs(2 * sums - sums.sum(axis=0))
-        # Published counts are rounded, or have small cells hidden.
+        sums = _by(labels, counts.values, kept)
+        gap = np.abs(2 * sums - sums.sum(axis=0)) - counts.slack[kept].sum(axis=0)
+        # Published counts are rounded.
         for at in np.flatnonzero(
             (gap <= np.where(sums[:, -1:] >= 1000, 0.01, 1e-9) * sums).all(axis=1) & (sums[:, -1] > 0)
         ):
             is_named, exact = _TOTAL.search(labels.texts[at]), (gap[at] <= 1e-9 * sums[at]).all()
             if not is_named and (not exact or (np.count_nonzero(sums[:, -1]) < 3 and labels.texts[at])):
                 continue
-            rows = kept & (labels.codes == at)
-            strata = [
-                (_by(x, counts, rows), _by(x, counts, kept & ~rows)) for other, x in columns.items() if other != name
-            ]
-            matched = [sums[at][None], *(own for own, rest in strata if np.allclose(own, rest, 1e-9))]
-            yield _Found(rows, [labels.texts[at]], min(_chance(some, counts[kept & ~rows]) for some in matched))
+            rows, matched = kept & (labels.codes == at), [sums[at][None]]
+            for strata in (x for other, x in columns.items() if other != name):
+                own, rest = _by(strata, counts.values, rows), _by(strata, counts.values, kept & ~rows)
+                if (np.abs(own - rest) <= 1e-9 * own + _by(strata, counts.slack, kept)).all():
+                    matched.append(own)
+            yield _Found(rows, [labels.texts[at]], min(_chance(some, counts.take(kept & ~rows)) for some in matched))
 
 
-def _running_totals(counts: Array) -> list[int]:
+def _running_totals(counts: Counts) -> list[int]:
     """Rows that add up all those since the last such row, or since the last total of totals, or since the top."""
     found: list[int] = []
-    sums = np.zeros((3, counts.shape[1]))
-    for at, row in enumerate(counts):
-        if len(levels := np.flatnonzero((np.abs(sums - row) <= 1e-9 * row).all(axis=1))) and row[-1]:
-            sums[: min(levels[0], 1) + 1] = 0
+    sums, slack = np.zeros((2, 3, counts.values.shape[1]))
+    for at, (row, own) in enumerate(zip(*counts, strict=True)):
+        if len(levels := np.flatnonzero((np.abs(sums - row) <= 1e-9 * row + slack + own).all(axis=1))) and row[-1]:
+            sums[: min(levels[0], 1) + 1] = slack[: min(levels[0], 1) + 1] = 0
             found.append(at)
         else:
-            sums += row
+            sums, slack = sums + row, slack + own
     return found if not sums[0].any() else []
 
 
-def _in_sequence(columns: Mapping[str, _Labels], counts: Array, kept: Mask) -> Iterator[_Found]:
+def _in_sequence(columns: Mapping[str, _Labels], counts: Counts, kept: Mask) -> Iterator[_Found]:
     """Subtotals after their rows, or before them, with labels of their own."""
-    order = np.flatnonzero(kept)
+    order, sizes = np.flatnonzero(kept), counts.values[:, -1]
     for way in (order, order[::-1]) if 2 < len(order) <= MOST_SCANNED else ():
-        last, before = counts[way[-1], -1], np.cumsum(counts[way[-2::-1], -1])
+        last, before = sizes[way[-1]], np.cumsum(sizes[way[-2::-1]])
         if (
             not np.isclose(before[1:], last, 1e-9).any()
             and not np.isclose(before[-1], last * np.arange(1, 5), 1e-9).any()
         ):
             continue  # the last row adds up nothing
-        rows = np.isin(np.arange(len(kept)), way[_running_totals(counts[way])])
+        rows = np.isin(np.arange(len(kept)), way[_running_totals(counts.take(way))])
         for labels in columns.values() if rows.any() else ():
             own = np.unique(labels.codes[rows])
             names = [labels.texts[at] for at in own]
             if (labels.worded or names == [""]) and not np.isin(labels.codes[kept & ~rows], own).any():
-                yield _Found(rows, names, _chance(counts[rows], counts[kept & ~rows]))
+                yield _Found(rows, names, _chance(counts.values[rows], counts.take(kept & ~rows)))
 
 
 def _called(names: list[str]) -> str:
     return f"labelled {listing(filter(None, names), 3)}" if any(names) else "with no label"
 
 
-def without_totals(rows: RawRows, others: pd.DataFrame, counts: Array) -> RawRows:
-    """For a table of counts. `others` may label its rows, and the last column of `counts` is the trials."""
+def without_totals(rows: RawRows, others: pd.DataFrame, counts: Counts) -> RawRows:
+    """For a table of counts. `others` may label its rows."""
     columns = {name: labels for name in others if (labels := _labels(others[name]))}
-    kept, names, notices = np.ones(len(counts), bool), list[str](), list(rows.notices)
+    kept, names, notices = np.ones(len(counts.values), bool), list[str](), list(rows.notices)
     while True:
         found = [*_margins(columns, counts, kept), *_in_sequence(columns, counts, kept)]
         if not (sure := [one for one in found if one.chance < UNLIKELY or any(map(_TOTAL.search, one.names))]):
@@ -159,11 +156,7 @@ def without_totals(rows: RawRows, others: pd.DataFrame, counts: Array) -> RawRow
         )
         notices.append(Notice("possible_total", message))
     elif named := [
-        x.texts[at]
-        for x in columns.values()
-        if x.worded
-        for at in np.unique(x.codes[kept])
-        if _SUMMARY.fullmatch(x.texts[at])
+        x.texts[at] for x in columns.values() if x.worded for at in np.unique(x.codes[kept]) if statistic(x.texts[at])
     ]:
         message = f"The counts {_called(named)} aren't the sum of other rows, so they are kept as data."
         notices.append(Notice("possible_total", message))
