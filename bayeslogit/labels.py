@@ -16,6 +16,7 @@ type Levels = tuple[Label, ...]  # the reference first
 
 PAIRS = {"no": "yes", "false": "true", "control": "case", "negative": "positive", "unchecked": "checked"}
 _KNOWN_WORDS = {*PAIRS, *PAIRS.values()}
+_SYNONYMS = ({"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"})
 _INVISIBLE = dict.fromkeys((0x0000, 0x001A, 0x200B, 0xFEFF))
 _GENOTYPE = re.compile(r"(?:(\w)\1)+")  # AaBb and AABB differ
 
@@ -30,6 +31,22 @@ class Annotated(str):
         label = Annotated(text)
         label.code = code
         return label
+
+    @property
+    def in_full(self) -> str:
+        """A spelling that no other label or code can have."""
+        return f"{self.removesuffix(f' ({self.code})')} ({self.code})"
+
+
+class Place(int):
+    """A level named by its position from 1, as R's relevel() takes a number."""
+
+
+def ambiguous(token: Label, labelled: Annotated, coded: Annotated) -> InputError:
+    return InputError(
+        f"'{token}' is both the label of code {labelled.code} and the code of the label '{coded}'. Write each label "
+        f"with its code in brackets: '{labelled.in_full}' or '{coded.in_full}'."
+    )
 
 
 def tidy(text: str) -> str:
@@ -98,11 +115,16 @@ def merge(name: str, trials: Mapping[Label, float], order: Sequence[Label] | Non
             merged += [(label, levels[-1]) for label in group if label != levels[-1]]
     notices = [merged_notice(name, merged)] if merged else []
     by_letters = defaultdict(list)
+    is_yes_or_no = all(any(str(level).casefold() in words for words in _SYNONYMS) for level in levels)
     for level in levels:
         by_letters[str(level).casefold()].append(level)
     if alike := [level for group in by_letters.values() if len(group) > 1 for level in group]:
         message = f"In '{name}', {listing(alike)} differ only in case and are kept apart. If they're one, respell them."
         notices.append(Notice("similar_levels", message))
+    for words in _SYNONYMS:
+        if len(alike := [level for level in levels if str(level).casefold() in words]) > 1 and is_yes_or_no:
+            message = f"In '{name}', {listing(alike)} are kept apart. If they mean the same, respell them."
+            notices.append(Notice("similar_levels", message))
     return in_order(levels) if order is None else levels, notices
 
 
@@ -139,8 +161,15 @@ def positions(labels: Sequence[Label], levels: Sequence[Label], numbers: Sequenc
         x if abs(x := as_number(level)) < 2**53 or isinstance(level, float) else None for level in levels
     )
     by_code = _unique(identity(getattr(level, "code", level)) for level in levels)
+    in_full = {level.in_full: at for at, level in enumerate(levels) if isinstance(level, Annotated)}
 
     def position(label: Label, value: float) -> int:
+        if in_full and not isinstance(label, Annotated):
+            spelt, coded = by_spelling.get(identity(label), -1), by_code.get(identity(label), -1)
+            if spelt != coded and {spelt, coded} <= set(in_full.values()):
+                raise ambiguous(label, levels[spelt], levels[coded])
+            if label in in_full:
+                return in_full[label]
         tried = [by_spelling.get(identity(label)), loosely.get(loose_identity(label))]
         if isinstance(label, Annotated):  # a label that two codes share has the code in brackets
             tried.append(by_spelling.get(identity(label.removesuffix(f" ({label.code})"))))
@@ -155,6 +184,13 @@ def positions(labels: Sequence[Label], levels: Sequence[Label], numbers: Sequenc
 def find(label: object, levels: Sequence[Label], kind: str) -> int:
     """The position of a level that the user names, perhaps as text on the command line."""
     (at,) = positions([plain(label)], levels)
+    if isinstance(label, Place) and 1 <= label <= len(levels):
+        if at not in (-1, label - 1):
+            raise InputError(
+                f"{label} could be the level '{levels[at]}' or, as in R, the one in that place, '{levels[label - 1]}'. "
+                "Put the level in quotes."
+            )
+        return label - 1
     if at >= 0:
         return at
     alike = [at for at, level in enumerate(levels) if str(level).casefold() == str(label).casefold()]

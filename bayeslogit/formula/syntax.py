@@ -53,6 +53,11 @@ class Node:
 
 
 def _node(kind: Kind, value: Any, text: str, parts: tuple[Node, ...] = (), keywords: tuple[str, ...] = ()) -> Node:
+    if keywords:  # as a setting, R's T is true; elsewhere it may be a column
+        parts = tuple(
+            _node("constant", part.text == "T", part.text) if word and part.text in ("T", "F") else part
+            for word, part in zip(keywords, parts, strict=True)
+        )
     inside = ",".join(f"{word}={part.key}" for word, part in zip(keywords or [""] * len(parts), parts, strict=True))
     return Node(kind, value, parts, keywords, text, f"{kind} {value!r}({inside})")
 
@@ -93,6 +98,10 @@ def quoted(name: str) -> str:
     return (
         name if match and match.lastgroup == "word" and ":" not in name and name not in (".", *_TRUTHS) else f"`{name}`"
     )
+
+
+def constant(value: float) -> Node:
+    return _node("constant", value, f"{value:g}")
 
 
 def column(name: str) -> Node:

@@ -100,7 +100,7 @@ def _together(terms: Terms) -> Terms:
 def _is_condition(node: Node) -> bool:
     """A comparison in brackets, or x %in% c(...). Between anything but conditions, a bar asks for group effects."""
     if node.kind == "chain" and node.value == ("%in%",):
-        return node.parts[1].kind in ("list", "constant")
+        return node.parts[1].kind == "list" or not node.parts[1].names()
     grouping = node.kind == "chain" and node.value[0] == "|" and not any(map(is_test, node.parts))
     return is_test(node) and node.bracketed and not grouping
 

@@ -76,7 +76,9 @@ class Factor(Function):
     def levels(self) -> Levels:
         if (given := self.inputs[0]) is None:
             return self.state
-        return given if self.request and self.arguments[0].kind == "name" else self._arranged(given)
+        # A column's levels were arranged as it was read. Done again, a place would name another level.
+        arranged = self.request and (self.arguments[0].kind == "name" or isinstance(self.reference, labels.Place))
+        return given if arranged else self._arranged(given)
 
     def apply(self, *arguments: Column) -> Column:
         if (given := self.inputs[0]) is not None:
@@ -90,6 +92,11 @@ class Factor(Function):
 class Relevel(Factor):
     names = ("relevel",)
     takes: ClassVar = {"ref": LEVEL}
+
+    @property
+    def reference(self) -> Label | None:
+        given = self.settings["ref"]
+        return labels.Place(given) if type(given) is int else given
 
     def check(self) -> None:
         if self.reference is None:
