@@ -130,7 +130,7 @@ def clean(roles: Roles, kinds: Mapping[str, Kind], block: Block) -> Clean:
                 f"'{name}' reaches {max(low, high, key=abs):g}, and the limit is {MAX_MAGNITUDE:g}. "
                 "Use larger units or, if that means missing, list it in na_values."
             )
-        extents[name] = Extent.of(finite, low, high)
+        extents[name] = Extent.of(finite, low, high, dates=name in kinds and kinds[name].holds == "dates")
         if roles.holds_labels(name):
             columns[name] = cells.coded_numbers(finite)
     coded = {name: x for name, x in columns.items() if isinstance(x, Coded)}

@@ -7,6 +7,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
+from bayeslogit.data.cells import Coded, Column, coded_numbers, texts_of
+from bayeslogit.data.missing import Missing
 from bayeslogit.data.numerals import matches
 from bayeslogit.errors import InputError
 
@@ -14,6 +16,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:\d{4}|\d\d)"
 _YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?"
 _DIGITS = rf"\d\d?[-/.]\d\d?[-/.]{_YEAR}"
+_COMPACT = r"^(?:19|20)\d{6}$"
 _WORDED = (
     rf"(?:[a-z]+,? )?(?:{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}|{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR})"
     rf"|\d{{4}}[-/ ]{_MONTH}[-/ ]{_DAY}"
@@ -23,6 +26,19 @@ DATE = rf"(?i)^(?P<day>{_YEAR_FIRST}|{_DIGITS}|{_WORDED})(?:[ T:,]+(?P<time>\d\d
 
 def are_dates(texts: pa.Array) -> NDArray[np.bool_]:
     return matches(pc.utf8_trim_whitespace(texts), DATE)
+
+
+def from_digits(x: Array, missing: Missing) -> Column:
+    """Numbers that are all days like 20200331, as those days; any others as they are."""
+    top = missing.blank_out(x[:200])
+    if missing.own == () or not 19e6 < np.nanmin(top, initial=21e6) <= np.nanmax(top, initial=0) < 21e6:
+        return x
+    coded = coded_numbers(missing.blank_out(x))
+    days = parse(texts_of(coded), None)
+    # About one such number in 27 is a day by chance.
+    if len(days) < 3 or np.isnan(days).any():
+        return x
+    return Coded(coded.codes, pa.array(days.astype("datetime64[D]").astype(str)))
 
 
 def _fields(texts: pa.Array) -> Array:
@@ -66,7 +82,7 @@ def _days(texts: pa.Array, spelling: str, day_first: bool = False) -> Array:
 def parse(texts: pa.Array, order: str | None) -> Array:
     """The days of each cell, or NaN."""
     texts = pc.utf8_trim_whitespace(texts)
-    days = _days(pc.if_else(matches(texts, rf"^{_YEAR_FIRST}"), texts, None), "ISO8601")
+    days = _days(pc.if_else(matches(texts, rf"^{_YEAR_FIRST}|{_COMPACT}"), texts, None), "ISO8601")
     if not (rest := np.isnan(days) & matches(texts, DATE)).any():
         return days
     # Other spellings are parsed one by one, so days and times go apart: there are few of each.

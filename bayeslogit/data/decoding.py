@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
@@ -31,7 +32,10 @@ def numbers(cells: Column, kind: Kind, missing: Missing) -> Numbers:
     else:
         values = numerals.parse(numerals.bare(texts), kind.decimal or ".")
     stray = np.isnan(values) & ~gaps
-    values = values if kind.holds == "dates" else missing.blank_out(values)
+    if kind.holds == "dates":  # a listed day is missing however it's spelt
+        gaps |= np.isin(values, dates.parse(pa.array(missing.given, pa.string()), kind.order))
+    else:
+        values = missing.blank_out(values)
     return Numbers(
         cells.spread(np.where(gaps, np.nan, values), np.nan), stray if cells.spread(stray, False).any() else None
     )

@@ -85,7 +85,7 @@ class Findings:
 
     def _check_codes(self, name: str) -> None:
         if extents := [tally.extents[name] for tally in self.tallies if name in tally.extents]:
-            self.notices.extend(code_notices(self.roles.missing(name), extents))
+            self.notices.extend(code_notices(self.roles.missing(name), extents, self.kinds[name].holds == "dates"))
 
     def outcome(self, event: Label | None, reference: Label | None) -> Outcome:
         counting, n_trials = self.roles.counting, sum(tally.n_trials for tally in self.tallies)
@@ -113,15 +113,16 @@ class Findings:
                 raise InputError(
                     f"'{name}' is numeric, so it has no reference level. For levels, write C({quoted(name)})."
                 )
-            if kind.holds != "dates":
-                self._check_codes(name)
+            self._check_codes(name)
             lows, highs = zip(*(tally.ranges[name] for tally in self.tallies), strict=True)
             return Predictor(name, None, min(lows), max(highs), kind.holds == "dates", kind.percent)
         levels, trials, declared = self._levels(name)
         if len(levels) < 2:
+            gaps = dict.fromkeys(column for tally in self.tallies for column in tally.dropped)
+            cause = f" Rows with gaps in {listing(gaps)} were dropped: if a blank means no, or as above, fill it in."
             raise InputError(
-                f"'{name}' is '{levels[0]}' in every row used, so it can't explain anything. "
-                f"Leave it out with '- {quoted(name)}'."
+                f"'{name}' is '{levels[0]}' in every row used, so it can't explain anything.{cause * bool(gaps)} "
+                f"{'Otherwise leave' if gaps else 'Leave'} it out with '- {quoted(name)}'."
             )
         sizes, other = np.bincount(labels.positions(list(trials), levels), list(trials.values()), len(levels)), None
         # Weights under 1 don't make a row any less one.

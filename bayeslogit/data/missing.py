@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array
 from bayeslogit.data import numerals
 from bayeslogit.errors import InputError, Notice, listing, unknown
-from bayeslogit.labels import Annotated, Label, plain, tidy
+from bayeslogit.labels import Annotated, Label, ambiguous, as_number, day_number, day_text, plain, tidy
 
 type Tokens = Iterable[Label] | Label
 type GivenTokens = Mapping[str, Tokens] | Tokens | None
@@ -25,7 +25,13 @@ SPREADSHEET_ERROR = r"#[^\s#]{2,12}[!?]|#N/[AD]|#NV|Err:\d{3}|#{3,}"
 PLACEHOLDER = rf"^\s*(?:[?.*_–—-]+|\.[a-z]|{SPREADSHEET_ERROR}|(?i:n\.?/?a\.?|nan|null|<na>|\\N))\s*$"
 _RUNS = [float(digit * length) for digit in "789" for length in range(1, 10)]
 _NINES = [10.0**length - less for length in range(2, 10) for less in (2, 3, 0.1, 0.01)]
-CODES = np.round([sign * code for code in _RUNS + _NINES for sign in (1, -1)], 2)  # 9, 88, 998, -999.9
+# 9, 88, 998, -999.9 and -1
+CODES = np.round([*(sign * code for code in _RUNS + _NINES for sign in (1, -1)), -1, -2, -3], 2)
+# The first and last days of databases, spreadsheets and statistics packages.
+_ENDS = "0001-01-01 1582-10-14 1753-01-01 1800-01-01 1899-12-30 1899-12-31 1900-01-01 1960-01-01 1970-01-01 2099-12-31"
+DATE_CODES = np.array(
+    [day_number(day) for day in (*_ENDS.split(), "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31")]
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,13 @@ class Missing:
     def among_labels(self, labels: Sequence[Label]) -> NDArray[np.bool_]:
         """A frame can mark its own gaps, so there the text NA is a level unless `na_values` lists it."""
         tokens = {"", *(self.tokens if self.from_file else self.given)}
-        spellings = ((x, x.code, x.removesuffix(f" ({x.code})")) if isinstance(x, Annotated) else (x,) for x in labels)
+        annotated = [x for x in labels if isinstance(x, Annotated)]
+        by_code = {str(x.code): x for x in annotated}
+        for label in (x for x in annotated if x in tokens and by_code.get(x, x) is not x):
+            raise ambiguous(label, label, by_code[label])
+        spellings = (
+            (x.in_full, x.code, x.removesuffix(f" ({x.code})")) if isinstance(x, Annotated) else (x,) for x in labels
+        )
         listed = np.array([any(tidy(str(one)) in tokens for one in some) for some in spellings], bool)
         if self.from_file and self.everywhere is None:
             listed |= np.array([bool(re.fullmatch(SPREADSHEET_ERROR, str(label).strip())) for label in labels], bool)
@@ -107,6 +119,10 @@ class NaValues:
             by_column[found] = _tokens(listed)
         return NaValues(_tokens(given[ALL]) if ALL in given else None, by_column)
 
+    def adding(self, more: Mapping[str, Sequence[Label]]) -> "NaValues":
+        added = {name: (*self.by_column.get(name, ()), *_tokens(listed)) for name, listed in more.items() if listed}
+        return NaValues(self.everywhere, self.by_column | added)
+
     def column(self, name: str, from_file: bool) -> Missing:
         return Missing(name, self, from_file)
 
@@ -115,6 +131,9 @@ def placeholder_notices(missing: Missing, levels: Sequence[Label], *, is_outcome
     """For levels that look like gaps. A spreadsheet's error is never a level, and a wrong class changes the model."""
     name, words = missing.name, [level for level in levels if isinstance(level, str)]
     found = [word for word in words if re.match(PLACEHOLDER, word) and not (word.strip("-–") == "" and "+" in words)]
+    numbers = [word for word in words if not np.isnan(as_number(word))]
+    if len(numbers) < len(words) - 1 and all(as_number(word) in CODES and len(word) > 1 for word in numbers):
+        found += numbers  # such as -99 among words
     if "" in missing.given:  # the way to say that NA is a level
         found = [word for word in found if word.upper() not in map(str.upper, DEFAULT_NA) and "#" not in word]
     if not found or missing.own == ():
@@ -133,10 +152,11 @@ class Extent(NamedTuple):
     codes: dict[float, int]
 
     @staticmethod
-    def of(x: Array, low: float, high: float) -> "Extent":
-        if low not in CODES and high not in CODES:
+    def of(x: Array, low: float, high: float, dates: bool) -> "Extent":
+        usual = DATE_CODES if dates else CODES
+        if low not in usual and high not in usual:
             return Extent(low, high, {})
-        coded = np.isin(x, CODES)
+        coded = np.isin(x, usual)
         codes, counts = np.unique(x[coded], return_counts=True)
         rest = x[~coded]
         return Extent(
@@ -146,29 +166,34 @@ class Extent(NamedTuple):
         )
 
 
-def code_notices(missing: Missing, blocks: Sequence[Extent]) -> list[Notice]:
+def _stands_apart(code: float, low: float, high: float) -> bool:
+    """Whether a code that isn't very far from the rest is still no part of them."""
+    if code < 0 <= low:
+        return code < -3 or low > 1 or high >= 5  # -1 may belong with 0 and 1
+    return low == 1 and high + 3 <= code <= 9  # 8 or 9 after a rating scale
+
+
+def code_notices(missing: Missing, blocks: Sequence[Extent], dates: bool) -> list[Notice]:
     """For 999s and their kin, far from the rest. A pile of them would ruin the fit, so that is refused."""
-    low, high = min(block.low for block in blocks), max(block.high for block in blocks)
+    low, high = others = min(block.low for block in blocks), max(block.high for block in blocks)
     if missing.own == () or not low < high:
         return []
     far = []
-    for code in sorted({code for block in blocks for code in block.codes}, key=abs):
-        alone_below_zero = code < 0 <= low
-        if max(code - high, low - code) > high - low or alone_below_zero:
+    for code in sorted({code for block in blocks for code in block.codes}, key=lambda x: abs(x - sum(others) / 2)):
+        if max(code - high, low - code) > high - low or (not dates and _stands_apart(code, low, others[1])):
             far.append(code)
         else:
             low, high = min(low, code), max(high, code)
     if not far:
         return []
     count = sum(block.codes.get(code, 0) for block in blocks for code in far)
+    shown = [day_text(code) if dates else plain(code) for code in far]
+    rest = f"{day_text(low)} to {day_text(high)}" if dates else f"{low:.10g} to {high:.10g}"
     cause = (
-        f"'{missing.name}' is {' or '.join(str(plain(code)) for code in far)} in {count:,} row{'s' * (count > 1)}, and "
-        f"otherwise {low:.10g} to {high:.10g}. If that means missing, pass {missing.remedy(far)}."
+        f"'{missing.name}' is {' or '.join(map(str, shown))} in {count:,} row{'s' * (count > 1)}, and "
+        f"otherwise {rest}. If that means missing, pass {missing.remedy(shown)}."
     )
-    if (
-        missing.own is None
-        and count > 1
-        and any(abs(code) >= 97 and max(code - high, low - code) > high - low for code in far)
-    ):
+    ruinous = any((dates or abs(code) >= 97) and max(code - high, low - code) > high - low for code in far)
+    if missing.own is None and count > 1 and ruinous:
         raise InputError(f"{cause} If those are true values, say so with {missing.remedy()}.")
     return [Notice("missing_code", f"{cause} As it stands, it's a true value.")]

@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import cleaning, learning
+from bayeslogit.data import cleaning, learning, value_labels
 from bayeslogit.data.columns import find_columns
 from bayeslogit.data.counting import Counting
 from bayeslogit.data.findings import Findings, row_notices
@@ -48,7 +48,8 @@ def prepare(
     references = _references(reference, parsed)
     names = tuple(dict.fromkeys([*left, *parsed.predictors]))
     missing = NaValues.of(na_values, found.names)
-    roles = Roles(counting, names, parsed.requests, _in_as_numeric(parsed), missing, found.from_file, found.declared)
+    numeric = _in_as_numeric(parsed)
+    roles = Roles(counting, names, parsed.requests, numeric, missing, found.from_file, found.declared, not found.remote)
 
     # Which rows, and what each column holds.
     rows = found.partitions(names) if found.remote else Blocks([records(found, names, missing, counting)])
@@ -78,7 +79,7 @@ def prepare(
     learnt = learning.learn(parsed.factors, predictors, pieces, sample, references)
     decimal = found.marks.given or next((kind.decimal for kind in kinds.values() if kind.decimal), found.marks.shown)
     order = next((kind.order for kind in kinds.values() if kind.order), None)
-    spec = build(parsed, outcome, predictors, learnt, Conventions(missing, decimal, order))
+    spec = build(parsed, outcome, predictors, learnt, Conventions(_with_codes(roles), decimal, order))
     totals = pieces.total(_class_totals)
     if not totals.all():
         raise InputError(
@@ -89,6 +90,12 @@ def prepare(
     learning.check_defined(spec, pieces)
     titles = {name: title for name in (outcome.name, *predictors) if (title := found.declared[name].title)}
     return Table(spec, pieces, sample, n_rows, n_read, dropped, totals, tuple(notices), found.source.name, titles)
+
+
+def _with_codes(roles: Roles) -> NaValues:
+    """New rows may come without the labels by which `na_values` named some codes."""
+    named = {name: value_labels.missing_codes(roles.declared[name], roles.missing(name)) for name in roles.names}
+    return roles.na_values.adding(named)
 
 
 def _class_totals(piece: Piece) -> Array:

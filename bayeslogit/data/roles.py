@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bayeslogit.blocks import Blocks
-from bayeslogit.data import cells, decoding, value_labels
+from bayeslogit.data import cells, dates, decoding, value_labels
 from bayeslogit.data.cells import Coded, Column
 from bayeslogit.data.columns import Columns
 from bayeslogit.data.counting import Counting
@@ -30,11 +31,17 @@ class Roles:
     na_values: NaValues
     from_file: bool
     declared: Mapping[str, Declared]
+    in_memory: bool
 
     @property
     def outcome(self) -> str | None:
         """The column of classes, if there is one."""
         return self.counting.name if self.counting.response.kind == "column" and not self.counting.trials else None
+
+    @cached_property
+    def plain(self) -> set[str]:
+        """The predictors whose own values say what they hold."""
+        return set(self.names) - {*self.counting.response.columns, *self.counting.sizes, *self.requests, *self.numeric}
 
     def missing(self, name: str) -> Missing:
         return self.na_values.column(name, self.from_file)
@@ -60,7 +67,7 @@ def read_columns(roles: Roles, rows: RawRows) -> Block:
     for name in roles.names:
         column = cells.column(name, rows.frame[name], as_levels=roles.request(name).only)
         if (declared := roles.declared[name]).value_labels:
-            missing, free = roles.missing(name), roles.want(name) == "either"
+            missing, free = roles.missing(name), roles.want(name) == "either" and name not in roles.numeric
             if (
                 roles.holds_labels(name)
                 or isinstance(column, Coded)
@@ -69,7 +76,9 @@ def read_columns(roles: Roles, rows: RawRows) -> Block:
                 column = value_labels.as_levels(column, declared)
             else:
                 column, said = value_labels.as_numbers(column, declared, missing)
-                notices += said
+                notices += said * free
+        elif roles.in_memory and name in roles.plain and not isinstance(column, Coded):
+            column = dates.from_digits(column, roles.missing(name))
         columns[name] = column
     return Block(replace(rows, frame=rows.frame.iloc[:, :0]), columns, notices)
 

@@ -14,8 +14,8 @@ from bayeslogit.labels import Annotated, Label, in_order, loose_identity, plain,
 from bayeslogit.reading import Declared
 
 _NO_ANSWER = re.compile(
-    r"refus|know|missing|applicable|no answer|not (answered|asked|stated|ascertained)|declined|skip"
-    r"|^(dk|n/?a|i?nap|iap)\b",
+    r"refus|(don.?t|not) know|unknown|missing|applicable|no answer|declined|skip"
+    r"|not (answered|asked|stated|ascertained)|^(dk|n/?a|i?nap|iap)\b",
     re.IGNORECASE,
 )
 
@@ -28,6 +28,12 @@ def _labels(declared: Declared) -> dict[Label, Annotated]:
         code: Annotated.of(f"{text} ({code})" if uses[loose_identity(text)] > 1 else text, code)
         for code, text in texts.items()
     }
+
+
+def missing_codes(declared: Declared, missing: Missing) -> list[Label]:
+    """The codes that `na_values` names, by themselves or by their labels."""
+    every = list(_labels(declared).values())
+    return [label.code for label, gap in zip(every, missing.among_labels(every), strict=True) if gap]
 
 
 def as_levels(column: Column, declared: Declared) -> Coded:
@@ -70,12 +76,7 @@ def are_levels(column: Column, declared: Declared, missing: Missing) -> bool:
 def as_numbers(x: Array, declared: Declared, missing: Missing) -> tuple[Column, list[Notice]]:
     """The codes. One that stands for no answer appears as its label, so that it can't pass for a number."""
     labels, bare = _present(x, declared, missing)
-    every = list(_labels(declared).values())
-    x = np.where(
-        np.isin(x, [label.code for label, gap in zip(every, missing.among_labels(every), strict=True) if gap]),
-        np.nan,
-        x,
-    )
+    x = np.where(np.isin(x, missing_codes(declared, missing)), np.nan, x)
     reasons = {label.code: str(label) for label in labels if missing.own != () and _is_no_number(label, bare)}
     if reasons:
         coded = coded_numbers(x)

@@ -247,3 +247,88 @@ def test_a_plot_along_dates_shows_dates():
     data = {"y": np.arange(200) % 3 == 0, "seen": pd.date_range("2019-01-01", periods=200, freq="W")}
     figure = bl.mle("y ~ seen", data).plot("risk", "seen")
     assert "2021" in [label.get_text() for label in figure.axes[0].get_xticklabels()]
+
+
+@pytest.mark.parametrize("label", ["Persons", "Yhteensä"])
+@pytest.mark.parametrize("form", ["blank", "percent", "share"])
+def test_margins_go_when_their_parts_are_blank_or_rounded(cells, tmp_path, label, form):
+    rows = pd.concat([cells, margin(cells, ["sex"], label)], ignore_index=True)
+    share = rows.s / rows.n
+    typed = {"blank": rows.s.mask(rows.index == 0), "percent": share.map("{:.0%}".format), "share": share.round(2)}
+    table = prepare("s ~ year", saved(rows.assign(s=typed[form]), tmp_path), trials="n")
+    assert table.totals.sum() == cells.n[int(form == "blank") :].sum()
+
+
+def test_a_pivot_tables_outline_is_named(cells, tmp_path):
+    with pytest.raises(bl.InputError, match="pivot table"):
+        prepare("s ~ year", saved(cells.assign(year=cells.year.mask(cells.sex == "m")), tmp_path), trials="n")
+
+
+@pytest.mark.parametrize("footer", [["sum"], ["median"], ["mean", "median", "min", "max"]])
+@pytest.mark.parametrize("left", ["y", "I(weight > median(weight))"])
+def test_summaries_are_known_by_their_figures(births, tmp_path, footer, left):
+    cases = births[["race", "age", "weight"]].assign(y=births.low)
+    rows = pd.concat([cases, cases.iloc[:, 1:].agg(footer).round(2).assign(race=footer)])
+    assert prepare(f"{left} ~ age", saved(rows, tmp_path)).n_read == len(cases)
+
+
+def test_one_last_case_called_total_stays(births, tmp_path):
+    rows = births.assign(race=["partial"] * (len(births) - 1) + ["total"])
+    assert prepare("low ~ age", saved(rows, tmp_path)).n_rows == len(births)
+
+
+def test_survey_monkeys_second_row(births, tmp_path):
+    rows = pd.concat([pd.DataFrame({"race": ["Response"]}), births[["race", "low", "age"]]])
+    assert prepare("race ~ age", saved(rows, tmp_path)).n_read == len(births)
+
+
+def labelled(tmp_path, codes, labels):
+    frame = pd.DataFrame({"y": np.arange(120) % 7 < 3, "k": np.resize(codes, 120)}, dtype=float)
+    pyreadstat.write_sav(frame, str(tmp_path / "d.sav"), variable_value_labels={"k": labels})
+    return tmp_path / "d.sav"
+
+
+def test_a_refusal_is_never_a_number(tmp_path):
+    path = labelled(tmp_path, [1, 2, 3, 99], {1: "Disagree", 2: "Neither", 3: "Agree", 99: "Refused"})
+    with pytest.raises(bl.InputError, match="Refused") as error:
+        bl.mle("y ~ as.numeric(k)", path)
+    mle = bl.mle("y ~ as.numeric(k)", path, na_values=remedy(error.value))
+    assert (mle.n_rows, mle.predict({"k": 99})["note"][0]) == (90, "k is missing")
+
+
+def test_a_label_that_is_anothers_code_is_ambiguous(tmp_path):
+    path = labelled(tmp_path, [1, 2, 3, 3], {1: "0", 2: "1", 3: "2"})
+    for option in ({"na_values": {"k": [2]}}, {"reference": {"k": 2}}):
+        with pytest.raises(bl.InputError, match=r"'2 \(3\)' or '1 \(2\)'"):
+            bl.mle("y ~ k", path, **option)
+    assert bl.mle("y ~ k", path, na_values={"k": ["2 (3)"]}).n_rows == 60
+    mle = bl.mle("y ~ k", path, reference={"k": "2 (3)"})
+    assert list(mle.odds_ratios().index) == ["k[0]", "k[1]"]
+    assert mle.predict({"k": "1 (2)"})["p[1]"][0] == mle.predict(path)["p[1]"][1]
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m%d"])
+def test_a_placeholder_day_is_refused_with_a_remedy_that_works(tmp_path, spelling):
+    days = pd.Series([*pd.date_range("2020-01-01", periods=60, freq="W"), *pd.to_datetime(["1900-01-01"] * 3)])
+    rows = pd.DataFrame({"y": np.arange(63) % 3 == 0, "day": days})
+    path = saved(rows.assign(day=days.dt.strftime(spelling)), tmp_path)
+    with pytest.raises(bl.InputError, match="1900-01-01 in 3 rows") as error:
+        bl.mle("y ~ day", path)
+    mle = bl.mle("y ~ day", path, na_values=remedy(error.value))
+    pd.testing.assert_frame_equal(mle.coefficients(), bl.mle("y ~ day", rows[:60]).coefficients())
+    assert mle.predict(path)["p[True]"].count() == 60
+
+
+@pytest.mark.parametrize(
+    ("values", "said"),
+    [
+        ([-1, 18, 40, 79], ["missing_code"]),
+        ([1, 2, 3, 4, 5, 7, 9], ["missing_code"]),
+        (["-99", "north", "south"], ["placeholder"]),
+        (["Y", "Yes", "no"], ["similar_levels"]),
+        ([-2, -1, 0, 1, 2], []),
+        ([0, 1, 2, 3, 5, 8], []),
+    ],
+)
+def test_small_codes_are_named(values, said):
+    assert codes(prepare("y ~ x", {"y": np.arange(420) % 11 < 5, "x": np.resize(values, 420)})) == said
