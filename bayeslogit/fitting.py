@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from bayeslogit import labels
 from bayeslogit.blocks import Array, one_blas_thread
-from bayeslogit.data import Outcome, Piece, Spec, Summary, Table, prepare
+from bayeslogit.data import Outcome, RowBlock, Spec, Summary, Table, prepare
 from bayeslogit.errors import InputError, Notice, listing
-from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate
+from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import Family, Options, Problem, choose_family
 from bayeslogit.families.family import aliasing_notices
 from bayeslogit.formula.scope import Values
@@ -44,7 +44,7 @@ class Record:
 
     family: Family[Any]
     spec: Spec
-    basis: Basis
+    standardisation: Standardisation
     facts: Facts
     estimate: Estimate
     data_notices: tuple[Notice, ...]
@@ -113,7 +113,7 @@ class Record:
         return self.estimate.parameters[None]
 
     def working(self, values: Values, n_rows: int) -> Array:
-        return self.basis.working(self.spec.design(values, n_rows))
+        return self.standardisation.working(self.spec.design(values, n_rows))
 
     def log_proba(self, parameters: Array, working: Array) -> Array:
         """The one question that every model answers, shape (draws, rows, classes)."""
@@ -124,32 +124,32 @@ class Record:
 
     def estimable(self, combinations: Array, predictor: str | None = None) -> NDArray[np.bool_]:
         """Whether the data can tell these rows or contrasts. Other predictors that are wholly aliased don't count."""
-        terms, kept = self.spec.terms, self.basis.kept
+        terms, kept = self.spec.terms, self.standardisation.kept
         in_model = {predictor} | {name for term in terms if kept[term.columns].any() for name in term.predictors}
         ignoring = np.zeros(len(kept), bool)
         for term in terms:
             ignoring[term.columns] = not in_model.issuperset(term.predictors)
-        return self.basis.estimable(combinations, ignoring) & np.isfinite(combinations).all(axis=1)
+        return self.standardisation.estimable(combinations, ignoring) & np.isfinite(combinations).all(axis=1)
 
-    def some_rows(self, what: str, most: int) -> tuple[Piece, str]:
+    def some_rows(self, what: str, most: int) -> tuple[RowBlock, str]:
         """The training rows, or a seeded sample of them and a sentence that says so."""
         table = self.training(what).table
-        piece = table.sample
-        if len(piece) > most:
-            piece = piece.take(np.sort(np.random.default_rng(0).choice(len(piece), most, replace=False)))
-        whole = len(piece) == table.n_rows
-        return piece, "" if whole else f"This uses a random sample of {len(piece):,} of the {table.n_rows:,} rows."
+        block = table.sample
+        if len(block) > most:
+            block = block.take(np.sort(np.random.default_rng(0).choice(len(block), most, replace=False)))
+        whole = len(block) == table.n_rows
+        return block, "" if whole else f"This uses a random sample of {len(block):,} of the {table.n_rows:,} rows."
 
 
-def _row_constants(piece: Piece) -> Array:
-    mixed = piece.take((piece.counts > 0).all(axis=1))
+def _row_constants(block: RowBlock) -> Array:
+    mixed = block.take((block.counts > 0).all(axis=1))
     repeats = 1 if mixed.repeats is None else mixed.repeats
     choices = repeats * binomial.log_choose(mixed.trials / repeats, mixed.counts[:, 1] / repeats)
     return np.array([choices.sum(), (mixed.counts * np.log(mixed.counts / mixed.trials[:, None])).sum()])
 
 
 def _facts(table: Table) -> Facts:
-    constants = table.pieces.total(_row_constants) if table.spec.outcome.trials else np.zeros(2)
+    constants = table.blocks.total(_row_constants) if table.spec.outcome.trials else np.zeros(2)
     return Facts(
         table.n_rows, table.n_read, table.dropped, tuple(table.totals.tolist()), table.source, *constants.tolist()
     )
@@ -174,7 +174,7 @@ def known_shares(shares: object, outcome: Outcome) -> tuple[float, ...] | None:
 def _thin_references(table: Table) -> Iterator[Notice]:
     """Among many levels, the alphabet can pick one against which every comparison is noisy."""
     for name, predictor in table.spec.predictors.items():
-        if predictor.levels and len(predictor.levels) > 5 and not table.pieces.remote:
+        if predictor.levels and len(predictor.levels) > 5 and not table.blocks.remote:
             trials = np.bincount(table.sample.values[name], table.sample.trials, len(predictor.levels))
             if trials[0] < min(trials.max() / 10, 100):
                 yield Notice(
@@ -190,14 +190,16 @@ def maximised(table: Table, family: Family[Any], options: Options, **details: An
     with one_blas_thread:
         problem = family.prepare(table, options)
         estimate = family.estimate(problem)
-    notices = (*table.notices, *aliasing_notices(table.spec, problem.basis), *_thin_references(table))
+    notices = (*table.notices, *aliasing_notices(table.spec, problem.standardisation), *_thin_references(table))
     if details.get("case_control"):
         message = (
             "The sample is case-control: odds ratios hold, but intercepts and probabilities aren't absolute risks."
         )
         notices += (Notice("case_control", message),)
     call = details.pop("call", {})
-    return Record(family, table.spec, problem.basis, _facts(table), estimate, notices, call, problem=problem, **details)
+    return Record(
+        family, table.spec, problem.standardisation, _facts(table), estimate, notices, call, problem=problem, **details
+    )
 
 
 def with_posterior(record: Record, sampling: Sampling) -> Record:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, one_blas_thread, spans
-from bayeslogit.data import Piece, Table
+from bayeslogit.data import RowBlock, Table
 from bayeslogit.errors import InputError
 from bayeslogit.families.family import refuse_remote
 from bayeslogit.fitting import Record
@@ -50,11 +50,11 @@ def _observations(table: Table, draws: int) -> Observations:
 
 def _joint_constant(record: Record) -> float:
     """What `Family.left_out` omits from a Normal density in the data's units."""
-    scales = record.basis.scale[record.basis.kept][1:]
+    scales = record.standardisation.scale[record.standardisation.kept][1:]
     return float(-np.log(np.sqrt(2 * np.pi) * scales).sum())
 
 
-def _pointwise(record: Record, rows: Piece, seen: Observations) -> tuple[Array, NDArray[np.int64]]:
+def _pointwise(record: Record, rows: RowBlock, seen: Observations) -> tuple[Array, NDArray[np.int64]]:
     """Log-likelihoods and replicated outcomes, each of shape (draws, observations)."""
     posterior, of_trials = record.sampled(CALL), bool(record.spec.outcome.trials)
     joint = record.family.left_out(record.training(CALL), posterior, 1)

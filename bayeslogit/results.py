@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from bayeslogit import pointwise, storage, trees
+from bayeslogit.checks import fit_checks, prior_checks, validation
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.evaluate import checks, loo, metrics, prior_checks, validation
+from bayeslogit.evaluate import loo, metrics
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.fitting import Record, origin_of
 from bayeslogit.interpret import coefficients, criteria, predictions, profiles, ratios, risks, sentences
@@ -294,15 +295,15 @@ class Fit(Result):
 
     def checks(self) -> list[Check]:
         """Predictive checks of the model and its assumptions, each with `.name`, `.ok` and `.message`."""
-        return checks.checks(self._record)
+        return fit_checks.checks(self._record)
 
     def binned_residuals(self, predictor: str) -> pd.DataFrame:
         """Observed and expected rates by level of a predictor, or in bins of it."""
-        return checks.residuals(self._record).binned(predictor)
+        return fit_checks.residuals(self._record).binned(predictor)
 
     def influential_rows(self) -> pd.DataFrame:
         """The rows that move the posterior most, by their integer index, or else their position from 0."""
-        return checks.influential_rows(self._record)
+        return fit_checks.influential_rows(self._record)
 
     def prior_predictive(self) -> pd.DataFrame:
         """The share of each class that each of 1,000 draws from the prior expects."""

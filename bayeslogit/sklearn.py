@@ -15,7 +15,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from bayeslogit import api
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.labels import tidy
@@ -77,9 +77,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             _dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)),
             self.result_._record,
         )
-        piece = Piece(dict(zip(self._names, x.T, strict=True)), np.empty((len(x), 0)))
+        block = RowBlock(dict(zip(self._names, x.T, strict=True)), np.empty((len(x), 0)))
         log_proba = np.full((len(x), len(self.classes_)), -np.inf)
-        log_proba[:, list(record.classes)] = log_mean_proba(record, record.draws(), piece)
+        log_proba[:, list(record.classes)] = log_mean_proba(record, record.draws(), block)
         return log_proba
 
     def predict_proba(self, X: ArrayLike) -> Array:

@@ -27,7 +27,7 @@ def posterior_groups(record: Record) -> dict[str, Variables]:
 
 
 def coordinates(record: Record, variables: Variables) -> dict[str, list[Label]]:
-    named = record.family.coords(record.spec, record.basis)
+    named = record.family.coords(record.spec, record.standardisation)
     sizes = {dim: size for dims, values in variables.values() for dim, size in zip(dims, values.shape, strict=True)}
     return {dim: named.get(dim) or list(range(size)) for dim, size in sizes.items()}
 

@@ -109,8 +109,8 @@ def test_generative_loo_matches_refits_where_the_wrong_weights_fail(model, rows,
     assert found.elpd == pytest.approx(sum(exact), abs=1)
     assert not found.warning
     assert (found.pareto_k == 0).any()  # redone exactly
-    piece = record.problem.table.sample
-    own = record.log_proba(record.draws(), record.working(piece.values, rows))[:, range(rows), data["y"]]
+    block = record.problem.table.sample
+    own = record.log_proba(record.draws(), record.working(block.values, rows))[:, range(rows), data["y"]]
     wrong = np.log((softmax(smooth(-own.T)[0], axis=1) * np.exp(own.T)).sum(axis=1))
     assert np.abs(found.elpd_i.to_numpy() - exact).sum() < np.abs(wrong - exact).sum() / 2
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import assert_same_posterior, trial
 
 import bayeslogit as bl
+from bayeslogit.posterior.prior_scales import prior_space
 from bayeslogit.posterior.priors import Default, Normal
-from bayeslogit.posterior.units import prior_space
 
 quick = settings(max_examples=12, deadline=None, derandomize=True)
 seeds, models = st.integers(0, 10**6), st.sampled_from(["logistic", "softmax", "lda", "qda"])
@@ -20,7 +20,7 @@ FORMULAS = ["x * g", "x + I(x^2) + z", "x * z", "poly(x, 2) * g", "cr(x, df=3) +
 def prior_covariance(formula, data, **options):
     """Of the first rows' log-odds between the classes, in a fixed order. It determines a Normal prior's predictions."""
     record = bl.mle(formula, data, **options)._record
-    root = Default().affine(prior_space(record.problem.table, record.basis)).root
+    root = Default().affine(prior_space(record.problem.table, record.standardisation)).root
     rows = record.problem.table.sample.take(slice(15))
     effects = record.family.log_odds(
         root.T.reshape(len(root), len(record.classes) - 1, -1), record.working(rows.values, 15)
@@ -51,7 +51,9 @@ def test_the_prior_is_as_documented():
     data = trial().assign(t=lambda frame: 10 * (frame["z"] > 1))
     data.loc[:1, "x"] = [1e6, -1e7]
     record = bl.mle("y ~ x + g + t", data)._record
-    root = record.basis.to_user @ Normal().affine(prior_space(record.problem.table, record.basis)).root
+    root = (
+        record.standardisation.to_user @ Normal().affine(prior_space(record.problem.table, record.standardisation)).root
+    )
     lower, upper = np.quantile(data["x"], [0.25, 0.75])
     fenced = data["x"].clip(lower - 3 * (upper - lower), upper + 3 * (upper - lower))
     expected = np.diag([25, (2.5 / fenced.std(ddof=0)) ** 2, 6.25, 6.25, 0.25**2])
@@ -85,7 +87,7 @@ def test_the_mle_ignores_row_order_and_units(seed, model, power):
 @quick
 @given(seeds, models, st.sampled_from([400, 3000]))
 def test_counted_and_expanded_rows_agree(seed, model, rows):
-    expanded = trial(rows, seed).assign(x=lambda frame: frame["x"] // 2 * 2, z=lambda frame: frame["z"].round())
+    expanded = trial(rows, seed).assign(x=lambda frame: frame["x"] // 2 * 2, z=lambda frame: frame["z"] // 0.5)
     counted = expanded.groupby(["x", "z"], as_index=False).agg(y=("y", "sum"), n=("y", "size"))
     weighted = expanded.groupby(["x", "z", "y"], as_index=False).size()
     first, *others = (
@@ -100,7 +102,7 @@ def test_counted_and_expanded_rows_agree(seed, model, rows):
         assert_same_posterior(
             *(
                 fit._record.draws().reshape(4, -1, fit._record.draws().shape[-1])
-                @ fit._record.family.coefficient_map(fit._record.spec, fit._record.basis)[1].T
+                @ fit._record.family.coefficient_map(fit._record.spec, fit._record.standardisation)[1].T
                 for fit in (other, first)
             )
         )
@@ -111,7 +113,7 @@ def test_counted_and_expanded_rows_have_one_prior_and_one_loo():
     counted = expanded.groupby(["x", "g"], as_index=False).agg(y=("y", "sum"), n=("y", "size"))
     fits = bl.fit("y ~ x * g", expanded, seed=1), bl.fit("y ~ x * g", counted, trials="n", seed=1)
     roots = [
-        r.basis.to_user @ Default().affine(prior_space(r.problem.table, r.basis)).root
+        r.standardisation.to_user @ Default().affine(prior_space(r.problem.table, r.standardisation)).root
         for r in (fit._record for fit in fits)
     ]
     np.testing.assert_allclose(roots[0] @ roots[0].T, roots[1] @ roots[1].T, atol=1e-8)

@@ -6,7 +6,7 @@ from scipy import special
 from support import assert_same_posterior, birthwt_fit, trial
 
 import bayeslogit as bl
-from bayeslogit.evaluate import prior_checks
+from bayeslogit.checks import prior_checks
 from bayeslogit.interpret.coefficients import coefficient_draws
 from bayeslogit.posterior.priors import as_prior
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import bayeslogit as bl
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.predictions import log_mean_proba
 from verification.studies import Study
@@ -69,7 +69,7 @@ def _true_metrics(study: Study, fit: bl.Fit, population: pd.DataFrame, threshold
     record, names = fit._record, list(fit._record.spec.predictors)
     rows = population[names].assign(trials=_trials(study, population)).groupby(names, as_index=False).sum()
     values = {name: profiles.coded(record.spec, name, rows[name]) for name in names}
-    said = np.exp(log_mean_proba(record, record.draws(), Piece(values, np.ones((len(rows), 1)))))
+    said = np.exp(log_mean_proba(record, record.draws(), RowBlock(values, np.ones((len(rows), 1)))))
     mass = study.proba(rows) * rows[["trials"]].to_numpy()
     mass, classes = mass / mass.sum(), range(len(fit.classes) == 2, len(fit.classes))
     labels = np.repeat([1, 0], len(said))

@@ -1,6 +1,6 @@
 """Named columns and a formula become arrays, and a spec that codes new rows in the same way.
 
-    columns -> layout, totals -> cells -> kinds -> decoding -> cleaning -> predictors, outcome -> spec -> table
+    columns -> layout, totals -> cells -> column_types -> decoding -> cleaning -> predictors, outcome -> spec -> table
 
 `preparation` takes training rows through those steps, and `encoding` new rows.
 """
@@ -10,6 +10,6 @@ from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.preparation import prepare
 from bayeslogit.data.spec import Spec
-from bayeslogit.data.table import Piece, Summary, Table
+from bayeslogit.data.table import RowBlock, Summary, Table
 
-__all__ = ["Encoded", "Outcome", "Piece", "Predictor", "Spec", "Summary", "Table", "encode", "prepare"]
+__all__ = ["Encoded", "Outcome", "Predictor", "RowBlock", "Spec", "Summary", "Table", "encode", "prepare"]

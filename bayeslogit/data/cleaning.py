@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array, in_threads, spans
 from bayeslogit.data import cells, decoding
 from bayeslogit.data.cells import Coded, Column
-from bayeslogit.data.kinds import Kind
+from bayeslogit.data.column_types import ColumnType
 from bayeslogit.data.missing import Extent
 from bayeslogit.data.outcome import Outcome, too_many_classes
 from bayeslogit.data.predictors import Predictor, identifier_error
-from bayeslogit.data.roles import Block, Roles
-from bayeslogit.data.table import Piece
+from bayeslogit.data.roles import ReadBlock, Roles
+from bayeslogit.data.table import RowBlock
 from bayeslogit.errors import InputError, listing
 from bayeslogit.formula.syntax import quoted
 from bayeslogit.labels import Label, tidy
@@ -27,7 +27,7 @@ SPELLINGS = 3 * MAX_COLUMNS  # more labels than this can't merge into few enough
 
 
 @dataclass(frozen=True)
-class Tally:
+class BlockSummary:
     """What one block adds to what is known about the table."""
 
     n_read: int
@@ -48,7 +48,7 @@ class Tally:
 class Clean:
     columns: dict[str, Column]
     rows: NDArray[np.int64]
-    tally: Tally
+    summary: BlockSummary
 
 
 def _extremes(columns: list[Array], rows: slice) -> Array:
@@ -64,7 +64,7 @@ def _ranges(columns: Mapping[str, Column], n_rows: int) -> dict[str, tuple[float
     return dict(zip(numeric, zip(lows, highs, strict=True), strict=True))
 
 
-def _numbers(roles: Roles, name: str, column: Column, kind: Kind, rows: RawRows) -> Array:
+def _numbers(roles: Roles, name: str, column: Column, kind: ColumnType, rows: RawRows) -> Array:
     x, stray = decoding.numbers(column, kind, missing := roles.missing(name))
     if isinstance(column, Coded) and stray is not None:
         tokens, where = column.labels(np.flatnonzero(stray)), rows.where(int(column.spread(stray, False).argmax()))
@@ -84,12 +84,12 @@ def _check_few(roles: Roles, name: str, column: Coded, count: int) -> None:
         raise error(name, column.labels(np.arange(3)), f"over {SPELLINGS:,}")
 
 
-def clean(roles: Roles, kinds: Mapping[str, Kind], block: Block) -> Clean:
-    rows, n_read, counting = block.rows, len(block.rows.frame.index), roles.counting
+def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock) -> Clean:
+    rows, n_read, counting = part.rows, len(part.rows.frame.index), roles.counting
     columns: dict[str, Any] = {}
     na_tokens = {}
-    for name, column in block.columns.items():
-        if isinstance(column, Coded) and kinds[name].holds == "levels":
+    for name, column in part.columns.items():
+        if isinstance(column, Coded) and column_types[name].holds == "levels":
             _check_few(roles, name, column, 0 if column.declared else len(column.distinct))
             gaps = roles.missing(name).among_labels(column.labels())
             columns[name] = decoding.without(column, gaps)
@@ -97,7 +97,7 @@ def clean(roles: Roles, kinds: Mapping[str, Kind], block: Block) -> Clean:
                 tidy(str(label)) for label in column.labels(np.flatnonzero(gaps)) if type(label) is str
             } - {""}
         else:
-            columns[name] = _numbers(roles, name, column, kinds[name], rows)
+            columns[name] = _numbers(roles, name, column, column_types[name], rows)
     columns |= counting.checked(columns, rows.where)
 
     ranges = _ranges(columns, n_read)
@@ -130,12 +130,12 @@ def clean(roles: Roles, kinds: Mapping[str, Kind], block: Block) -> Clean:
                 f"'{name}' reaches {max(low, high, key=abs):g}, and the limit is {MAX_MAGNITUDE:g}. "
                 "Use larger units or, if that means missing, list it in na_values."
             )
-        extents[name] = Extent.of(finite, low, high, dates=name in kinds and kinds[name].holds == "dates")
+        extents[name] = Extent.of(finite, low, high, dates=name in column_types and column_types[name].holds == "dates")
         if roles.holds_labels(name):
             columns[name] = cells.coded_numbers(finite)
     coded = {name: x for name, x in columns.items() if isinstance(x, Coded)}
     weights = columns[counting.weights] if counting.weights else np.float64(1)
-    tally = Tally(
+    summary = BlockSummary(
         n_read=n_read,
         n_rows=len(numbers),
         n_incomplete=n_incomplete,
@@ -149,7 +149,7 @@ def clean(roles: Roles, kinds: Mapping[str, Kind], block: Block) -> Clean:
         labels={name: _trials_by_label(roles, name, x, trials) for name, x in coded.items()},
         orders={name: x.labels() for name, x in coded.items() if x.declared},
     )
-    return Clean(columns, numbers, tally)
+    return Clean(columns, numbers, summary)
 
 
 def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | None) -> dict[Label, float]:
@@ -162,7 +162,7 @@ def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | Non
     return dict(zip(column.labels(seen), totals[seen].tolist(), strict=True))
 
 
-def _values(columns: Mapping[str, Predictor], block: Clean) -> dict[str, NDArray[Any]]:
+def _values(columns: Mapping[str, Predictor], part: Clean) -> dict[str, NDArray[Any]]:
     def recoded(predictor: Predictor, x: Column) -> NDArray[Any]:
         if predictor.levels is None:
             return np.empty(0) if isinstance(x, Coded) else x  # a block without rows may have any type
@@ -170,23 +170,23 @@ def _values(columns: Mapping[str, Predictor], block: Clean) -> dict[str, NDArray
         found = predictor.codes(x.labels())
         return x.codes if np.array_equal(found, np.arange(len(found))) else found[x.codes]
 
-    return {name: recoded(predictor, block.columns[name]) for name, predictor in columns.items()}
+    return {name: recoded(predictor, part.columns[name]) for name, predictor in columns.items()}
 
 
-def left_side(outcome: Outcome, block: Clean) -> Piece:
+def left_side(outcome: Outcome, part: Clean) -> RowBlock:
     """The columns of a condition, with each row's weight as its one count."""
-    weights = block.columns[outcome.weights] if outcome.weights else np.ones(len(block.rows))
-    return Piece(_values(outcome.inputs, block), np.asarray(weights)[:, None])
+    weights = part.columns[outcome.weights] if outcome.weights else np.ones(len(part.rows))
+    return RowBlock(_values(outcome.inputs, part), np.asarray(weights)[:, None])
 
 
-def to_piece(outcome: Outcome, predictors: Mapping[str, Predictor], block: Clean) -> Piece:
+def to_block(outcome: Outcome, predictors: Mapping[str, Predictor], part: Clean) -> RowBlock:
     counted = {
         name: Predictor(name, None)
         for name in filter(None, (outcome.trials and outcome.name, outcome.trials, outcome.weights))
     }
-    left = _values((outcome.inputs or {outcome.name: outcome.column}) | counted, block)
+    left = _values((outcome.inputs or {outcome.name: outcome.column}) | counted, part)
     repeats = left[outcome.weights] if outcome.trials and outcome.weights else None
     counts = outcome.counts(left)
     if outcome.inputs and not counts.any(axis=1).all():
         raise InputError(f"The outcome '{outcome.name}' is undefined in some rows. Change it, or remove those rows.")
-    return Piece(_values(predictors, block), counts, block.rows, repeats)
+    return RowBlock(_values(predictors, part), counts, part.rows, repeats)

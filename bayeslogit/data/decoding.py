@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array
 from bayeslogit.data import dates, numerals
 from bayeslogit.data.cells import Coded, Column, texts_of
-from bayeslogit.data.kinds import Kind
+from bayeslogit.data.column_types import ColumnType
 from bayeslogit.data.missing import Missing
 
 
@@ -19,7 +19,7 @@ class Numbers(NamedTuple):
     stray: NDArray[np.bool_] | None = None  # which of the column's labels were unreadable, if any were
 
 
-def numbers(cells: Column, kind: Kind, missing: Missing) -> Numbers:
+def numbers(cells: Column, kind: ColumnType, missing: Missing) -> Numbers:
     """Dates become days since 1970."""
     if not isinstance(cells, Coded):
         return Numbers(missing.blank_out(cells))

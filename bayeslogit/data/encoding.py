@@ -13,14 +13,14 @@ from bayeslogit import labels
 from bayeslogit.blocks import Array
 from bayeslogit.data import cells, dates, decoding, numerals, value_labels
 from bayeslogit.data.cells import Coded, Column
+from bayeslogit.data.column_types import NUMBERS, ColumnType
 from bayeslogit.data.columns import Columns, find_columns
-from bayeslogit.data.kinds import NUMBERS, Kind
 from bayeslogit.data.missing import PLACEHOLDER, Missing
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.records import records
 from bayeslogit.data.spec import Conventions, Spec
-from bayeslogit.data.table import Piece
+from bayeslogit.data.table import RowBlock
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.formula.functions import function
 from bayeslogit.formula.functions.factors import Factor
@@ -33,9 +33,9 @@ FRACTIONS = 2  # a training range within this many units of 0 isn't in percentag
 
 @dataclass(frozen=True)
 class Encoded:
-    """`piece` has the usable rows. `usable`, `notes` and `index` cover every input row."""
+    """`block` has the usable rows. `usable`, `notes` and `index` cover every input row."""
 
-    piece: Piece
+    block: RowBlock
     usable: NDArray[np.bool_]
     notes: NDArray[np.object_]
     index: pd.Index
@@ -68,18 +68,18 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     for name in () if labelled else sizes:
         counts *= batch.numbers(Predictor(name, None))[:, None]
         batch.refuse(np.flatnonzero(counts < 0), f"{name} is negative")
-    piece = Piece(values, counts)
+    block = RowBlock(values, counts)
     if computed := [factor for factor in spec.factors if not factor.is_column]:
         complete = np.flatnonzero(batch.usable)
-        present = piece.take(complete).values
+        present = block.take(complete).values
         for factor in computed:
             unseen = factor.node.kind == "call" and isinstance(function(factor.node), Factor)
             problem = "has a level not seen in training" if unseen else "is undefined or infinite"
             batch.refuse(complete[factor.undefined(present)], f"{factor.label} {problem}")
     if not batch.usable.all():
-        piece = piece.take(batch.usable)
+        block = block.take(batch.usable)
     left_out = Counter({name: float(np.nansum(counts[rows])) for name, rows in batch.unseen.items()})
-    return Encoded(piece, batch.usable, batch.notes, rows.frame.index, tuple(batch.notices), left_out)
+    return Encoded(block, batch.usable, batch.notes, rows.frame.index, tuple(batch.notices), left_out)
 
 
 class _Batch:
@@ -131,7 +131,7 @@ class _Batch:
         self.note(outside[~infinite], f"{name} is outside the training range, {low} to {high}")
         return x
 
-    def cells(self, predictor: Predictor) -> tuple[Column, Kind]:
+    def cells(self, predictor: Predictor) -> tuple[Column, ColumnType]:
         """A column that should hold numbers or dates, and how they are written here."""
         name, series, missing = predictor.name, self.rows.frame[predictor.name], self.missing(predictor.name)
         if isinstance(series.dtype, pd.StringDtype) and not predictor.is_date:
@@ -143,10 +143,10 @@ class _Batch:
             column = value_labels.as_numbers(column, self.found.declared[name], missing)[0]
         if predictor.is_date:
             column = column if isinstance(column, Coded) else cells.coded_numbers(column)
-            return column, Kind(
+            return column, ColumnType(
                 "dates", order=dates.order(name, cells.texts_of(column), self.found.date_order, self.trained.dates)
             )
-        return column, Kind("numbers", self.decimal(name, column)) if isinstance(column, Coded) else NUMBERS
+        return column, ColumnType("numbers", self.decimal(name, column)) if isinstance(column, Coded) else NUMBERS
 
     def numbers(self, predictor: Predictor) -> Array:
         name, (column, kind) = predictor.name, self.cells(predictor)

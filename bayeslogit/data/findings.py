@@ -8,8 +8,8 @@ import numpy as np
 
 from bayeslogit import labels
 from bayeslogit.data import predictors
-from bayeslogit.data.cleaning import Tally
-from bayeslogit.data.kinds import Kind
+from bayeslogit.data.cleaning import BlockSummary
+from bayeslogit.data.column_types import ColumnType
 from bayeslogit.data.missing import code_notices, placeholder_notices
 from bayeslogit.data.outcome import Outcome, choose_classes
 from bayeslogit.data.predictors import Predictor
@@ -20,8 +20,8 @@ from bayeslogit.labels import Label
 from bayeslogit.limits import MAX_COLUMNS
 
 
-def row_notices(tallies: Sequence[Tally], roles: Roles, dropped: Mapping[str, int]) -> list[Notice]:
-    n_read, n_rows, n_incomplete = np.sum([(x.n_read, x.n_rows, x.n_incomplete) for x in tallies], axis=0).tolist()
+def row_notices(summaries: Sequence[BlockSummary], roles: Roles, dropped: Mapping[str, int]) -> list[Notice]:
+    n_read, n_rows, n_incomplete = np.sum([(x.n_read, x.n_rows, x.n_incomplete) for x in summaries], axis=0).tolist()
     worst = sorted(dropped, key=lambda name: -dropped[name])
     by_column = ", ".join(f"'{name}' in {dropped[name]:,}" for name in worst[:12]) + (", ..." * (len(worst) > 12))
     if not n_read:
@@ -42,11 +42,11 @@ def row_notices(tallies: Sequence[Tally], roles: Roles, dropped: Mapping[str, in
         notices.append(Notice("empty_rows", f"Left out {n_empty:,} of {n_read:,} rows, in which {counting} is 0."))
     for name in dropped:
         if tokens := sorted(
-            set().union(*(tally.na_tokens.get(name, ()) for tally in tallies)) - {*roles.missing(name).given}
+            set().union(*(summary.na_tokens.get(name, ()) for summary in summaries)) - {*roles.missing(name).given}
         ):
             message = f"In '{name}', {listing(tokens)} was read as missing. If it's a level, pass na_values=['']."
             notices.append(Notice("na_values", message))
-    if any(tally.fractional for tally in tallies):
+    if any(summary.fractional for summary in summaries):
         message = (
             f"The weights in '{roles.counting.weights}' aren't whole numbers. They are treated as frequencies, "
             "so if they are survey weights, the intervals aren't valid."
@@ -59,19 +59,19 @@ def row_notices(tallies: Sequence[Tally], roles: Roles, dropped: Mapping[str, in
 class Findings:
     """Over the blocks that have rows. Whatever is decided for the user is added to `notices`."""
 
-    tallies: Sequence[Tally]
+    summaries: Sequence[BlockSummary]
     roles: Roles
-    kinds: Mapping[str, Kind]
+    column_types: Mapping[str, ColumnType]
     notices: list[Notice]
 
     def _levels(self, name: str) -> tuple[list[Label], Counter[Label], bool]:
         """A column's levels in their default order, each label's trials, and whether it's a categorical."""
         trials: Counter[Label] = Counter()
-        for tally in self.tallies:
-            if name not in tally.labels:
+        for summary in self.summaries:
+            if name not in summary.labels:
                 raise InputError(f"'{name}' holds numbers in some partitions and labels in others. Give it one type.")
-            trials.update(tally.labels[name])
-        orders = [tally.orders.get(name) for tally in self.tallies]
+            trials.update(summary.labels[name])
+        orders = [summary.orders.get(name) for summary in self.summaries]
         # Partitions that each found their own categories have no order in common.
         levels, said = labels.merge(name, trials, orders[0] if all(order == orders[0] for order in orders) else None)
         self.notices.extend(
@@ -84,15 +84,17 @@ class Findings:
         return levels, trials, orders[0] is not None
 
     def _check_codes(self, name: str) -> None:
-        if extents := [tally.extents[name] for tally in self.tallies if name in tally.extents]:
-            self.notices.extend(code_notices(self.roles.missing(name), extents, self.kinds[name].holds == "dates"))
+        if extents := [summary.extents[name] for summary in self.summaries if name in summary.extents]:
+            self.notices.extend(
+                code_notices(self.roles.missing(name), extents, self.column_types[name].holds == "dates")
+            )
 
     def outcome(self, event: Label | None, reference: Label | None) -> Outcome:
-        counting, n_trials = self.roles.counting, sum(tally.n_trials for tally in self.tallies)
+        counting, n_trials = self.roles.counting, sum(summary.n_trials for summary in self.summaries)
         found, declared = [False, True] if counting.trials is None else [0, 1], False
         if self.roles.outcome:
             found, _, declared = self._levels(counting.name)
-        elif counting.trials and (successes := sum(tally.n_successes for tally in self.tallies)) in (0, n_trials):
+        elif counting.trials and (successes := sum(summary.n_successes for summary in self.summaries)) in (0, n_trials):
             raise InputError(
                 f"The outcome '{counting.name}' counts {'no failures' if successes else 'no successes'} out of "
                 f"'{counting.trials}'. A model needs at least two classes."
@@ -107,18 +109,18 @@ class Findings:
         return outcome
 
     def predictor(self, name: str, reference: Label | None = None, swept: bool = False) -> Predictor:
-        request, kind = self.roles.request(name), self.kinds[name]
-        if not any(name in tally.labels for tally in self.tallies):
+        request, kind = self.roles.request(name), self.column_types[name]
+        if not any(name in summary.labels for summary in self.summaries):
             if reference is not None and name not in self.roles.requests:
                 raise InputError(
                     f"'{name}' is numeric, so it has no reference level. For levels, write C({quoted(name)})."
                 )
             self._check_codes(name)
-            lows, highs = zip(*(tally.ranges[name] for tally in self.tallies), strict=True)
+            lows, highs = zip(*(summary.ranges[name] for summary in self.summaries), strict=True)
             return Predictor(name, None, min(lows), max(highs), kind.holds == "dates", kind.percent)
         levels, trials, declared = self._levels(name)
         if len(levels) < 2:
-            gaps = dict.fromkeys(column for tally in self.tallies for column in tally.dropped)
+            gaps = dict.fromkeys(column for summary in self.summaries for column in summary.dropped)
             cause = f" Rows with gaps in {listing(gaps)} were dropped: if a blank means no, or as above, fill it in."
             raise InputError(
                 f"'{name}' is '{levels[0]}' in every row used, so it can't explain anything.{cause * bool(gaps)} "
@@ -126,14 +128,14 @@ class Findings:
             )
         sizes, other = np.bincount(labels.positions(list(trials), levels), list(trials.values()), len(levels)), None
         # Weights under 1 don't make a row any less one.
-        sizes *= max(1, sum(tally.n_rows for tally in self.tallies) / sizes.sum())
+        sizes *= max(1, sum(summary.n_rows for summary in self.summaries) / sizes.sum())
         if request.pool_under:
             levels, other, said = predictors.pooled(name, levels, sizes, request.pool_under)
             self.notices.append(said)
         if len(levels) > MAX_COLUMNS:
             raise predictors.identifier_error(name, levels, f"{len(levels):,}")
         if name not in self.roles.requests and (swept or not declared):
-            predictors.check_levels(name, levels, sum(max(x.n_trials, x.n_rows) for x in self.tallies), swept=swept)
+            predictors.check_levels(name, levels, sum(max(x.n_trials, x.n_rows) for x in self.summaries), swept=swept)
         if swept:
             predictors.check_swept(name, levels, sizes.tolist())
         if not request.pool_under:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
-from bayeslogit.data.kinds import FEW_CODES
+from bayeslogit.data.column_types import FEW_CODES
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.formula.syntax import quoted
 from bayeslogit.labels import Label, Levels, positions

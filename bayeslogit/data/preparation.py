@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import cleaning, learning, value_labels
+from bayeslogit.data import cleaning, function_states, value_labels
 from bayeslogit.data.columns import find_columns
 from bayeslogit.data.counting import Counting
 from bayeslogit.data.findings import Findings, row_notices
@@ -17,9 +17,9 @@ from bayeslogit.data.missing import GivenTokens, NaValues
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import identifier_notices
 from bayeslogit.data.records import records
-from bayeslogit.data.roles import Roles, kinds_of, read_columns, with_proportions
+from bayeslogit.data.roles import Roles, read_columns, types_of, with_proportions
 from bayeslogit.data.spec import Conventions, build
-from bayeslogit.data.table import Piece, Table, cut
+from bayeslogit.data.table import RowBlock, Table, cut
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.formula.functions import function, walk
 from bayeslogit.formula.functions.factors import Factor
@@ -53,19 +53,19 @@ def prepare(
 
     # Which rows, and what each column holds.
     rows = found.partitions(names) if found.remote else Blocks([records(found, names, missing, counting)])
-    blocks = rows.map(partial(read_columns, roles)).keep()
-    kinds, said = kinds_of(blocks, roles, found)
-    notices = [*found.notices, *(() if found.remote else (*rows.parts[0].notices, *blocks.parts[0].notices)), *said]
-    roles = with_proportions(roles, kinds, blocks)
-    cleaned = blocks.map(partial(cleaning.clean, roles, kinds)).keep()
-    tallies = cleaned.gather(attrgetter("tally"))
-    n_read, n_rows = sum(tally.n_read for tally in tallies), sum(tally.n_rows for tally in tallies)
-    gaps = sum((Counter(tally.dropped) for tally in tallies), Counter[str]())
+    read = rows.map(partial(read_columns, roles)).keep()
+    column_types, said = types_of(read, roles, found)
+    notices = [*found.notices, *(() if found.remote else (*rows.parts[0].notices, *read.parts[0].notices)), *said]
+    roles = with_proportions(roles, column_types, read)
+    cleaned = read.map(partial(cleaning.clean, roles, column_types)).keep()
+    summaries = cleaned.gather(attrgetter("summary"))
+    n_read, n_rows = sum(summary.n_read for summary in summaries), sum(summary.n_rows for summary in summaries)
+    gaps = sum((Counter(summary.dropped) for summary in summaries), Counter[str]())
     dropped = {name: gaps[name] for name in names if name in gaps}
-    notices += row_notices(tallies, roles, dropped)
+    notices += row_notices(summaries, roles, dropped)
 
     # Classes, levels and ranges.
-    findings = Findings([tally for tally in tallies if tally.n_rows], roles, kinds, notices)
+    findings = Findings([summary for summary in summaries if summary.n_rows], roles, column_types, notices)
     outcome = findings.outcome(event, references.get(response.name, response.reference))
     if response.kind == "condition":
         outcome = _with_condition(outcome, findings, cleaned, n_rows)
@@ -74,22 +74,24 @@ def prepare(
     notices += identifier_notices([name for name, x in predictors.items() if name in swept and not x.levels])
 
     # Arrays, and what the formula's functions learn from them.
-    pieces = cleaned.map(partial(cleaning.to_piece, outcome, predictors)).keep()
-    sample = learning.sample_of(pieces, n_rows)
-    learnt = learning.learn(parsed.factors, predictors, pieces, sample, references)
-    decimal = found.marks.given or next((kind.decimal for kind in kinds.values() if kind.decimal), found.marks.shown)
-    order = next((kind.order for kind in kinds.values() if kind.order), None)
+    blocks = cleaned.map(partial(cleaning.to_block, outcome, predictors)).keep()
+    sample = function_states.sample_of(blocks, n_rows)
+    learnt = function_states.learn(parsed.factors, predictors, blocks, sample, references)
+    decimal = found.marks.given or next(
+        (kind.decimal for kind in column_types.values() if kind.decimal), found.marks.shown
+    )
+    order = next((kind.order for kind in column_types.values() if kind.order), None)
     spec = build(parsed, outcome, predictors, learnt, Conventions(_with_codes(roles), decimal, order))
-    totals = pieces.total(_class_totals)
+    totals = blocks.total(_class_totals)
     if not totals.all():
         raise InputError(
             f"The outcome '{outcome.name}' is {outcome.classes[totals.argmax()]} in every row used. "
             "A model needs at least two classes."
         )
-    pieces = pieces if pieces.remote else cut(sample, len(spec.columns))
-    learning.check_defined(spec, pieces)
+    blocks = blocks if blocks.remote else cut(sample, len(spec.columns))
+    function_states.check_defined(spec, blocks)
     titles = {name: title for name in (outcome.name, *predictors) if (title := found.declared[name].title)}
-    return Table(spec, pieces, sample, n_rows, n_read, dropped, totals, tuple(notices), found.source.name, titles)
+    return Table(spec, blocks, sample, n_rows, n_read, dropped, totals, tuple(notices), found.source.name, titles)
 
 
 def _with_codes(roles: Roles) -> NaValues:
@@ -98,16 +100,19 @@ def _with_codes(roles: Roles) -> NaValues:
     return roles.na_values.adding(named)
 
 
-def _class_totals(piece: Piece) -> Array:
-    return np.sum(piece.counts, axis=0)
+def _class_totals(block: RowBlock) -> Array:
+    return np.sum(block.counts, axis=0)
 
 
 def _with_condition(outcome: Outcome, findings: Findings, cleaned: Blocks[cleaning.Clean], n_rows: int) -> Outcome:
     response = outcome.counting.response
     outcome = replace(outcome, inputs={name: findings.predictor(name) for name in response.columns})
-    pieces = cleaned.map(partial(cleaning.left_side, outcome)).keep()
+    blocks = cleaned.map(partial(cleaning.left_side, outcome)).keep()
     return replace(
-        outcome, learnt=learning.learn(response.parts, outcome.inputs, pieces, learning.sample_of(pieces, n_rows), {})
+        outcome,
+        learnt=function_states.learn(
+            response.parts, outcome.inputs, blocks, function_states.sample_of(blocks, n_rows), {}
+        ),
     )
 
 

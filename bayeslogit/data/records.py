@@ -7,9 +7,9 @@ import numpy as np
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import cells, decoding, numerals, summary_rows, totals
+from bayeslogit.data.column_types import ColumnType
 from bayeslogit.data.columns import Columns
 from bayeslogit.data.counting import PRINTED, Counting
-from bayeslogit.data.kinds import Kind
 from bayeslogit.data.missing import NaValues
 from bayeslogit.errors import InputError
 from bayeslogit.reading import RawRows
@@ -20,7 +20,7 @@ def _numbers(found: Columns, rows: RawRows, name: str, na_values: NaValues) -> A
     column, decimal = cells.column(name, rows.frame[name], as_levels=False), None
     if isinstance(column, cells.Coded):
         decimal = found.marks.settle(name, numerals.bare(cells.texts_of(column)), ".")
-    return decoding.numbers(column, Kind("numbers", decimal), na_values.column(name, True)).values
+    return decoding.numbers(column, ColumnType("numbers", decimal), na_values.column(name, True)).values
 
 
 def _counts(found: Columns, rows: RawRows, na_values: NaValues, counting: Counting) -> totals.Counts:

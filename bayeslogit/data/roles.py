@@ -11,9 +11,9 @@ import pyarrow as pa
 from bayeslogit.blocks import Blocks
 from bayeslogit.data import cells, dates, decoding, value_labels
 from bayeslogit.data.cells import Coded, Column
+from bayeslogit.data.column_types import LEVELS, NUMBERS, ColumnType, Want, type_of
 from bayeslogit.data.columns import Columns
 from bayeslogit.data.counting import Counting
-from bayeslogit.data.kinds import LEVELS, NUMBERS, Kind, Want, kind_of
 from bayeslogit.data.missing import Missing, NaValues
 from bayeslogit.errors import Notice
 from bayeslogit.formula.functions import Request
@@ -56,13 +56,13 @@ class Roles:
         return "numbers" if name in self.counting.columns else "levels" if self.request(name).only else "either"
 
 
-class Block(NamedTuple):
+class ReadBlock(NamedTuple):
     rows: RawRows  # for their numbers
     columns: dict[str, Column]
     notices: list[Notice]
 
 
-def read_columns(roles: Roles, rows: RawRows) -> Block:
+def read_columns(roles: Roles, rows: RawRows) -> ReadBlock:
     columns, notices = {}, []
     for name in roles.names:
         column = cells.column(name, rows.frame[name], as_levels=roles.request(name).only)
@@ -80,10 +80,10 @@ def read_columns(roles: Roles, rows: RawRows) -> Block:
         elif roles.in_memory and name in roles.plain and not isinstance(column, Coded):
             column = dates.from_digits(column, roles.missing(name))
         columns[name] = column
-    return Block(replace(rows, frame=rows.frame.iloc[:, :0]), columns, notices)
+    return ReadBlock(replace(rows, frame=rows.frame.iloc[:, :0]), columns, notices)
 
 
-def _survey(block: Block) -> dict[str, pa.Array | Kind]:
+def _survey(read: ReadBlock) -> dict[str, pa.Array | ColumnType]:
     """The distinct texts of each column that was typed. Any other says itself what it holds."""
     return {
         name: NUMBERS
@@ -91,26 +91,26 @@ def _survey(block: Block) -> dict[str, pa.Array | Kind]:
         else cells.texts_of(x)[:SURVEYED].cast(pa.large_string())
         if x.is_typed
         else LEVELS
-        for name, x in block.columns.items()
+        for name, x in read.columns.items()
     }
 
 
-def kinds_of(blocks: Blocks[Block], roles: Roles, found: Columns) -> tuple[dict[str, Kind], list[Notice]]:
+def types_of(blocks: Blocks[ReadBlock], roles: Roles, found: Columns) -> tuple[dict[str, ColumnType], list[Notice]]:
     surveys = blocks.gather(_survey) if found.may_have_text(roles.names) else []
-    kinds, notices = {}, []
+    column_types, notices = {}, []
     for name in roles.names:
-        want, parts = roles.want(name), [survey[name] for survey in surveys if not isinstance(survey[name], Kind)]
+        want, parts = roles.want(name), [survey[name] for survey in surveys if not isinstance(survey[name], ColumnType)]
         if not parts:
-            kinds[name] = NUMBERS if want == "numbers" else LEVELS  # floats are numbers whatever this says
+            column_types[name] = NUMBERS if want == "numbers" else LEVELS  # floats are numbers whatever this says
             continue
         texts = pa.concat_arrays(parts).unique() if len(parts) > 1 else parts[0]
         if roles.declared[name].value_labels or (name in roles.numeric and _are_digits(texts)):
             want = "numbers"
-        kinds[name], said = kind_of(texts, want, roles.missing(name), found.marks, found.date_order)
-        if name == roles.outcome and kinds[name].holds == "dates":
-            kinds[name], said = LEVELS, []
+        column_types[name], said = type_of(texts, want, roles.missing(name), found.marks, found.date_order)
+        if name == roles.outcome and column_types[name].holds == "dates":
+            column_types[name], said = LEVELS, []
         notices += said
-    return kinds, notices
+    return column_types, notices
 
 
 def _are_digits(texts: pa.Array) -> bool:
@@ -123,17 +123,17 @@ class _Shares(NamedTuple):
     high: float
 
 
-def with_proportions(roles: Roles, kinds: Mapping[str, Kind], blocks: Blocks[Block]) -> Roles:
+def with_proportions(roles: Roles, column_types: Mapping[str, ColumnType], blocks: Blocks[ReadBlock]) -> Roles:
     """An outcome between 0 and 1 with trials or weights is a share of them. So is one typed as percentages."""
     counting, name = roles.counting, roles.counting.name
     if counting.response.kind != "column" or not counting.sizes:
         return roles
-    kind, missing = kinds[name], roles.missing(name)
+    kind, missing = column_types[name], roles.missing(name)
 
-    def look(block: Block) -> _Shares:
-        if isinstance(block.columns[name], Coded) and kind.holds != "numbers":
+    def look(read: ReadBlock) -> _Shares:
+        if isinstance(read.columns[name], Coded) and kind.holds != "numbers":
             return _Shares(False, 0, 0)
-        x = decoding.numbers(block.columns[name], kind, missing).values
+        x = decoding.numbers(read.columns[name], kind, missing).values
         return _Shares(bool(((x > 0) & (x < 1)).any()), float(np.nanmin(x, initial=0)), float(np.nanmax(x, initial=0)))
 
     seen: Sequence[_Shares] = blocks.gather(look)

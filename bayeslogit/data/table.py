@@ -23,7 +23,7 @@ SHARED_FROM = 4_000  # rows worth splitting between threads
 
 
 @dataclass(frozen=True)
-class Piece:
+class RowBlock:
     """Some rows: each predictor's floats or codes, and the (rows, classes) trials of each class."""
 
     values: Values
@@ -39,12 +39,12 @@ class Piece:
     def trials(self) -> Array:
         return self.counts.sum(axis=1)
 
-    def take(self, rows: slice | NDArray[Any]) -> "Piece":
+    def take(self, rows: slice | NDArray[Any]) -> "RowBlock":
         """Some of the rows. A slice gives views of the values."""
         values = {name: column[rows] for name, column in self.values.items()}
         numbers = None if self.rows is None else self.rows[rows]
         repeats = None if self.repeats is None else self.repeats[rows]
-        return Piece(values, np.asfortranarray(self.counts[rows]), numbers, repeats, self.by_class)
+        return RowBlock(values, np.asfortranarray(self.counts[rows]), numbers, repeats, self.by_class)
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Table:
     """The rows used. `sample` is all of them in memory, and a uniform subsample on Dask."""
 
     spec: Spec
-    pieces: Blocks[Piece]
-    sample: Piece
+    blocks: Blocks[RowBlock]
+    sample: RowBlock
     n_rows: int
     n_read: int
     dropped: dict[str, int]
@@ -79,9 +79,9 @@ class Table:
         predictors, n_trials = list(self.spec.predictors.values()), self.totals.sum()
         if not predictors:
             return {}
-        sums = self.pieces.total(partial(predictor_sums, predictors))
+        sums = self.blocks.total(partial(predictor_sums, predictors))
         means = {x.name: sums[at][0] / n_trials for at, x in enumerate(predictors) if x.levels is None}
-        squares = self.pieces.total(partial(_squares, means))
+        squares = self.blocks.total(partial(_squares, means))
         quantiles = partial(weighted_quantiles, weights=self.sample.trials, probabilities=(0.25, 0.5, 0.75))
         quartiles = list(in_threads(quantiles, [self.sample.values[name] for name in means]))
         spreads = dict(zip(means, zip(np.sqrt(squares / n_trials), quartiles, strict=True), strict=True))
@@ -102,7 +102,7 @@ class Table:
     def checksum(self) -> str:
         """Of the used columns and the counts."""
         names = [(x.name, x.levels) for x in self.spec.predictors.values()]
-        return _checksum(self.pieces, partial(_all_columns, list(self.spec.predictors)), (names, self.spec.outcome))
+        return _checksum(self.blocks, partial(_all_columns, list(self.spec.predictors)), (names, self.spec.outcome))
 
     def same_rows(self, other: "Table") -> bool:
         """Whether two tables in memory, with the same classes in any order, have the same rows in the same order."""
@@ -119,18 +119,18 @@ class Table:
         """The same rows, for a crude fit on these predictors."""
         spec, narrow = self.spec.only(*predictors), partial(_narrow, predictors)
         sample = narrow(self.sample)
-        pieces = self.pieces.map(narrow) if self.pieces.remote else cut(sample, len(spec.columns))
-        return replace(self, spec=spec, pieces=pieces, sample=sample)
+        blocks = self.blocks.map(narrow) if self.blocks.remote else cut(sample, len(spec.columns))
+        return replace(self, spec=spec, blocks=blocks, sample=sample)
 
     def with_counts(self, counts: Array) -> "Table":
         """The same spec with other counts for the rows, as for a fold. Rows left with none are left out."""
-        if self.pieces.remote:
+        if self.blocks.remote:
             raise InputError("Folds need the rows in memory, so they can't be made from Dask data or a Parquet folder.")
         sample = replace(self.sample, counts=np.asfortranarray(counts, float))
         if not (used := sample.counts.any(axis=1)).all():
             sample = sample.take(used)
-        pieces = cut(sample, len(self.spec.columns))
-        return replace(self, pieces=pieces, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0))
+        blocks = cut(sample, len(self.spec.columns))
+        return replace(self, blocks=blocks, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0))
 
 
 def _has_few_values(x: Array, n_trials: float) -> bool:
@@ -154,22 +154,22 @@ def _related(first: NDArray[np.number], second: NDArray[np.number]) -> bool:
     return False
 
 
-def cut(piece: Piece, width: int) -> Blocks[Piece]:
+def cut(block: RowBlock, width: int) -> Blocks[RowBlock]:
     """Rows in memory as blocks, for a design of this width."""
-    n_rows = len(piece)
+    n_rows = len(block)
     cells = min(BLOCK_CELLS, -(-n_rows * width // 2)) if n_rows >= SHARED_FROM else BLOCK_CELLS
-    return Blocks([piece.take(rows) for rows in spans(n_rows, width, cells)])
+    return Blocks([block.take(rows) for rows in spans(n_rows, width, cells)])
 
 
-def _narrow(predictors: Sequence[str], piece: Piece) -> Piece:
-    return replace(piece, values={name: piece.values[name] for name in predictors})
+def _narrow(predictors: Sequence[str], block: RowBlock) -> RowBlock:
+    return replace(block, values={name: block.values[name] for name in predictors})
 
 
-def predictor_sums(predictors: Sequence[Predictor], piece: Piece) -> tuple[Array, ...]:
+def predictor_sums(predictors: Sequence[Predictor], block: RowBlock) -> tuple[Array, ...]:
     """The trials at each level; or for numbers, their weighted sum and how many lie strictly within the range."""
-    trials, sums = piece.trials, []
+    trials, sums = block.trials, []
     for predictor in predictors:
-        x = piece.values[predictor.name]
+        x = block.values[predictor.name]
         if predictor.levels is None:
             sums.append(np.array([trials @ x, np.count_nonzero((x > predictor.low) & (x < predictor.high))]))
         else:
@@ -177,30 +177,30 @@ def predictor_sums(predictors: Sequence[Predictor], piece: Piece) -> tuple[Array
     return tuple(sums)
 
 
-def _squares(means: dict[str, float], piece: Piece) -> Array:
-    trials = piece.trials
-    return np.array([trials @ (piece.values[name] - mean) ** 2 for name, mean in means.items()])
+def _squares(means: dict[str, float], block: RowBlock) -> Array:
+    trials = block.trials
+    return np.array([trials @ (block.values[name] - mean) ** 2 for name, mean in means.items()])
 
 
-type _Columns = Callable[[Piece], Iterable[NDArray[Any]]]
+type _Columns = Callable[[RowBlock], Iterable[NDArray[Any]]]
 _BASE = 0x9E3779B97F4A7C15
 
 
-def _all_columns(names: Sequence[str], piece: Piece) -> list[NDArray[Any]]:
-    return [*(piece.values[name] for name in names), *piece.counts.T]
+def _all_columns(names: Sequence[str], block: RowBlock) -> list[NDArray[Any]]:
+    return [*(block.values[name] for name in names), *block.counts.T]
 
 
-def _hash(columns: _Columns, piece: Piece) -> tuple[int, int]:
-    hashes = np.zeros(len(piece), np.uint64)
-    for column in columns(piece):
+def _hash(columns: _Columns, block: RowBlock) -> tuple[int, int]:
+    hashes = np.zeros(len(block), np.uint64)
+    for column in columns(block):
         hashes = pd.util.hash_array(hashes + (column + 0.0).view(np.uint64) + np.uint64(1))
-    return len(piece), int(hashes @ np.cumprod(np.full(len(piece), _BASE, np.uint64)))
+    return len(block), int(hashes @ np.cumprod(np.full(len(block), _BASE, np.uint64)))
 
 
-def _checksum(pieces: Blocks[Piece], columns: _Columns, context: object) -> str:
+def _checksum(blocks: Blocks[RowBlock], columns: _Columns, context: object) -> str:
     """A polynomial in the rows' hashes: it depends on their order, but not on where the blocks are cut."""
     start = total = 0
-    for n_rows, value in pieces.gather(partial(_hash, columns)):
+    for n_rows, value in blocks.gather(partial(_hash, columns)):
         total = (total + value * pow(_BASE, start, 2**64)) % 2**64
         start += n_rows
     return hashlib.sha256(repr((context, start, total)).encode()).hexdigest()[:16]

@@ -10,8 +10,8 @@ import numpy as np
 
 from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.errors import Check, InputError, Notice, unknown
-from bayeslogit.estimation.maximum import Summit
-from bayeslogit.estimation.profile import Z95
+from bayeslogit.estimation.maximum import Surface
+from bayeslogit.estimation.profile_likelihood import Z95
 
 INTERVALS = ("profile", "wald")
 NUDGE = 1e-6  # standard errors, for the delta method's derivatives
@@ -59,7 +59,7 @@ class Estimate:
     find_firth: Callable[[], Array] | None = None
     variables: dict[str, Labelled] = field(default_factory=dict)  # named parameters in the user's units
     profiled: bool = False  # whether linear contrasts get profile intervals
-    summit: Summit | None = None  # holds the training rows, so a saved model has none
+    surface: Surface | None = None  # holds the training rows, so a saved model has none
     # What the summit has said of each contrast's direction: the estimate, then the limits once asked for.
     known: dict[str, list[float]] = field(default_factory=dict)
 
@@ -100,15 +100,15 @@ class Estimate:
         keys = [_key(direction) for direction in directions]
         new = {key: i for i, key in enumerate(keys) if len(self.known.get(key, ())) < needed}
         if new:
-            if self.summit is None:
+            if self.surface is None:
                 raise UnsavedLimits(
                     "A saved model keeps only the likelihood limits that were worked out at saving. "
                     'Pass interval="wald", or fit the model again.'
                 )
             asked = directions[list(new.values())]
-            answers = self.summit.estimates(asked)[None]
+            answers = self.surface.estimates(asked)[None]
             if needed > 1:
-                answers = np.vstack([answers, self.summit.limits(asked, answers[0])])
+                answers = np.vstack([answers, self.surface.limits(asked, answers[0])])
             self.known.update(zip(new, answers.T.tolist(), strict=True))
         return np.reshape([self.known[key][:needed] for key in keys], (len(keys), needed))
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.estimation.newton import Slope, inverse_root, maximise
+from bayeslogit.estimation.newton import Derivatives, inverse_root, maximise
 from bayeslogit.estimation.objective import LogLikelihood, Rows
 from bayeslogit.likelihood import binomial
 
@@ -19,7 +19,7 @@ def _augmented(point: Array, root: Array, rows: Rows) -> Rows:
 
 
 def firth(likelihood: LogLikelihood) -> Array:
-    def objective(point: Array) -> Slope:
+    def objective(point: Array) -> Derivatives:
         at = likelihood(point)
         rows = likelihood.rows.map(partial(_augmented, point, inverse_root(at.information)))
         value = at.value + np.linalg.slogdet(at.information)[1] / 2

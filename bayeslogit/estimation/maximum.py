@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from bayeslogit.blocks import Array, one_blas_thread
-from bayeslogit.estimation import profile
+from bayeslogit.estimation import profile_likelihood
 from bayeslogit.estimation.newton import along, inverse_root, maximise
 from bayeslogit.estimation.objective import LogLikelihood
 from bayeslogit.estimation.separation import Separation, find_separation
@@ -16,7 +16,7 @@ EXACT = 2e-6  # and one under this leaves the standard errors right to six digit
 
 
 @dataclass(frozen=True)
-class Summit:
+class Surface:
     """The top of a likelihood, and what can be asked of the surface around it."""
 
     likelihood: LogLikelihood
@@ -37,16 +37,18 @@ class Summit:
     def reach(self, aims: Array, drops: Array) -> Array:
         """How high each finite contrast can go before the profile log-likelihood falls by its drop."""
         likelihood = self.separation.limit if self.separation else self.likelihood
-        return profile.reach(likelihood, self.point, self.root, self.value, aims, drops)
+        return profile_likelihood.reach(likelihood, self.point, self.root, self.value, aims, drops)
 
     def limits(self, contrasts: Array, estimates: Array) -> Array:
         """Lower and upper 95% profile limits, shape (2, contrasts). An infinite estimate has one finite limit."""
         aims, ends = np.vstack([-contrasts, contrasts]), np.concatenate([-estimates, estimates])
         highest, finite = np.full(len(aims), np.inf), np.isfinite(ends)
-        highest[finite] = self.reach(aims[finite], np.full(finite.sum(), profile.DROP))
+        highest[finite] = self.reach(aims[finite], np.full(finite.sum(), profile_likelihood.DROP))
         for i in np.flatnonzero(ends == -np.inf):
             stride = 1 / self.likelihood.movement(aims[i] / (aims[i] @ aims[i]))
-            highest[i] = profile.search(self.likelihood, self.point, self.value - profile.DROP, aims[i], stride)
+            highest[i] = profile_likelihood.search(
+                self.likelihood, self.point, self.value - profile_likelihood.DROP, aims[i], stride
+            )
         return highest.reshape(2, -1) * [[-1], [1]]
 
     @one_blas_thread
@@ -66,7 +68,7 @@ def rough_start(few: LogLikelihood) -> Array:
     return guess.point if guess.converged and curvatures[0] > 1e-3 * curvatures[-1] else np.zeros(few.size)
 
 
-def find_summit(likelihood: LogLikelihood, start: Array) -> Summit:
+def find_maximum(likelihood: LogLikelihood, start: Array) -> Surface:
     top = maximise(likelihood, start, tolerance=1e-6, most=40)
     movement = likelihood.movement(top.step)
     for _ in range(3):  # a few more steps are cheaper than the programme
@@ -75,9 +77,9 @@ def find_summit(likelihood: LogLikelihood, start: Array) -> Summit:
             movement = likelihood.movement(top.step)
     separation = None if top.converged and movement < SETTLED else find_separation(likelihood)
     if separation is None and top.converged and movement < EXACT:
-        return Summit(likelihood, top.point, inverse_root(top.information), top.value, None)
+        return Surface(likelihood, top.point, inverse_root(top.information), top.value, None)
     directions = separation.identified if separation else np.eye(likelihood.size)
     objective = along(separation.limit if separation else likelihood, 0 * start, directions)
     point = maximise(objective, (0 * start if separation else top.point) @ directions, tolerance=1e-14).point
     at = objective(point)
-    return Summit(likelihood, directions @ point, inverse_root(at.information) @ directions.T, at.value, separation)
+    return Surface(likelihood, directions @ point, inverse_root(at.information) @ directions.T, at.value, separation)

@@ -11,7 +11,7 @@ from bayeslogit.blocks import Array
 UNSEEN = 1e-6
 
 
-class Slope(NamedTuple):
+class Derivatives(NamedTuple):
     """A function's value, gradient and information (minus its Hessian) at a point."""
 
     value: float
@@ -29,7 +29,7 @@ class Maximum(NamedTuple):
     converged: bool
 
 
-type Objective = Callable[[Array], Slope]
+type Objective = Callable[[Array], Derivatives]
 
 
 def inverse_root(information: Array) -> Array:
@@ -67,9 +67,9 @@ def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: 
 def along(objective: Objective, origin: Array, directions: Array) -> Objective:
     """The objective as a function of u, at origin + directions @ u."""
 
-    def restricted(u: Array) -> Slope:
+    def restricted(u: Array) -> Derivatives:
         at = objective(origin + directions @ u)
-        return Slope(at.value, at.gradient @ directions, directions.T @ at.information @ directions)
+        return Derivatives(at.value, at.gradient @ directions, directions.T @ at.information @ directions)
 
     return restricted
 
@@ -77,9 +77,9 @@ def along(objective: Objective, origin: Array, directions: Array) -> Objective:
 def penalised(objective: Objective, precision: float = 1.0) -> Objective:
     """The objective plus the log density of an independent Normal prior on each coordinate."""
 
-    def with_prior(u: Array) -> Slope:
+    def with_prior(u: Array) -> Derivatives:
         at = objective(u)
-        return Slope(
+        return Derivatives(
             at.value - precision * float(u @ u) / 2,
             at.gradient - precision * u,
             at.information + precision * np.eye(len(u)),

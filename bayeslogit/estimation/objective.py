@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import TILE_CELLS, Array, Blocks, in_threads, spans
-from bayeslogit.estimation.newton import Slope
+from bayeslogit.estimation.newton import Derivatives
 from bayeslogit.likelihood import linear
 
 TILE_ROWS = 1024
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
         ]
 
 
-def _slope(response: linear.Response, point: Array, rows: Rows) -> tuple[float, Array, Array]:
+def _derivatives(response: linear.Response, point: Array, rows: Rows) -> tuple[float, Array, Array]:
     eta, counts = rows.predictor(point), rows.counts.T
     gradient = linear.gradient(response.score(eta, counts), rows.design).ravel()
     information = np.zeros((len(point), len(point)))
@@ -80,8 +80,8 @@ class LogLikelihood:
     rows: Blocks[Rows]
     size: int
 
-    def __call__(self, point: Array) -> Slope:
-        return Slope(*self.rows.total(partial(_slope, self.response, point)))
+    def __call__(self, point: Array) -> Derivatives:
+        return Derivatives(*self.rows.total(partial(_derivatives, self.response, point)))
 
     def values(self, points: Array, doing: str = "") -> Array:
         """The values at many points, in one pass."""

@@ -1,1 +1,1 @@
-"""How well a model predicts and fits: metrics, LOO, cross-validation, checks and the KNN baseline."""
+"""How well a model predicts: metrics, LOO, cross-validation and the KNN baseline."""

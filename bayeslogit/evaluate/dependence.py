@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, pdtr
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Outcome, Piece
+from bayeslogit.data import Outcome, RowBlock
 from bayeslogit.data.merging import patterns
 from bayeslogit.data.table import FEW_VALUES
 from bayeslogit.errors import Notice
@@ -62,22 +62,22 @@ def by_unit(units: Units, values: Array) -> Array:
     return np.column_stack([np.bincount(units, column) for column in values.T])
 
 
-def batches(piece: Piece, outcome: Outcome) -> Units | None:
+def batches(block: RowBlock, outcome: Outcome) -> Units | None:
     """Each row's batch of counts, if the data comes in batches.
 
     Frequencies do where rows share a measured value. Otherwise they are the cells of a table of individuals.
     """
     if outcome.trials:
-        return np.arange(len(piece))
-    measured = (x.dtype.kind == "f" and len(np.unique(x)) > FEW_VALUES for x in piece.values.values())
-    return patterns(piece) if outcome.weights and any(measured) else None
+        return np.arange(len(block))
+    measured = (x.dtype.kind == "f" and len(np.unique(x)) > FEW_VALUES for x in block.values.values())
+    return patterns(block) if outcome.weights and any(measured) else None
 
 
-def pearson(piece: Piece, units: Units, proba: Array, n_columns: int) -> Pearson:
+def pearson(block: RowBlock, units: Units, proba: Array, n_columns: int) -> Pearson:
     """Of the batches' counts, given each row's probabilities (rows, classes)."""
     first = np.unique(units, return_index=True)[1]
-    repeats = np.ones(len(first)) if piece.repeats is None else piece.repeats[first]
-    counts, proba = by_unit(units, piece.counts) / repeats[:, None], proba[first]
+    repeats = np.ones(len(first)) if block.repeats is None else block.repeats[first]
+    counts, proba = by_unit(units, block.counts) / repeats[:, None], proba[first]
     n, rarest = counts.sum(axis=1), proba.min(axis=1)
     used = (n > 1) & (n * rarest * (1 - rarest) > LEAST_VARIANCE)
     spare = repeats[used].sum() - n_columns * used.mean()
@@ -91,12 +91,12 @@ def pearson(piece: Piece, units: Units, proba: Array, n_columns: int) -> Pearson
     return Pearson(float(statistic / spare / free), float(spare * free / max(widening, 1)))
 
 
-def copies(piece: Piece, n_columns: int) -> Units | None:
+def copies(block: RowBlock, n_columns: int) -> Units | None:
     """Each row's pattern of predictors, if rows that share one share their outcome far more often than by chance."""
-    if (piece.counts % 1).any():  # a fractional weight makes so many copies of one observation
-        return np.arange(len(piece))
-    units = patterns(piece)
-    counts = by_unit(units, piece.counts)
+    if (block.counts % 1).any():  # a fractional weight makes so many copies of one observation
+        return np.arange(len(block))
+    units = patterns(block)
+    counts = by_unit(units, block.counts)
     if len(counts) < max(LEAST_PATTERNS, PATTERNS_A_COLUMN * n_columns):
         return None
     repeated, shares = counts[counts.sum(axis=1) > 1], counts.sum(axis=0) / counts.sum()
@@ -112,11 +112,13 @@ def _design_effect(units: Units, counts: Array, proba: Array) -> float:
     return max(1.0, float(together / apart)) if apart > 0 else 1.0
 
 
-def dependence(piece: Piece, proba: Array, n_columns: int, batched: Units | None, copied: Units | None) -> Dependence:
+def dependence(
+    block: RowBlock, proba: Array, n_columns: int, batched: Units | None, copied: Units | None
+) -> Dependence:
     """Given a model's probabilities (rows, classes), and the units from `batches` and `copies`."""
     if copied is not None:
-        cause = WEIGHTED if (piece.counts % 1).any() else COPIED
-        return Dependence(copied, _design_effect(copied, piece.counts, proba), cause)
-    if batched is not None and (factor := pearson(piece, batched, proba, n_columns).beyond_chance) > 1:
+        cause = WEIGHTED if (block.counts % 1).any() else COPIED
+        return Dependence(copied, _design_effect(copied, block.counts, proba), cause)
+    if batched is not None and (factor := pearson(block, batched, proba, n_columns).beyond_chance) > 1:
         return Dependence(batched, factor, OVERDISPERSED)
     return Dependence()

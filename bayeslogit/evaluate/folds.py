@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece, Table
+from bayeslogit.data import RowBlock, Table
 from bayeslogit.errors import InputError, Notice, unknown
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.knn import MAX_POINTS, Neighbours, fit_neighbours
@@ -62,19 +62,19 @@ def _check(table: Table, folds: object) -> None:
 
 def _dependence(table: Table, folds: int) -> Dependence:
     """Judged by the plain regression. Units stay whole only if there are enough to learn the model without some."""
-    piece, columns = table.sample, len(table.spec.columns)
-    batched, copied = batches(piece, table.spec.outcome), copies(piece, columns)
+    block, columns = table.sample, len(table.spec.columns)
+    batched, copied = batches(block, table.spec.outcome), copies(block, columns)
     if batched is None and copied is None:
         return Dependence()
     mle = maximised(table, choose_family("auto", len(table.totals)), Options())
     if mle.estimate.parameters is None:
         return Dependence()
     found = dependence(
-        piece, np.exp(log_mean_proba(mle, mle.estimate.parameters[None], piece)), columns, batched, copied
+        block, np.exp(log_mean_proba(mle, mle.estimate.parameters[None], block)), columns, batched, copied
     )
     if found.units is None:
         return found
-    with_each_class = min(len(np.unique(found.units[trials > 0])) for trials in piece.counts.T)
+    with_each_class = min(len(np.unique(found.units[trials > 0])) for trials in block.counts.T)
     enough = found.units.max() + 1 >= max(folds, 2 * columns) and with_each_class > 1
     return found if enough else found._replace(units=None)
 
@@ -84,7 +84,7 @@ def _score(fit: Record | Neighbours, table: Table, held: Array) -> Answers:
     tested, reference = table.sample.take(np.nonzero(held)[0]), reference_rows(table.sample)
 
     def fold(fit: Record | Neighbours) -> Fold:
-        def log_proba(rows: Piece) -> Array:
+        def log_proba(rows: RowBlock) -> Array:
             if isinstance(fit, Neighbours):
                 return fit.log_proba(table.spec.design(rows.values, len(rows)))
             weights = class_weights(known_shares(fit), table.totals)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, gammaincinv, logit, xlogy
 
 from bayeslogit.blocks import Array
-from bayeslogit.estimation.profile import Z95
+from bayeslogit.estimation.profile_likelihood import Z95
 
 TAIL = 0.025
 FEW = 2  # hits, or misses, up to which Wilson's near limit is too tight

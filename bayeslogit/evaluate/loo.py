@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import log_softmax, logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, one_blas_thread, spans
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.estimation.objective import Rows
 from bayeslogit.evaluate import pooling
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
@@ -41,7 +41,7 @@ SOURCE = "rows left out of the fit"
 class LeftOut:
     """One entry for each cell: a row and a class that it has trials of."""
 
-    piece: Piece
+    block: RowBlock
     row: NDArray[np.intp]
     k: NDArray[np.intp]
     log_proba: Array  # (cells, classes), with one of the cell's trials left out
@@ -56,7 +56,7 @@ class LeftOut:
 
     @property
     def trials(self) -> Array:
-        return self.piece.counts[self.row, self.k]
+        return self.block.counts[self.row, self.k]
 
     def own(self, values: Array) -> Array:
         return values[np.arange(len(self.k)), self.k]
@@ -67,7 +67,7 @@ class LeftOut:
 
     @property
     def counts(self) -> Array:
-        return cell_counts(self.piece.counts)
+        return cell_counts(self.block.counts)
 
     def without_fellows(self, factor: float) -> Array:
         """Where `factor` trials say as much as one, leaving out them all moves the log-odds that many times as far."""
@@ -99,7 +99,7 @@ def _log_means(log_weights: Array, log_proba: Array) -> Array:
 
 
 def _reweigh(
-    record: Record, piece: Piece, row: NDArray[np.intp], k: NDArray[np.intp], most: float, dealt: sparse.csr_array
+    record: Record, block: RowBlock, row: NDArray[np.intp], k: NDArray[np.intp], most: float, dealt: sparse.csr_array
 ) -> tuple[_Reweighed, Array]:
     """Only the full set of draws is smoothed.
 
@@ -123,59 +123,59 @@ def _reweigh(
         found = _Reweighed(_log_means(weights, log_proba), _log_means(even, log_proba), shapes, influence)
         return found, (np.exp(weights) - np.exp(even)) / amount
 
-    def block(span: slice) -> tuple[list[_Reweighed], Array]:
-        some, classes = piece.take(row[span]), k[span]
-        working, amount = record.working(some.values, len(some)), np.minimum(piece.counts[row[span], classes], 1)
+    def some_cells(span: slice) -> tuple[list[_Reweighed], Array]:
+        some, classes = block.take(row[span]), k[span]
+        working, amount = record.working(some.values, len(some)), np.minimum(block.counts[row[span], classes], 1)
         runs = spans(len(some), len(parameters), TILE_CELLS)
         found, changes = zip(*(tile(working[run], classes[run], amount[run]) for run in runs), strict=True)
         return list(found), dealt[span].T @ np.hstack(changes).T
 
     parts: list[_Reweighed] = []
     changes = np.zeros((dealt.shape[1], len(parameters)))
-    blocks = spans(len(row), max(len(parameters) // 2, len(record.spec.columns)))
-    for found, change in in_threads(block, blocks, "Leaving rows out"):
+    stretches = spans(len(row), max(len(parameters) // 2, len(record.spec.columns)))
+    for found, change in in_threads(some_cells, stretches, "Leaving rows out"):
         parts, changes = parts + found, changes + change
     return _Reweighed(*map(np.concatenate, zip(*parts, strict=True))), np.tensordot(changes, parameters, 1)
 
 
 def _importance_sample(
-    record: Record, piece: Piece, most: int, dealt: sparse.csr_array
+    record: Record, block: RowBlock, most: int, dealt: sparse.csr_array
 ) -> tuple[_Reweighed, Array, tuple[float, float]]:
     """What `_reweigh` gives, and the correction for cells that got only a few draws."""
-    row, k = np.nonzero(piece.counts)
+    row, k = np.nonzero(block.counts)
     if len(row) <= most:
-        return *_reweigh(record, piece, row, k, np.inf, dealt), (0, 0)
+        return *_reweigh(record, block, row, k, np.inf, dealt), (0, 0)
     # A rough pass over all the cells finds the influential ones. A random few of the rest measure its error.
-    found, moves = _reweigh(record, piece, row, k, ROUGH_DRAWS, dealt)
-    trials, ranked = piece.counts[row, k], np.argsort(-found.influence)
+    found, moves = _reweigh(record, block, row, k, ROUGH_DRAWS, dealt)
+    trials, ranked = block.counts[row, k], np.argsort(-found.influence)
     rest = np.sort(ranked[most // 2 :])
     random = np.random.default_rng(0).choice(rest, most // 2, replace=False)
     before, chosen = found.left_out[random, k[random]], np.concatenate([ranked[: most // 2], random])
-    smoothed = _reweigh(record, piece, row[chosen], k[chosen], np.inf, dealt[chosen, :0])[0]
+    smoothed = _reweigh(record, block, row[chosen], k[chosen], np.inf, dealt[chosen, :0])[0]
     for values, better in zip(found, smoothed, strict=True):
         values[chosen] = better
     gaps = (found.left_out[random, k[random]] - before) * trials[random] / trials[rest].mean()
     return found, moves, mean_and_error(gaps, np.ones(len(gaps)))
 
 
-def _deal(piece: Piece, score: Array, units: NDArray[np.intp] | None) -> sparse.csr_array:
+def _deal(block: RowBlock, score: Array, units: NDArray[np.intp] | None) -> sparse.csr_array:
     """The trials of each cell in each fold. They are dealt in order of their score, so row order changes nothing."""
-    (row, k), order = np.nonzero(piece.counts), np.argsort(score.round(6), kind="stable")
+    (row, k), order = np.nonzero(block.counts), np.argsort(score.round(6), kind="stable")
     back, rng = np.argsort(order), np.random.default_rng(0)
-    sorted_counts, sorted_units = piece.counts[order], None if units is None else units[order]
+    sorted_counts, sorted_units = block.counts[order], None if units is None else units[order]
     repeats = int(np.clip(DEALT_CELLS // len(row), 1, MOST_REPEATS))
     folds = (held for _ in range(repeats) for held in held_out(sorted_counts, FOLDS, rng, sorted_units))
     return sparse.vstack([sparse.csr_array(held[back[row], k][None]) for held in folds]).T.tocsr()
 
 
-def _folds(record: Record, piece: Piece, dealt: sparse.csr_array, moves: Array) -> Iterator[pooling.Fold]:
+def _folds(record: Record, block: RowBlock, dealt: sparse.csr_array, moves: Array) -> Iterator[pooling.Fold]:
     """Each fold's rows and the reference rows, scored at the posterior's centre without that fold."""
-    (row, k), reference = np.nonzero(piece.counts), pooling.reference_rows(piece)
+    (row, k), reference = np.nonzero(block.counts), pooling.reference_rows(block)
     centre, without = record.draws().mean(axis=0), record.family.parameters_without(record.training("LOO"))
     of_reference, by_fold = record.working(reference.values, len(reference)), dealt.T.tocsr()
     for fold, move in enumerate(moves):
         cells, trials = by_fold[[fold]].indices, by_fold[[fold]].data
-        held = Rows(record.working(piece.take(row[cells]).values, len(cells)), np.eye(len(centre) + 1)[k[cells]])
+        held = Rows(record.working(block.take(row[cells]).values, len(cells)), np.eye(len(centre) + 1)[k[cells]])
         held = held._replace(counts=held.counts * trials[:, None])
         parameters = without(held) if without else centre + move
         if len(cells):
@@ -184,18 +184,18 @@ def _folds(record: Record, piece: Piece, dealt: sparse.csr_array, moves: Array) 
             )
 
 
-def central_log_proba(record: Record, piece: Piece) -> Array:
+def central_log_proba(record: Record, block: RowBlock) -> Array:
     """At the posterior mean of the parameters: quick, and the same for any two rows with the same predictors."""
-    centre, runs = record.draws().mean(axis=0, keepdims=True), spans(len(piece), len(record.spec.columns))
-    return np.concatenate([log_mean_proba(record, centre, piece.take(run)) for run in runs])
+    centre, runs = record.draws().mean(axis=0, keepdims=True), spans(len(block), len(record.spec.columns))
+    return np.concatenate([log_mean_proba(record, centre, block.take(run)) for run in runs])
 
 
-def own_dependence(record: Record, piece: Piece, log_proba: Array) -> Dependence:
+def own_dependence(record: Record, block: RowBlock, log_proba: Array) -> Dependence:
     """Among a few rows of counts, a misfit is as likely to be a missing term, so those are taken as independent."""
-    columns, batched = len(record.spec.columns), batches(piece, record.spec.outcome)
+    columns, batched = len(record.spec.columns), batches(block, record.spec.outcome)
     enough = batched is not None and batched.max() + 1 >= max(FOLDS, 2 * columns)
-    proba = np.exp(in_the_sample(log_proba, sample_weights(record, piece)))
-    return dependence(piece, proba, columns, batched if enough else None, copies(piece, columns))
+    proba = np.exp(in_the_sample(log_proba, sample_weights(record, block)))
+    return dependence(block, proba, columns, batched if enough else None, copies(block, columns))
 
 
 def _redo_exactly(record: Record, left: LeftOut) -> LeftOut:
@@ -208,7 +208,7 @@ def _redo_exactly(record: Record, left: LeftOut) -> LeftOut:
     amounts = np.minimum(left.trials, 1)
 
     def one(cell: int) -> Array:
-        some = left.piece.take(left.row[[cell]])
+        some = left.block.take(left.row[[cell]])
         rng = np.random.default_rng([0, cell])
         log_odds = redo(record.working(some.values, 1)[0], left.k[cell], amounts[cell], REDO_DRAWS, rng)
         return logsumexp(log_probabilities(log_odds.T), axis=1) - np.log(REDO_DRAWS)
@@ -227,25 +227,25 @@ def refit_unreliable(record: Record, left: LeftOut) -> LeftOut:
         counts = table.sample.counts.copy()
         counts[left.row[fold], left.k[fold]] -= np.minimum(left.trials[fold], 1)
         if counts.sum(axis=0).all() and (again := refit(record, table.with_counts(counts), record.sampling)).trusted:
-            log_proba[fold], redone[fold] = log_mean_proba(again, again.draws(), left.piece.take(left.row[fold])), True
+            log_proba[fold], redone[fold] = log_mean_proba(again, again.draws(), left.block.take(left.row[fold])), True
     return replace(left, log_proba=log_proba, redone=redone)
 
 
-def leave_one_out(record: Record, piece: Piece, smoothed_cells: int) -> LeftOut:
+def leave_one_out(record: Record, block: RowBlock, smoothed_cells: int) -> LeftOut:
     with one_blas_thread:
-        central = central_log_proba(record, piece)
-        tied = own_dependence(record, piece, central)
-        dealt = _deal(piece, central[:, -1] - central[:, 0], tied.units)
-        found, moves, correction = _importance_sample(record, piece, smoothed_cells, dealt)
-        folds, (row, k) = list(_folds(record, piece, dealt, moves)), np.nonzero(piece.counts)
+        central = central_log_proba(record, block)
+        tied = own_dependence(record, block, central)
+        dealt = _deal(block, central[:, -1] - central[:, 0], tied.units)
+        found, moves, correction = _importance_sample(record, block, smoothed_cells, dealt)
+        folds, (row, k) = list(_folds(record, block, dealt, moves)), np.nonzero(block.counts)
         redone, good_k = np.zeros(len(row), bool), reliable_k(len(record.draws()))
-        return _redo_exactly(record, LeftOut(piece, row, k, *found, redone, good_k, folds, tied, correction))
+        return _redo_exactly(record, LeftOut(block, row, k, *found, redone, good_k, folds, tied, correction))
 
 
 def evaluation(record: Record, left: LeftOut, threshold: float = 0.5) -> Evaluation:
     """Losses come from leaving out one trial at a time; ranks and calls, from the folds."""
-    weights, factor = sample_weights(record, left.piece), left.dependence.factor
-    counts, reference = left.counts, pooling.reference_rows(left.piece)
+    weights, factor = sample_weights(record, left.block), left.dependence.factor
+    counts, reference = left.counts, pooling.reference_rows(left.block)
     counted = tally(left.without_fellows(factor), counts, threshold, counts.sum(axis=0), weights)
     common = log_mean_proba(record, record.draws(pooling.COMMON_DRAWS), reference)
     counted = pooling.with_pooled_ranks(counted, left.folds, reference, common, threshold, weights)
@@ -273,7 +273,7 @@ def as_arviz(record: Record, left: LeftOut) -> Any:
         values = np.repeat(values, trials.astype(int)) if expand else values
         return xr.DataArray(values, {"trial": np.arange(len(values))})
 
-    factor, weights = left.dependence.factor, sample_weights(record, left.piece)
+    factor, weights = left.dependence.factor, sample_weights(record, left.block)
     scores = left.elpd(factor, weights)
     common: dict[str, Any] = {
         "elpd": float(trials @ scores),

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import intervals, tallies
 from bayeslogit.evaluate.curves import Scores
@@ -260,26 +260,26 @@ class Evaluation:
         return printable("\n\n".join(filter(None, parts)))
 
 
-def _tally_piece(
-    record: Record, parameters: Array, count_up: Callable[[Array, Array], Tally], tilt: Array | None, piece: Piece
+def _tally_block(
+    record: Record, parameters: Array, count_up: Callable[[Array, Array], Tally], tilt: Array | None, block: RowBlock
 ) -> Tally:
-    piece = piece.take(piece.counts.any(axis=1))
-    log_proba = log_mean_proba(record, parameters, piece)
-    counted = count_up(log_proba, piece.counts)
+    block = block.take(block.counts.any(axis=1))
+    log_proba = log_mean_proba(record, parameters, block)
+    counted = count_up(log_proba, block.counts)
     if tilt is None:
         return counted
-    return counted._replace(losses=tallies.loss_sums(in_the_sample(log_proba, tilt), piece.counts))
+    return counted._replace(losses=tallies.loss_sums(in_the_sample(log_proba, tilt), block.counts))
 
 
 def evaluate(record: Record, data: object = None, threshold: float = 0.5) -> Evaluation:
     threshold, trained = check_threshold(threshold), np.array(record.facts.totals)
     notices = () if record.trusted else record.notices[:1]
     if data is None:
-        rows, n_rows, totals = record.training("evaluate() without data").table.pieces, record.facts.n_rows, trained
+        rows, n_rows, totals = record.training("evaluate() without data").table.blocks, record.facts.n_rows, trained
         seen = True
     else:
         new = new_rows(record, data, labelled=True)
-        rows, n_rows, totals, notices = new.pieces, new.n_rows, new.totals, (*notices, *new.notices)
+        rows, n_rows, totals, notices = new.blocks, new.n_rows, new.totals, (*notices, *new.notices)
         if not totals.sum():
             raise InputError(" ".join(["There are no rows to evaluate.", *map(str, new.notices)]))
         seen = are_training_rows(record, new)
@@ -292,7 +292,7 @@ def evaluate(record: Record, data: object = None, threshold: float = 0.5) -> Eva
     count_up = partial(tallies.tally, threshold=threshold, totals=totals, weights=weights, decimals=decimals)
     parameters = record.draws(max(WORK / n_rows, LEAST_DRAWS))
     counted = tallies.total(
-        rows.gather(partial(_tally_piece, scorer(record), parameters, count_up, tilt), "Scoring rows")
+        rows.gather(partial(_tally_block, scorer(record), parameters, count_up, tilt), "Scoring rows")
     )
     source, fitted_to = (TRAINING, np.inf) if seen else ("new rows", trained.sum())
     return Evaluation(record.classes, counted, threshold, source, notices, weights, by_design, fitted_to=fitted_to)

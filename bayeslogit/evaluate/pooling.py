@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.tallies import TIES, Tally, class_scores, confusion_of
 from bayeslogit.likelihood.categorical import against_rest
@@ -28,9 +28,9 @@ class Fold(NamedTuple):
     reference: Array  # of the reference rows
 
 
-def reference_rows(piece: Piece) -> Piece:
+def reference_rows(block: RowBlock) -> RowBlock:
     """All the rows, or some at even steps."""
-    return piece.take(slice(None, None, -(-len(piece) // REFERENCE_ROWS)))
+    return block.take(slice(None, None, -(-len(block) // REFERENCE_ROWS)))
 
 
 def _on_common_scale(scores: Array, reference: Array, common: Array, trials: Array) -> Array:
@@ -58,7 +58,7 @@ def _whole(confusion: Array, totals: Array) -> Array:
 
 
 def with_pooled_ranks(
-    counted: Tally, folds: Sequence[Fold], reference: Piece, common: Array, threshold: float, weights: Array | None
+    counted: Tally, folds: Sequence[Fold], reference: RowBlock, common: Array, threshold: float, weights: Array | None
 ) -> Tally:
     """The tally with its curves and calls from the folds. `common` has the reference rows' own log probabilities."""
     totals, scale, trials = counted.confusion.sum(axis=1), against_rest(common), reference.trials

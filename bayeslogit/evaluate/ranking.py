@@ -110,7 +110,7 @@ def _same_rows(records: Mapping[str, Record]) -> Table:
             raise InputError(
                 f"'{first}' and '{name}' model different outcomes, so their predictions can't be compared."
             )
-        refuse_remote(table if table.pieces.remote else other, "bl.compare")
+        refuse_remote(table if table.blocks.remote else other, "bl.compare")
         if not table.same_rows(other):
             raise InputError(
                 f"'{first}' and '{name}' weren't fitted to the same rows ({table.n_rows:,} and {other.n_rows:,}). "
@@ -121,13 +121,13 @@ def _same_rows(records: Mapping[str, Record]) -> Table:
 
 def _shared_dependence(records: Sequence[Record]) -> Dependence:
     """The least that any of the models leaves unexplained, so that a missing term isn't taken for dependence."""
-    pieces = [record.training("bl.compare").table.sample for record in records]
-    every_column = replace(pieces[0], values={name: x for piece in pieces for name, x in piece.values.items()})
+    blocks = [record.training("bl.compare").table.sample for record in records]
+    every_column = replace(blocks[0], values={name: x for block in blocks for name, x in block.values.items()})
     copied = copies(every_column, max(len(record.spec.columns) for record in records))
     batched, found = batches(every_column, records[0].spec.outcome), []
-    for record, piece in zip(records, pieces, strict=True):
-        proba = np.exp(in_the_sample(loo.central_log_proba(record, piece), sample_weights(record, piece)))
-        found.append(dependence(piece, proba, len(record.spec.columns), batched, copied))
+    for record, block in zip(records, blocks, strict=True):
+        proba = np.exp(in_the_sample(loo.central_log_proba(record, block), sample_weights(record, block)))
+        found.append(dependence(block, proba, len(record.spec.columns), batched, copied))
     return min(found, key=lambda one: one.factor)
 
 
@@ -136,14 +136,14 @@ def _loo_entry(name: str, record: Record, classes: tuple[Any, ...], factor: floa
         return Entry(name, name, None, {"diagnostics_ok": False})
     left = record.remember("refitted loo", lambda: loo.refit_unreliable(record, loo.whole_loo(record)))
     # Fits may order the classes differently, and with them the cells of a row.
-    columns, weights = [record.classes.index(label) for label in classes], sample_weights(record, left.piece)
+    columns, weights = [record.classes.index(label) for label in classes], sample_weights(record, left.block)
     order = np.lexsort((np.argsort(columns)[left.k], left.row))
 
     def alike(log_proba: Array) -> Array:
         return in_the_sample(log_proba, weights)[:, columns]
 
     folds = [pooling.Fold(alike(fold.held), fold.counts[:, columns], alike(fold.reference)) for fold in left.folds]
-    common = log_mean_proba(record, record.draws(pooling.COMMON_DRAWS), pooling.reference_rows(left.piece))
+    common = log_mean_proba(record, record.draws(pooling.COMMON_DRAWS), pooling.reference_rows(left.block))
     scored = Scored(alike(left.without_fellows(factor))[order], left.elpd(factor, weights)[order], folds, alike(common))
     details = {
         "p_loo": left.n_parameters(factor, weights),

@@ -10,8 +10,8 @@ from scipy.special import chdtrc, ndtri
 from bayeslogit.blocks import Array
 from bayeslogit.data import Predictor, Spec, Summary
 from bayeslogit.errors import Check, Notice, listing
-from bayeslogit.estimation.basis import independent_columns
 from bayeslogit.estimation.objective import Rows
+from bayeslogit.estimation.standardisation import independent_columns
 from bayeslogit.families.family import Problem, kept_columns, working_rows
 from bayeslogit.likelihood.gaussian import ClassStatistics
 
@@ -21,7 +21,7 @@ CODES = {"Normality within classes": "non_normal", "Equal covariances": "unequal
 
 
 def _names(problem: Problem[ClassStatistics]) -> Array:
-    return np.array(kept_columns(problem.table.spec, problem.basis)[1:])
+    return np.array(kept_columns(problem.table.spec, problem.standardisation)[1:])
 
 
 def _redundant(trials: float, scatter: Array) -> NDArray[np.intp]:
@@ -65,7 +65,7 @@ def _normality(problem: Problem[ClassStatistics]) -> Check:
     name, table, (size, mean, scatter) = "Normality within classes", problem.table, problem.data
     if size.max() < 20:
         return Check(name, None, "The classes have too few rows to judge whether the predictors are Normal in them.")
-    sums = table.pieces.map(partial(working_rows, table.spec, problem.basis)).total(partial(_powers, mean))
+    sums = table.blocks.map(partial(working_rows, table.spec, problem.standardisation)).total(partial(_powers, mean))
     n = size[:, None]
     variance = scatter.diagonal(0, 1, 2) / n
     variance = np.where((variance > NO_SPREAD**2) & (n >= 20), variance, np.nan)

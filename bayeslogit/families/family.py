@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import Piece, Spec, Table
+from bayeslogit.data import RowBlock, Spec, Table
 from bayeslogit.data.merging import merged
 from bayeslogit.errors import InputError, Notice, listing
-from bayeslogit.estimation.basis import Basis, find_basis
 from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.estimation.objective import Rows
+from bayeslogit.estimation.standardisation import Standardisation, standardise
 from bayeslogit.likelihood import linear
 from bayeslogit.posterior.draws import Posterior, Sampling
 
@@ -38,36 +38,36 @@ class Problem[D]:
     """A table made ready for a family. `data` is that family's own view of the rows."""
 
     table: Table
-    basis: Basis
+    standardisation: Standardisation
     options: Options
     data: D
 
 
-def _design_rows(spec: Spec, piece: Piece) -> Rows:
-    return Rows(spec.design(piece.values, len(piece)), piece.counts)
+def _design_rows(spec: Spec, block: RowBlock) -> Rows:
+    return Rows(spec.design(block.values, len(block)), block.counts)
 
 
-def working_rows(spec: Spec, basis: Basis, piece: Piece) -> Rows:
-    return Rows(basis.working(spec.design(piece.values, len(piece))), piece.counts)
+def working_rows(spec: Spec, standardisation: Standardisation, block: RowBlock) -> Rows:
+    return Rows(standardisation.working(spec.design(block.values, len(block))), block.counts)
 
 
-def kept_columns(spec: Spec, basis: Basis) -> list[str]:
-    return [column for column, kept in zip(spec.columns, basis.kept, strict=True) if kept]
+def kept_columns(spec: Spec, standardisation: Standardisation) -> list[str]:
+    return [column for column, kept in zip(spec.columns, standardisation.kept, strict=True) if kept]
 
 
-def coefficient_names(spec: Spec, basis: Basis) -> list[str]:
+def coefficient_names(spec: Spec, standardisation: Standardisation) -> list[str]:
     """One for each flattened linear coefficient that is kept."""
-    classes, columns = spec.outcome.classes[1:], kept_columns(spec, basis)
+    classes, columns = spec.outcome.classes[1:], kept_columns(spec, standardisation)
     return columns if len(classes) == 1 else [f"{column} ({label})" for label in classes for column in columns]
 
 
-def subsample(table: Table, about: int) -> Piece:
+def evenly_spaced(table: Table, about: int) -> RowBlock:
     """Rows at even steps through the table, so that sorted data is covered."""
     return table.sample.take(slice(None, None, max(1, len(table.sample) // about) | 1))
 
 
 def refuse_remote(table: Table, what: str) -> None:
-    if table.pieces.remote:
+    if table.blocks.remote:
         raise InputError(f"{what} needs the rows in memory, and this data is on Dask. Fit a sample of it instead.")
 
 
@@ -83,19 +83,19 @@ class Family[D](ABC):
     def prepare(self, table: Table, options: Options) -> Problem[D]:
         spec = table.spec
         self.refuse(spec, options)
-        pieces = merged(table)
-        if not pieces.remote and pieces.total(len) * len(spec.columns) > MAX_DESIGN_CELLS:
+        blocks = merged(table)
+        if not blocks.remote and blocks.total(len) * len(spec.columns) > MAX_DESIGN_CELLS:
             raise InputError(
                 f"{table.n_rows:,} rows by {len(spec.columns):,} columns are over the limit of {MAX_DESIGN_CELLS:,} "
                 "values in memory. Use fewer columns, or a folder of Parquet files."
             )
-        centre = _design_rows(spec, subsample(table, 2000)).design.mean(axis=0) * spec.intercept
+        centre = _design_rows(spec, evenly_spaced(table, 2000)).design.mean(axis=0) * spec.intercept
         centre[0] = 0
-        basis = find_basis(pieces.map(partial(_design_rows, spec)), centre, orthonormal=not self.generative)
-        if not basis.kept.any():
+        standardisation = standardise(blocks.map(partial(_design_rows, spec)), centre, orthonormal=not self.generative)
+        if not standardisation.kept.any():
             raise InputError(f"Every column of '{spec.formula}' is zero. Add an intercept or a predictor that varies.")
-        rows = pieces.map(partial(working_rows, spec, basis))
-        return Problem(table, basis, options, self.digest(rows, basis, len(table.totals)))
+        rows = blocks.map(partial(working_rows, spec, standardisation))
+        return Problem(table, standardisation, options, self.digest(rows, standardisation, len(table.totals)))
 
     def refuse(self, spec: Spec, options: Options) -> None:
         """Raise for a formula or an option that the family can't use."""
@@ -116,13 +116,13 @@ class Family[D](ABC):
         """Each class against the reference, shape (..., classes - 1, rows)."""
         return linear.linear_predictor(parameters, working)
 
-    def coefficient_map(self, spec: Spec, basis: Basis) -> tuple[list[str], Array]:
+    def coefficient_map(self, spec: Spec, standardisation: Standardisation) -> tuple[list[str], Array]:
         """The coefficients' names, and the matrix that gives them in the user's units. An aliased one's row is zero."""
-        return list(spec.columns), basis.to_user
+        return list(spec.columns), standardisation.to_user
 
-    def coords(self, spec: Spec, basis: Basis) -> dict[str, list[Any]]:
+    def coords(self, spec: Spec, standardisation: Standardisation) -> dict[str, list[Any]]:
         """The labels on the axes of the posterior's variables. Aliased columns have no draws."""
-        return {"term": kept_columns(spec, basis), "class": list(spec.outcome.classes[1:])}
+        return {"term": kept_columns(spec, standardisation), "class": list(spec.outcome.classes[1:])}
 
     def left_out(self, problem: Problem[D], posterior: Posterior, every: int) -> Callable[[Array], Array] | None:
         """From working rows to the log-likelihood that leaving out a trial of each class removes, at every so many
@@ -146,7 +146,7 @@ class Family[D](ABC):
         """About how many numbers sampling holds for each draw."""
 
     @abstractmethod
-    def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> D:
+    def digest(self, rows: Blocks[Rows], standardisation: Standardisation, classes: int) -> D:
         """What the family keeps of the working rows."""
 
     @abstractmethod
@@ -170,13 +170,13 @@ class Family[D](ABC):
         """The model in symbols, a line each, as plain text."""
 
 
-def aliasing_notices(spec: Spec, basis: Basis) -> list[Notice]:
-    if basis.wide:
+def aliasing_notices(spec: Spec, standardisation: Standardisation) -> list[Notice]:
+    if standardisation.wide:
         message = f"The design's {len(spec.columns)} columns outnumber its distinct rows, so there is no MLE."
         return [Notice("too_many_columns", f"{message} A posterior keeps every column, and leans on the prior.")]
-    if basis.kept.all():
+    if standardisation.kept.all():
         return []
-    dropped = listing(np.array(spec.columns)[~basis.kept], 20)
+    dropped = listing(np.array(spec.columns)[~standardisation.kept], 20)
     return [
         Notice(
             "aliased",

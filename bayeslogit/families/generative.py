@@ -14,9 +14,9 @@ from bayeslogit.blocks import Array, Blocks, in_threads, spans
 from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.estimation import discriminant
-from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate, Labelled
 from bayeslogit.estimation.objective import Rows
+from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import assumptions
 from bayeslogit.families.family import (
     Family,
@@ -32,7 +32,7 @@ from bayeslogit.likelihood.gaussian import ClassStatistics
 from bayeslogit.posterior.conjugate import Conjugate
 from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
 from bayeslogit.posterior.nuts import compiled_runs
-from bayeslogit.posterior.strength import strengthened
+from bayeslogit.posterior.prior_strength import strengthened
 
 MAX_COVARIANCE_CELLS = 30_000  # in the covariances together, where each class has its own
 
@@ -45,9 +45,9 @@ def _scatter(mean: Array, rows: Rows) -> Array:
     return gaussian.class_scatter(rows.design[:, 1:], rows.counts, mean)
 
 
-def _units(basis: Basis) -> tuple[Array, Array]:
+def _units(standardisation: Standardisation) -> tuple[Array, Array]:
     """The centre and scale of the predictors that are kept."""
-    return basis.centre[basis.kept][1:], basis.scale[basis.kept][1:]
+    return standardisation.centre[standardisation.kept][1:], standardisation.scale[standardisation.kept][1:]
 
 
 def _implied(coefficients: Any, classes: int) -> dict[str, Labelled]:
@@ -68,9 +68,9 @@ class Generative(Family[ClassStatistics]):
         weights = self.discriminants(share, mean, precision)
         return weights[..., 1:, :] - weights[..., :1, :]
 
-    def _in_user_units(self, basis: Basis, mean: Any, covariance: Any) -> dict[str, Labelled]:
+    def _in_user_units(self, standardisation: Standardisation, mean: Any, covariance: Any) -> dict[str, Labelled]:
         """Arrays and PyMC tensors alike."""
-        centre, scale = _units(basis)
+        centre, scale = _units(standardisation)
         covariance = covariance * np.outer(scale, scale)
         square = ("term", "term_")
         return {
@@ -80,11 +80,13 @@ class Generative(Family[ClassStatistics]):
             else Labelled(("class", *square), covariance),
         }
 
-    def _variables(self, basis: Basis, share: Array, mean: Array, covariance: Array) -> dict[str, Labelled]:
-        return {"share": Labelled(("class",), share)} | self._in_user_units(basis, mean, covariance)
+    def _variables(
+        self, standardisation: Standardisation, share: Array, mean: Array, covariance: Array
+    ) -> dict[str, Labelled]:
+        return {"share": Labelled(("class",), share)} | self._in_user_units(standardisation, mean, covariance)
 
-    def coords(self, spec: Spec, basis: Basis) -> dict[str, list[Any]]:
-        terms, classes = kept_columns(spec, basis)[1:], list(spec.outcome.classes)
+    def coords(self, spec: Spec, standardisation: Standardisation) -> dict[str, list[Any]]:
+        terms, classes = kept_columns(spec, standardisation)[1:], list(spec.outcome.classes)
         return {"term": terms, "term_": terms, "class": classes, "versus": classes[1:]}
 
     def refuse(self, spec: Spec, options: Options) -> None:
@@ -103,8 +105,8 @@ class Generative(Family[ClassStatistics]):
     def numbers_a_draw(self, columns: int, classes: int) -> int:
         return 3 * (1 if self.pooled else classes) * columns**2 + 4 * classes * columns
 
-    def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> ClassStatistics:
-        if basis.kept.sum() < 2:
+    def digest(self, rows: Blocks[Rows], standardisation: Standardisation, classes: int) -> ClassStatistics:
+        if standardisation.kept.sum() < 2:
             raise InputError(f"Every predictor is constant, and {self.name.upper()} needs one that varies.")
         size, sums = rows.total(_sums)
         mean = sums / size[:, None]
@@ -122,7 +124,7 @@ class Generative(Family[ClassStatistics]):
             return Estimate(False, None, np.nan, count, notices, checks)
         covariance = scatter / trials[:, None, None]
         top = float(gaussian.gaussian_log_likelihood(statistics, share, statistics.mean, covariance))
-        top -= trials.sum() * np.log(_units(problem.basis)[1]).sum()  # a density, so it depends on the units
+        top -= trials.sum() * np.log(_units(problem.standardisation)[1]).sum()  # a density, so it depends on the units
         if options.covariance == "unbiased":
             if trials.min() <= classes // len(trials):
                 raise InputError(
@@ -132,7 +134,7 @@ class Generative(Family[ClassStatistics]):
             covariance = scatter / (trials - classes // len(trials))[:, None, None]
         fitted = (share, statistics.mean, np.linalg.inv(covariance))
         root = partial(discriminant.covariance_root, self._parameters, statistics, fitted, options.shares is not None)
-        variables = self._variables(problem.basis, share, statistics.mean, covariance)
+        variables = self._variables(problem.standardisation, share, statistics.mean, covariance)
         return Estimate(True, self._parameters(*fitted), top, count, notices, checks, root, variables=variables)
 
     def _conjugate(self, problem: Problem[ClassStatistics], prior: object = None) -> Conjugate:
@@ -147,14 +149,17 @@ class Generative(Family[ClassStatistics]):
 
         from bayeslogit.posterior.steps import uncompiled
 
-        basis = problem.basis
-        with uncompiled(), pm.Model(coords=self.coords(problem.table.spec, basis), model=None) as model:
-            share, mean, covariance = conjugate.build(np.log(_units(basis)[1]).sum())
-            variables = self._in_user_units(basis, mean, covariance)
+        standardisation = problem.standardisation
+        with uncompiled(), pm.Model(coords=self.coords(problem.table.spec, standardisation), model=None) as model:
+            share, mean, covariance = conjugate.build(np.log(_units(standardisation)[1]).sum())
+            variables = self._in_user_units(standardisation, mean, covariance)
             if self.linear:
                 slopes = pt.linalg.solve(covariance[0], mean.T).T
                 weights = pt.concatenate([(pt.log(share) - (slopes * mean).sum(axis=1) / 2)[:, None], slopes], axis=1)
-                variables |= _implied((weights[1:] - weights[:1]) @ basis.to_user[basis.kept].T, len(problem.data.size))
+                variables |= _implied(
+                    (weights[1:] - weights[:1]) @ standardisation.to_user[standardisation.kept].T,
+                    len(problem.data.size),
+                )
             for name, (dims, variable) in variables.items():
                 pm.Deterministic(name, variable, dims=dims)
         return model
@@ -174,7 +179,7 @@ class Generative(Family[ClassStatistics]):
                 yield run_conjugate(model, conjugate.draw(sampling.chains * draws, rng), sampling.chains)
 
     def _decode(self, problem: Problem[ClassStatistics], conjugate: Conjugate, run: Run) -> Decoded:
-        spec, basis = problem.table.spec, problem.basis
+        spec, standardisation = problem.table.spec, problem.standardisation
 
         def chain(c: int) -> tuple[Array, ...]:
             free = {name: values[c] for name, values in run.values.items()}
@@ -184,15 +189,15 @@ class Generative(Family[ClassStatistics]):
 
         by_chain = in_threads(chain, range(len(run.values["mean_offset"])))
         parameters, share, mean, covariance, *densities = map(np.stack, zip(*by_chain, strict=True))
-        variables = self._variables(basis, share, mean, covariance)
+        variables = self._variables(standardisation, share, mean, covariance)
         for name, values in run.values.items():  # without these, PyMC's own functions would draw them from the prior
             variables.setdefault(name, Labelled(tuple(f"{name}_dim_{i}" for i in range(values.ndim - 2)), values))
         if self.linear:
-            coefficients = parameters @ basis.to_user[basis.kept].T
+            coefficients = parameters @ standardisation.to_user[standardisation.kept].T
             variables |= _implied(coefficients, len(problem.data.size))
-            monitored, names = coefficients.reshape(*mean.shape[:2], -1), coefficient_names(spec, basis)
+            monitored, names = coefficients.reshape(*mean.shape[:2], -1), coefficient_names(spec, standardisation)
         else:
-            labels = self.coords(spec, basis)
+            labels = self.coords(spec, standardisation)
             moments = np.stack([mean, covariance.diagonal(0, -2, -1)], axis=2) if run.sampler == "nuts" else mean
             monitored = moments.reshape(*mean.shape[:2], -1)
             kinds = ("mean", "variance") if run.sampler == "nuts" else ("mean",)
@@ -248,7 +253,7 @@ class Generative(Family[ClassStatistics]):
 
     def left_out(self, problem: Problem[ClassStatistics], posterior: Posterior, every: int) -> Callable[[Array], Array]:
         """The joint density of a row's predictors and class: the reference class's, times the odds."""
-        (centre, scale), size = _units(problem.basis), problem.data.mean.shape[1]
+        (centre, scale), size = _units(problem.standardisation), problem.data.mean.shape[1]
         count = len(posterior.parameters)
         share, mean, covariance = (posterior.variables[name].values for name in ("share", "mean", "covariance"))
         reference = gaussian.quadratic_weights(

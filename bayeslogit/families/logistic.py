@@ -35,7 +35,7 @@ class Logistic(Regression):
 
     def estimate(self, problem: Problem[LogLikelihood]) -> Estimate:
         found = super().estimate(problem)
-        return replace(found, find_firth=partial(firth, problem.data)) if found.summit and not found.exists else found
+        return replace(found, find_firth=partial(firth, problem.data)) if found.surface and not found.exists else found
 
     def equations(self, spec: Spec) -> list[str]:
         outcome = spec.outcome

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayeslogit.blocks import Array, spans
 from bayeslogit.data import Spec
-from bayeslogit.estimation.basis import Basis
+from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families.generative import Generative
 from bayeslogit.likelihood import gaussian, linear
 
@@ -23,10 +23,10 @@ class QDA(Generative):
         parts = [linear.linear_predictor(parameters, gaussian.products(working[run])) for run in runs]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
-    def coefficient_map(self, spec: Spec, basis: Basis) -> tuple[list[str], Array]:
+    def coefficient_map(self, spec: Spec, standardisation: Standardisation) -> tuple[list[str], Array]:
         """The log-odds as a quadratic in the user's columns."""
-        (a, b), (i, j) = (np.triu_indices(size) for size in basis.to_user.shape)
-        first, second = basis.to_user[a], basis.to_user[b]
+        (a, b), (i, j) = (np.triu_indices(size) for size in standardisation.to_user.shape)
+        first, second = standardisation.to_user[a], standardisation.to_user[b]
         mapping = (first[:, i] * second[:, j] + second[:, i] * first[:, j]) / np.where(a == b, 2, 1)[:, None]
         columns = spec.columns
         names = [

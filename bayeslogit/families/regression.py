@@ -11,29 +11,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import Piece, Spec
+from bayeslogit.data import RowBlock, Spec
 from bayeslogit.errors import InputError, Notice, listing
-from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate, Labelled
-from bayeslogit.estimation.maximum import Summit, find_summit, rough_start
+from bayeslogit.estimation.maximum import Surface, find_maximum, rough_start
 from bayeslogit.estimation.objective import LogLikelihood, Rows
+from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families.family import (
     MAX_DESIGN_CELLS,
     Family,
     Options,
     Problem,
     coefficient_names,
+    evenly_spaced,
     refuse_remote,
-    subsample,
     working_rows,
 )
 from bayeslogit.likelihood.linear import Response
 from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
 from bayeslogit.posterior.nuts import compiled_runs
+from bayeslogit.posterior.prior_scales import PriorSpace, prior_space
 from bayeslogit.posterior.priors import NormalPrior, Prior, Tensor, as_prior
 from bayeslogit.posterior.routes import normal_prior_runs
 from bayeslogit.posterior.target import Target
-from bayeslogit.posterior.units import PriorSpace, prior_space
 from bayeslogit.posterior.walls import wild_value
 
 if TYPE_CHECKING:
@@ -55,9 +55,9 @@ def linear_text(spec: Spec, mark: str = "") -> str:
     return " + ".join(parts if len(parts) <= 14 else [*parts[:8], "…", parts[-1]])
 
 
-def _in_user_units(parameters: Any, spec: Spec, basis: Basis) -> Labelled:
+def _in_user_units(parameters: Any, spec: Spec, standardisation: Standardisation) -> Labelled:
     """The coefficients, from draws or from a PyMC tensor."""
-    values = parameters @ basis.to_user[basis.kept].T
+    values = parameters @ standardisation.to_user[standardisation.kept].T
     return (
         Labelled(("term",), values[..., 0, :])
         if len(spec.outcome.classes) == 2
@@ -67,18 +67,18 @@ def _in_user_units(parameters: Any, spec: Spec, basis: Basis) -> Labelled:
 
 def _merged_rows(problem: Problem[LogLikelihood]) -> int:
     """The rows in one pass. On Dask, counting them after merging would take a pass of its own."""
-    return problem.table.n_rows if problem.table.pieces.remote else problem.data.n_rows
+    return problem.table.n_rows if problem.table.blocks.remote else problem.data.n_rows
 
 
-def _separation_notice(problem: Problem[LogLikelihood], summit: Summit) -> Notice:
-    assert summit.separation
+def _separation_notice(problem: Problem[LogLikelihood], surface: Surface) -> Notice:
+    assert surface.separation
     spec, trials = problem.table.spec, problem.table.totals.sum()
-    contrasts = np.kron(np.eye(len(spec.outcome.classes) - 1), problem.basis.to_user)
-    kept = np.tile(problem.basis.kept, len(spec.outcome.classes) - 1)
-    diverging = np.array(coefficient_names(spec, problem.basis))[summit.separation.diverges(contrasts[kept])]
+    contrasts = np.kron(np.eye(len(spec.outcome.classes) - 1), problem.standardisation.to_user)
+    kept = np.tile(problem.standardisation.kept, len(spec.outcome.classes) - 1)
+    diverging = np.array(coefficient_names(spec, problem.standardisation))[surface.separation.diverges(contrasts[kept])]
     return Notice(
         "separation",
-        f"Separation: the predictors rule out an outcome for {summit.separation.trials:,.0f} of {trials:,.0f} "
+        f"Separation: the predictors rule out an outcome for {surface.separation.trials:,.0f} of {trials:,.0f} "
         f"observations, so there is no MLE. These coefficients diverge: "
         f"{listing(diverging, 12)}. A posterior is finite, but leans on the prior for them.",
     )
@@ -99,7 +99,7 @@ class Regression(Family[LogLikelihood]):
     def observed(self, counts: Counts) -> Counts:
         """Counts (rows, K) as that distribution of counts has them."""
 
-    def _observe(self, eta: Tensor, rows: Piece) -> None:
+    def _observe(self, eta: Tensor, rows: RowBlock) -> None:
         """One observation for each row of the table. Whole weights are counts; a fractional one scales the density."""
         import pymc as pm
 
@@ -131,28 +131,31 @@ class Regression(Family[LogLikelihood]):
     def numbers_a_draw(self, columns: int, classes: int) -> int:
         return 4 * columns * (classes - 1)
 
-    def digest(self, rows: Blocks[Rows], basis: Basis, classes: int) -> LogLikelihood:
-        return LogLikelihood(self.response, rows.keep(), (classes - 1) * basis.matrix.shape[1])
+    def digest(self, rows: Blocks[Rows], standardisation: Standardisation, classes: int) -> LogLikelihood:
+        return LogLikelihood(self.response, rows.keep(), (classes - 1) * standardisation.matrix.shape[1])
 
     def estimate(self, problem: Problem[LogLikelihood]) -> Estimate:
         table, likelihood = problem.table, problem.data
-        if problem.basis.wide:
+        if problem.standardisation.wide:
             return Estimate(False, None, np.nan, likelihood.size)
         start: Array = np.zeros(likelihood.size)
         few = max(5000, 100 * likelihood.size, table.n_rows // 20)
         if _merged_rows(problem) > 6 * few:
-            rows = Blocks[Rows]([working_rows(table.spec, problem.basis, subsample(table, few))])
+            rows = Blocks[Rows]([working_rows(table.spec, problem.standardisation, evenly_spaced(table, few))])
             start = rough_start(replace(likelihood, rows=rows))
-        summit, shape = find_summit(likelihood, start), (len(table.totals) - 1, problem.basis.matrix.shape[1])
+        surface, shape = (
+            find_maximum(likelihood, start),
+            (len(table.totals) - 1, problem.standardisation.matrix.shape[1]),
+        )
         return Estimate(
-            exists=summit.separation is None,
-            parameters=summit.point.reshape(shape),
-            log_likelihood=summit.value,
+            exists=surface.separation is None,
+            parameters=surface.point.reshape(shape),
+            log_likelihood=surface.value,
             n_parameters=likelihood.size,
-            notices=(_separation_notice(problem, summit),) if summit.separation else (),
-            find_root=partial(np.reshape, summit.root, (len(summit.root), *shape)),
+            notices=(_separation_notice(problem, surface),) if surface.separation else (),
+            find_root=partial(np.reshape, surface.root, (len(surface.root), *shape)),
             profiled=True,
-            summit=summit,
+            surface=surface,
         )
 
     def _model(self, problem: Problem[LogLikelihood], prior: Prior, space: PriorSpace) -> Any:
@@ -162,12 +165,12 @@ class Regression(Family[LogLikelihood]):
 
         from bayeslogit.posterior.steps import uncompiled
 
-        spec, basis = problem.table.spec, problem.basis
-        with uncompiled(), pm.Model(coords=self.coords(spec, basis), model=None) as model:
+        spec, standardisation = problem.table.spec, problem.standardisation
+        with uncompiled(), pm.Model(coords=self.coords(spec, standardisation), model=None) as model:
             flat, log_prior = prior.build(space)
             working = pm.Deterministic("working", as_tensor(flat).reshape((len(space.totals) - 1, -1)))
             pm.Deterministic("log_prior", as_tensor(log_prior))
-            dims, coefficient = _in_user_units(working, spec, basis)
+            dims, coefficient = _in_user_units(working, spec, standardisation)
             pm.Deterministic("coefficient", coefficient, dims=dims)
         return model
 
@@ -189,8 +192,8 @@ class Regression(Family[LogLikelihood]):
                 f".pymc_model holds every row, and {table.n_rows:,} rows by {len(table.spec.columns):,} columns are "
                 f"over the limit of {MAX_DESIGN_CELLS:,} values. Fit counts of the distinct rows, with weights=."
             )
-        model = self._model(problem, as_prior(prior), prior_space(table, problem.basis))
-        with self._extending(model, working_rows(table.spec, problem.basis, table.sample).design) as eta:
+        model = self._model(problem, as_prior(prior), prior_space(table, problem.standardisation))
+        with self._extending(model, working_rows(table.spec, problem.standardisation, table.sample).design) as eta:
             self._observe(eta, table.sample)
         return model
 
@@ -199,17 +202,22 @@ class Regression(Family[LogLikelihood]):
         import pymc as pm
 
         model = self._model(problem, prior, space)
-        if not problem.table.pieces.remote:
+        if not problem.table.blocks.remote:
             rows = problem.data.whole()
             with self._extending(model, rows.design) as eta:
                 pm.Potential("outcome", self.log_likelihood(eta, rows.counts))
         return model
 
     def sample(self, problem: Problem[LogLikelihood], estimate: Estimate, sampling: Sampling) -> Posterior:
-        table, basis, likelihood, prior = problem.table, problem.basis, problem.data, as_prior(sampling.prior)
+        table, standardisation, likelihood, prior = (
+            problem.table,
+            problem.standardisation,
+            problem.data,
+            as_prior(sampling.prior),
+        )
         if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
             refuse_remote(table, "NUTS")
-        lengths, space = self.lengths(table, sampling), prior_space(table, basis)
+        lengths, space = self.lengths(table, sampling), prior_space(table, standardisation)
         model = self._sampled_model(problem, prior, space)
         free = [variable.name for variable in model.free_RVs]
         runs: Iterator[Run | str]
@@ -220,9 +228,9 @@ class Regression(Family[LogLikelihood]):
                 prior.affine(space),
                 _merged_rows(problem),
                 classes,
-                np.kron(np.eye(classes - 1), basis.to_user[basis.kept]),
+                np.kron(np.eye(classes - 1), standardisation.to_user[standardisation.kept]),
             )
-            start = estimate.summit.point if estimate.exists and estimate.summit else np.zeros(likelihood.size)
+            start = estimate.surface.point if estimate.exists and estimate.surface else np.zeros(likelihood.size)
             runs = normal_prior_runs(target, model, start, float(table.totals.min()), sampling, lengths)
         else:
             rng = np.random.default_rng(sampling.seed)
@@ -238,8 +246,11 @@ class Regression(Family[LogLikelihood]):
                 flat, log_prior = run.values["working"], run.values["log_prior"]
                 log_likelihood = likelihood.values(flat.reshape(-1, likelihood.size)).reshape(log_prior.shape)
             parameters = flat.reshape(*log_prior.shape, len(table.totals) - 1, -1)
-            coefficient = _in_user_units(parameters, table.spec, basis)
-            monitored, labels = coefficient.values.reshape(*log_prior.shape, -1), coefficient_names(table.spec, basis)
+            coefficient = _in_user_units(parameters, table.spec, standardisation)
+            monitored, labels = (
+                coefficient.values.reshape(*log_prior.shape, -1),
+                coefficient_names(table.spec, standardisation),
+            )
             variables = {"coefficient": coefficient}
             for name in free:  # without these, PyMC's own predictive functions would draw them from the prior
                 variables[name] = Labelled((f"{name}_dim_0",) if run.values[name].ndim > 2 else (), run.values[name])
@@ -256,6 +267,6 @@ class Regression(Family[LogLikelihood]):
 
         from bayeslogit.posterior.steps import uncompiled
 
-        model = self._model(problem, as_prior(prior), prior_space(problem.table, problem.basis))
+        model = self._model(problem, as_prior(prior), prior_space(problem.table, problem.standardisation))
         with uncompiled():
             return pm.draw(model["working"], count, random_seed=rng)

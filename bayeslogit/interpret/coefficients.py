@@ -35,14 +35,14 @@ def by_class(record: Record, labels: Sequence[object], name: str = "term", first
 
 def coefficient_contrasts(record: Record) -> tuple[pd.Index, NDArray[np.intp], Array]:
     """The coefficients' index, the positions of those that aren't aliased, and their weights on the parameters."""
-    names, mapping = record.family.coefficient_map(record.spec, record.basis)
+    names, mapping = record.family.coefficient_map(record.spec, record.standardisation)
     kept, classes = mapping.any(axis=1), len(record.classes) - 1
     return by_class(record, names), np.flatnonzero(np.tile(kept, classes)), np.kron(np.eye(classes), mapping[kept])
 
 
 def coefficient_draws(record: Record, parameters: Array) -> pd.DataFrame:
     """One column for each coefficient that isn't aliased, in the user's units."""
-    names, mapping = record.family.coefficient_map(record.spec, record.basis)
+    names, mapping = record.family.coefficient_map(record.spec, record.standardisation)
     kept = np.flatnonzero(mapping.any(axis=1))
     values = linear_predictor(parameters, mapping[kept]).reshape(len(parameters), -1)
     return pd.DataFrame(values, columns=by_class(record, [names[j] for j in kept]))
@@ -76,17 +76,17 @@ def coefficients(record: Record, interval: str = "profile") -> pd.DataFrame:
 def term_tests(record: Record) -> pd.DataFrame:
     """Each term against the model without it, both leaving out the terms that contain it (type II)."""
     record.training("A likelihood-ratio test")
-    summit, terms = record.estimate.summit, record.spec.terms
-    if summit is None:
+    surface, terms = record.estimate.surface, record.spec.terms
+    if surface is None:
         raise InputError("Likelihood-ratio tests by term need a regression with more distinct rows than columns.")
 
     def without(left_out: list[Term]) -> tuple[float, int]:
         if not left_out:
-            return summit.value, summit.likelihood.size
+            return surface.value, surface.likelihood.size
         columns = np.ones(len(record.spec.columns), bool)
         for term in terms:
-            columns[term.columns] = term not in left_out and record.basis.kept[term.columns].any()
-        return summit.within(record.basis.coordinates[:, columns])
+            columns[term.columns] = term not in left_out and record.standardisation.kept[term.columns].any()
+        return surface.within(record.standardisation.coordinates[:, columns])
 
     rows = []
     for term in terms:

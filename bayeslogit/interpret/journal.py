@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
-from bayeslogit.interpret.profiles import Comparison, Stratum
+from bayeslogit.interpret.profiles import Contrast, Stratum
 from bayeslogit.interpret.ratios import MLE, POSTERIOR
 from bayeslogit.interpret.sentences import is_step, why_withheld
 from bayeslogit.interpret.wording import Naming, plain, ratio_text
@@ -29,17 +29,17 @@ REFERENCE = "1 (reference)"
 type Line = tuple[str, str, Stratum | None, int | str]  # predictor, level, rows counted, and its ratios
 
 
-def _counts(groups: Sequence[Sequence[tuple[str, Any]]], piece: Piece) -> Array:
-    counts = np.zeros((len(groups), piece.counts.shape[1]))
+def _counts(groups: Sequence[Sequence[tuple[str, Any]]], block: RowBlock) -> Array:
+    counts = np.zeros((len(groups), block.counts.shape[1]))
     for i, group in enumerate(groups):
-        inside = np.ones(len(piece), bool)
+        inside = np.ones(len(block), bool)
         for name, code in group:
-            inside &= piece.values[name] == code
-        counts[i] = inside @ piece.counts
+            inside &= block.values[name] == code
+        counts[i] = inside @ block.counts
     return counts
 
 
-def _lines(record: Record, compared: Sequence[Comparison], naming: Naming) -> Iterator[Line]:
+def _lines(record: Record, compared: Sequence[Contrast], naming: Naming) -> Iterator[Line]:
     """A line's ratios are the position of a comparison, or fixed text."""
     for name, group in groupby(enumerate(compared), lambda item: item[1].predictor):
         items = list(group)
@@ -61,11 +61,11 @@ def _lines(record: Record, compared: Sequence[Comparison], naming: Naming) -> It
                 yield name, text, (*own, *others) if countable else None, i
 
 
-def journal_frame(record: Record, compared: Sequence[Comparison], ratios: pd.DataFrame, naming: Naming) -> pd.DataFrame:
+def journal_frame(record: Record, compared: Sequence[Contrast], ratios: pd.DataFrame, naming: Naming) -> pd.DataFrame:
     """Every cell is text. With over two classes there is a block for each class against the reference."""
     lines, spec = list(_lines(record, compared, naming)), record.spec
     groups = [[(name, profiles.coded(spec, name, [x])[0]) for name, x in line[2] or ()] for line in lines]
-    counts = record.training("The table").table.pieces.total(partial(_counts, groups))
+    counts = record.training("The table").table.blocks.total(partial(_counts, groups))
     shown = {title: ratios[columns].to_numpy() for title, columns in RATIOS.items() if columns[0] in ratios}
     rows = []
     for k in range(1, len(record.classes)):
@@ -79,7 +79,7 @@ def journal_frame(record: Record, compared: Sequence[Comparison], ratios: pd.Dat
     return pd.DataFrame(rows, columns=columns if len(record.classes) > 2 else columns[1:])
 
 
-def footnote(record: Record, compared: Sequence[Comparison], ratios: pd.DataFrame, naming: Naming, profile: str) -> str:
+def footnote(record: Record, compared: Sequence[Contrast], ratios: pd.DataFrame, naming: Naming, profile: str) -> str:
     moderated = any(other != one.predictor for one in compared for other, _ in one.stratum)
     interval = "profile-likelihood" if ratios.attrs["interval"] == "profile" else "Wald (delta-method)"
     parts = [

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.estimation.profile import Z95
+from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.coefficients import affordable_interval, by_class
-from bayeslogit.interpret.profiles import Comparison
-from bayeslogit.interpret.ratios import Contrasts, of_comparisons
+from bayeslogit.interpret.profiles import Contrast
+from bayeslogit.interpret.ratios import LogRatios, of_comparisons
 from bayeslogit.interpret.sentences import captions
 from bayeslogit.interpret.wording import Naming
 
@@ -25,7 +25,7 @@ class Marginal:
     label: Any  # as in `odds_ratios()`
     caption: str
     scale: str
-    contrast: Contrasts
+    contrast: LogRatios
     k: int  # among the classes other than the reference
 
     def at(self, parameters: Array) -> Array:
@@ -34,11 +34,11 @@ class Marginal:
 
 def marginals(record: Record, naming: Naming, per: object = None, at: object = None) -> list[Marginal]:
     """Those that the data can estimate, in the order of the table."""
-    compared: list[Comparison] = profiles.comparisons(record, profiles.round_steps(record, per), at)
+    compared: list[Contrast] = profiles.comparisons(record, profiles.round_steps(record, per), at)
     classes = range(len(record.classes) - 1)
     if not compared:
         design, reasons = np.ones((1, 1, len(record.spec.columns))), np.full((len(classes), 1), "")
-        only = Contrasts(record, np.ones(1), design, np.ones(1, bool), reasons)
+        only = LogRatios(record, np.ones(1), design, np.ones(1, bool), reasons)
         labels = by_class(record, ["Intercept"])
         return [Marginal(labels[k], naming.odds_of(k + 1), "Log-odds", only, k) for k in classes]
     labels, texts = by_class(record, [one.label for one in compared]), captions(record, compared, naming)
@@ -55,14 +55,14 @@ def likelihood_curve(record: Record, one: Marginal) -> tuple[Array, Array, str]:
     from scipy.interpolate import PchipInterpolator
 
     value, _, upper = one.contrast.mle("wald")[:, one.k]
-    summit, z = record.estimate.summit, np.linspace(-DEVIATIONS[-1], DEVIATIONS[-1], 81)
+    surface, z = record.estimate.surface, np.linspace(-DEVIATIONS[-1], DEVIATIONS[-1], 81)
     if not (np.isfinite(value) and upper > value):
         return np.zeros(0), np.zeros(0), ""
-    if summit is None or not record.family.linear or affordable_interval(record) == "wald":
+    if surface is None or not record.family.linear or affordable_interval(record) == "wald":
         return value + z * (upper - value) / Z95, np.exp(-(z**2) / 2), "MLE, as a Normal"
     signed = np.concatenate([-DEVIATIONS[::-1], DEVIATIONS])
     aims = np.sign(signed)[:, None] * one.contrast.weights()[one.k]
-    ends = np.sign(signed) * summit.reach(aims, signed**2 / 2)
+    ends = np.sign(signed) * surface.reach(aims, signed**2 / 2)
     middle = len(DEVIATIONS)
     curve = PchipInterpolator(np.insert(signed, middle, 0), np.insert(ends, middle, value))
     return curve(z), np.exp(-(z**2) / 2), "Profile likelihood"

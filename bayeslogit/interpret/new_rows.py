@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import Encoded, Piece, encode
+from bayeslogit.data import Encoded, RowBlock, encode
 from bayeslogit.data.table import cut, predictor_sums
 from bayeslogit.errors import Notice
 from bayeslogit.fitting import Record
@@ -17,7 +17,7 @@ from bayeslogit.reading import partitions
 
 @dataclass(frozen=True)
 class NewRows:
-    pieces: Blocks[Piece]
+    blocks: Blocks[RowBlock]
     n_rows: int
     totals: Array  # trials: by class if the rows are labelled
     unseen: Counter[str]  # by predictor, the trials left out for a level that training lacked
@@ -34,22 +34,22 @@ class _Account(NamedTuple):
 
 
 def _account(encoded: Encoded) -> _Account:
-    piece, problem = encoded.piece, "" if encoded.usable.all() else encoded.notes[encoded.usable.argmin()]
-    return _Account(len(encoded.usable), len(piece), piece.counts.sum(axis=0), encoded.unseen, encoded.notices, problem)
+    block, problem = encoded.block, "" if encoded.usable.all() else encoded.notes[encoded.usable.argmin()]
+    return _Account(len(encoded.usable), len(block), block.counts.sum(axis=0), encoded.unseen, encoded.notices, problem)
 
 
-def _piece(encoded: Encoded) -> Piece:
-    return encoded.piece
+def _block(encoded: Encoded) -> RowBlock:
+    return encoded.block
 
 
 def new_rows(record: Record, data: object, labelled: bool | None) -> NewRows:
     """With their trials, by class if they are `labelled`. None leaves that to whether the data has the outcome."""
     read = partial(encode, record.spec, labelled=labelled, weighted=True)
     if remote := partitions(data):
-        accounts, pieces = remote.map(read).gather(_account), remote.map(read).map(_piece)
+        accounts, blocks = remote.map(read).gather(_account), remote.map(read).map(_block)
     else:
         encoded = read(data)
-        accounts, pieces = [_account(encoded)], cut(encoded.piece, len(record.spec.columns))
+        accounts, blocks = [_account(encoded)], cut(encoded.block, len(record.spec.columns))
     n_read, n_rows = sum(one.n_read for one in accounts), sum(one.n_rows for one in accounts)
     notices = list(dict.fromkeys(notice for one in accounts for notice in one.notices))
     if n_rows < n_read:
@@ -57,7 +57,7 @@ def new_rows(record: Record, data: object, labelled: bool | None) -> NewRows:
         message = f"{n_read - n_rows:,} of {n_read:,} rows can't be scored. The first: {problem}."
         notices.append(Notice("dropped_rows", message))
     totals, unseen = np.sum([one.totals for one in accounts], axis=0), sum((x.unseen for x in accounts), Counter[str]())
-    return NewRows(pieces, n_rows, totals, unseen, tuple(notices))
+    return NewRows(blocks, n_rows, totals, unseen, tuple(notices))
 
 
 def are_training_rows(record: Record, rows: NewRows) -> bool:
@@ -65,7 +65,7 @@ def are_training_rows(record: Record, rows: NewRows) -> bool:
     if not np.allclose(rows.totals, record.facts.totals, 1e-9, 0):
         return False
     predictors, trials = list(record.spec.predictors.values()), rows.totals.sum()
-    for predictor, sums in zip(predictors, rows.pieces.total(partial(predictor_sums, predictors)), strict=True):
+    for predictor, sums in zip(predictors, rows.blocks.total(partial(predictor_sums, predictors)), strict=True):
         summary = record.summaries[predictor.name]
         new, old = (sums, summary.shares or ()) if predictor.levels else (sums[:1], [summary.mean or 0])
         if not np.allclose(new / trials, old, 1e-12, 1e-9 * (summary.sd or 1)):

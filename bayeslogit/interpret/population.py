@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.fitting import Record
 
 
@@ -31,9 +31,9 @@ def in_the_sample(log_proba: Array, weights: Array | None) -> Array:
     return log_proba if weights is None else log_softmax(log_proba - np.log(weights), axis=-1)
 
 
-def sample_weights(record: Record, piece: Piece) -> Array | None:
+def sample_weights(record: Record, block: RowBlock) -> Array | None:
     """Each class's weight among some training rows, where the shares are known or the rows were chosen by class."""
     shares, totals = known_shares(record), np.array(record.facts.totals)
-    if shares is None and piece.by_class:
+    if shares is None and block.by_class:
         shares = totals / totals.sum()
-    return class_weights(shares, piece.counts.sum(axis=0))
+    return class_weights(shares, block.counts.sum(axis=0))

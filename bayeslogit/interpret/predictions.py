@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import expit, logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, spans
-from bayeslogit.data import Piece, encode
+from bayeslogit.data import RowBlock, encode
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.estimate import Estimate, delta
 from bayeslogit.fitting import Record
@@ -43,9 +43,9 @@ def decide(probabilities: Array, threshold: float) -> Any:
     )
 
 
-def log_mean_proba(record: Record, parameters: Array, piece: Piece) -> Array:
+def log_mean_proba(record: Record, parameters: Array, block: RowBlock) -> Array:
     """The log of each class's probability averaged over draws, shape (rows, classes). It's never clipped."""
-    working = record.working(piece.values, len(piece))
+    working = record.working(block.values, len(block))
 
     def tile(span: slice) -> Array:
         mean = record.proba(parameters, working[span]).mean(axis=0)
@@ -53,7 +53,7 @@ def log_mean_proba(record: Record, parameters: Array, piece: Piece) -> Array:
             return np.log(mean)
         return logsumexp(record.log_proba(parameters, working[span]), axis=0) - np.log(len(parameters))
 
-    return np.concatenate(list(in_threads(tile, spans(len(piece), len(parameters), TILE_CELLS))))
+    return np.concatenate(list(in_threads(tile, spans(len(block), len(parameters), TILE_CELLS))))
 
 
 def _summarise(record: Record, parameters: Array, sampled: bool, working: Array) -> Array:
@@ -74,19 +74,19 @@ def _predict(record: Record, parameters: Array, sampled: bool, threshold: float,
     scores, notes = np.full((3, len(classes), len(encoded.index)), np.nan), encoded.notes
     positions, unestimable = np.flatnonzero(encoded.usable), np.zeros(len(notes), bool)
 
-    def block(span: slice) -> None:
-        piece, at = encoded.piece.take(span), positions[span]
-        design = record.spec.design(piece.values, len(piece))
+    def score(span: slice) -> None:
+        block, at = encoded.block.take(span), positions[span]
+        design = record.spec.design(block.values, len(block))
         with np.errstate(all="ignore"):
-            unestimable[at] = ~record.basis.estimable(design)
-            working = record.basis.working(design)
+            unestimable[at] = ~record.standardisation.estimable(design)
+            working = record.standardisation.working(design)
         near = np.abs(working).max(axis=1) < FAR
         working, at = working[near], at[near]
         for tile in spans(len(at), len(parameters) * (len(classes) - 1), TILE_CELLS):
             scores[..., at[tile]] = _summarise(record, parameters, sampled, working[tile])
 
     width = max(len(record.spec.columns), len(parameters) // 8)
-    list(in_threads(block, spans(len(positions), width), "Predicting"))
+    list(in_threads(score, spans(len(positions), width), "Predicting"))
     scored = ~np.isnan(scores[0, 0])
     for rows, note in ((unestimable, UNESTIMABLE), (scored & record.case_control, CASE_CONTROL)):
         notes[rows] = np.where(notes[rows] == "", "", notes[rows] + "; ") + note

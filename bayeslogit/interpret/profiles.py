@@ -14,7 +14,7 @@ from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.fitting import Record
 from bayeslogit.formula.scope import Values
-from bayeslogit.interpret.shapes import shape
+from bayeslogit.interpret.curvature import shape
 from bayeslogit.interpret.wording import PERIODS, plain
 
 MAX_STRATA = 64
@@ -24,7 +24,7 @@ type Profile = dict[str, Any]  # a level or a number for some predictors; the ot
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Contrast:
     """One predictor at `value` against `base`, with its moderators at `stratum`."""
 
     name: str  # as in the tables, less the stratum
@@ -131,25 +131,25 @@ def is_curved(record: Record, name: str) -> bool:
     return not is_discrete(record, name) and not shape(record, name).straight
 
 
-def _own(record: Record, name: str, defaults: Profile, step: float | None, at: object) -> list[Comparison]:
+def _own(record: Record, name: str, defaults: Profile, step: float | None, at: object) -> list[Contrast]:
     """The predictor's comparisons, before its moderators."""
     predictor = record.spec.predictors[name]
     factors = {f.label: f for term in record.spec.terms for f in term.factors if name in f.predictors}
     only = next(iter(factors.values())) if len(factors) == 1 else None
     if predictor.levels is not None:
         typed = only.label if only and only.is_column else name
-        return [Comparison(f"{typed}[{level}]", name, predictor.levels[0], level) for level in predictor.levels[1:]]
+        return [Contrast(f"{typed}[{level}]", name, predictor.levels[0], level) for level in predictor.levels[1:]]
     form, points = shape(record, name), settings(record, name, at)
     if record.summaries[name].two_valued:
         step = step or (1.0 if form.straight and record.family.linear else None)
-        return [Comparison(name, name, predictor.low, predictor.low + step if step else predictor.high, step=step)]
+        return [Contrast(name, name, predictor.low, predictor.low + step if step else predictor.high, step=step)]
     if form.straight and (record.family.linear or at is None or len(points) == 1):
         base, step = defaults[name], step or 1.0
         if at is None and not record.family.linear and base + step > predictor.high:  # stay within the data
             base = max(predictor.high - step, predictor.low)
-        return [Comparison(name, name, base, base + step, step=step)]
+        return [Contrast(name, name, base, base + step, step=step)]
     if step or form.straight:
-        return [Comparison(name, name, x, x + (step or 1.0), ((name, x),), step or 1.0) for x in points]
+        return [Contrast(name, name, x, x + (step or 1.0), ((name, x),), step or 1.0) for x in points]
     if at is None and form.stepped:
         base, *others = form.landmarks
     elif at is not None and len(points) > 1:
@@ -158,7 +158,7 @@ def _own(record: Record, name: str, defaults: Profile, step: float | None, at: o
         base = defaults[name]
         others = sorted(set(spread_out(record, name, at)) - {base})
     text = labels.day_text if predictor.is_date else plain
-    return [Comparison(f"{name}[{text(x)} vs {text(base)}]", name, base, x) for x in others]
+    return [Contrast(f"{name}[{text(x)} vs {text(base)}]", name, base, x) for x in others]
 
 
 def moderators(spec: Spec, name: str) -> list[str]:
@@ -197,7 +197,7 @@ def held_at(record: Record, at: object = None) -> Profile:
     return typical(record) | {name: settings(record, name, x)[0] for name, x in by_column(record, "at", at).items()}
 
 
-def comparisons(record: Record, per: object = None, at: object = None) -> list[Comparison]:
+def comparisons(record: Record, per: object = None, at: object = None) -> list[Contrast]:
     steps, values, defaults = by_column(record, "per", per), by_column(record, "at", at), typical(record)
     for name, step in steps.items():
         if record.spec.predictors[name].levels is not None:

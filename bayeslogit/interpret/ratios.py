@@ -14,7 +14,7 @@ from bayeslogit.estimation.estimate import delta
 from bayeslogit.fitting import Record, refit, with_posterior
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.coefficients import by_class
-from bayeslogit.interpret.profiles import Comparison, Profile
+from bayeslogit.interpret.profiles import Contrast, Profile
 from bayeslogit.interpret.quantiles import centre_and_limits
 from bayeslogit.interpret.withholding import ratio_reasons
 from bayeslogit.interpret.wording import Naming
@@ -24,7 +24,7 @@ MLE, POSTERIOR = ["mle", "mle_lower", "mle_upper"], ["median", "lower", "upper"]
 
 
 @dataclass(frozen=True)
-class Contrasts:
+class LogRatios:
     """Signed sums of the log-odds at several profiles each. Results run over classes, then contrasts."""
 
     record: Record
@@ -33,7 +33,7 @@ class Contrasts:
     estimable: NDArray[np.bool_]  # (contrasts,)
     withheld: NDArray[np.str_]  # (classes - 1, contrasts): the reason, or ""
 
-    def only(self, i: int) -> "Contrasts":
+    def only(self, i: int) -> "LogRatios":
         one = slice(i, i + 1)
         return replace(self, design=self.design[one], estimable=self.estimable[one], withheld=self.withheld[:, one])
 
@@ -50,7 +50,7 @@ class Contrasts:
         return (self.design[:, ::2] == self.design[:, 1::2]).all(axis=(1, 2))
 
     def _combined(self) -> Array:
-        return np.where(self.estimable[:, None], self.signs @ self.design, 0) @ self.record.basis.to_user
+        return np.where(self.estimable[:, None], self.signs @ self.design, 0) @ self.record.standardisation.to_user
 
     def at(self, parameters: Array) -> Array:
         """Shape (draws, classes - 1, contrasts); NaN where the design can't tell, or it's withheld."""
@@ -58,7 +58,9 @@ class Contrasts:
         if record.family.linear:
             values = record.family.log_odds(parameters, self._combined())
         else:
-            by_profile = (record.basis.working(np.nan_to_num(design)) for design in self.design.swapaxes(0, 1))
+            by_profile = (
+                record.standardisation.working(np.nan_to_num(design)) for design in self.design.swapaxes(0, 1)
+            )
             values = np.tensordot(self.signs, [record.family.log_odds(parameters, x) for x in by_profile], 1)
         return np.where(self.stated, values, np.nan)
 
@@ -98,8 +100,8 @@ class Contrasts:
 
 
 def contrasts(
-    record: Record, pairs: Sequence[Sequence[Comparison]], held: Profile | None = None, signs: Sequence[float] = (1,)
-) -> Contrasts:
+    record: Record, pairs: Sequence[Sequence[Contrast]], held: Profile | None = None, signs: Sequence[float] = (1,)
+) -> LogRatios:
     """Each item holds the comparisons of one predictor that are added up with these signs."""
     spec, flat = record.spec, [profile for pair in pairs for one in pair for profile in one.profiles()]
     both = np.kron(signs, [1.0, -1.0])
@@ -111,10 +113,10 @@ def contrasts(
             combined = both @ design[names == name]
             # A predictor that never varied, or one aliased away, isn't a comparison at all.
             estimable[names == name] = record.estimable(combined, name)
-    return Contrasts(record, both, design, estimable, ratio_reasons(record, names.tolist(), design))
+    return LogRatios(record, both, design, estimable, ratio_reasons(record, names.tolist(), design))
 
 
-def of_comparisons(record: Record, compared: Sequence[Comparison], at: object = None) -> Contrasts:
+def of_comparisons(record: Record, compared: Sequence[Contrast], at: object = None) -> LogRatios:
     return contrasts(record, [[one] for one in compared], profiles.held_at(record, at))
 
 
@@ -130,7 +132,7 @@ def _crude_fit(record: Record, predictors: tuple[str, ...], posterior: bool) -> 
     return sampled if sampled.trusted else alone
 
 
-def crude_ratios(record: Record, compared: Sequence[Comparison], interval: str, posterior: bool) -> pd.DataFrame:
+def crude_ratios(record: Record, compared: Sequence[Contrast], interval: str, posterior: bool) -> pd.DataFrame:
     """The same comparisons in the same strata, from fits that leave out every other predictor."""
     columns = [*MLE, *([*POSTERIOR, "p_above_1"] if posterior and record.posterior else [])]
     values = np.full((len(record.classes) - 1, len(compared), len(columns)), np.nan)
@@ -164,7 +166,7 @@ def odds_ratios(
     return table
 
 
-def stratum_pairs(compared: Sequence[Comparison]) -> list[tuple[Comparison, Comparison]]:
+def stratum_pairs(compared: Sequence[Contrast]) -> list[tuple[Contrast, Contrast]]:
     """Each comparison in a stratum, with the same comparison in the first."""
     groups = (list(group) for _, group in groupby(compared, lambda one: (one.name, one.base, one.value)))
     return [(one, first) for first, *others in groups for one in others]
@@ -195,7 +197,7 @@ def odds_ratio_curve(
     points, held = grid(record, predictor), profiles.held_at(record, at)
     points = points if values is None else profiles.settings(record, predictor, values)
     base = held[predictor] if reference is None else profiles.settings(record, predictor, reference)[0]
-    compared = [Comparison(predictor, predictor, base, value) for value in points]
+    compared = [Contrast(predictor, predictor, base, value) for value in points]
     table = of_comparisons(record, compared, at).table(points, "wald", predictor)
     others = profiles.moderators(record.spec, predictor) if record.family.linear else held.keys() - {predictor}
     table.attrs |= {"reference": base, "profile": {name: x for name, x in held.items() if name in others}}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.estimate import delta
 from bayeslogit.fitting import Record
@@ -40,39 +40,45 @@ class Averages(NamedTuple):
 
 
 def _sums(
-    record: Record, parameters: Array, name: str, codes: Array, weights: Array | None, ends: Reach | None, piece: Piece
+    record: Record,
+    parameters: Array,
+    name: str,
+    codes: Array,
+    weights: Array | None,
+    ends: Reach | None,
+    block: RowBlock,
 ) -> tuple[Array, float, Array, Array]:
     """Each class's expected count (draws, classes, values); the trials; those each class reaches, and none does."""
-    trials = piece.trials if weights is None else piece.counts @ weights
+    trials = block.trials if weights is None else block.counts @ weights
     sums = np.zeros((len(parameters), len(record.classes), len(codes)))
     reached, unreached = np.ones(sums.shape[1:]), np.zeros(len(codes))
     for at, code in enumerate(codes):
-        design = record.spec.design({**piece.values, name: np.full(len(piece), code)}, len(piece))
+        design = record.spec.design({**block.values, name: np.full(len(block), code)}, len(block))
         if not record.estimable(design, name).all():
             sums[..., at] = np.nan
             continue
         if ends:
             within = ends.within(design)
             reached[:, at], unreached[at] = within @ trials, ~within.any(axis=0) @ trials
-        working = record.basis.working(design)
-        for span in spans(len(piece), len(parameters), TILE_CELLS):
+        working = record.standardisation.working(design)
+        for span in spans(len(block), len(parameters), TILE_CELLS):
             sums[..., at] += trials[span] @ record.proba(parameters, working[span])
     return sums, float(trials.sum()), reached, unreached
 
 
-def _rows(record: Record, data: object) -> tuple[Blocks[Piece], int, Array | None]:
+def _rows(record: Record, data: object) -> tuple[Blocks[RowBlock], int, Array | None]:
     """The rows, their number, and each class's weight where they are labelled and the shares are known."""
     if reason := why_no_risks(record, Naming.of(record)):
         raise InputError(reason)
     shares = known_shares(record)
     if data is None:
         table = record.training("risks() without data=").table
-        return table.pieces, table.n_rows, class_weights(shares, table.totals)
-    if isinstance(data, Piece):
-        pieces = Blocks[Piece]([data.take(span) for span in spans(len(data), 1, min(2000, len(data) // 2 + 1))])
-        return pieces, len(data), sample_weights(record, data)
+        return table.blocks, table.n_rows, class_weights(shares, table.totals)
+    if isinstance(data, RowBlock):
+        blocks = Blocks[RowBlock]([data.take(span) for span in spans(len(data), 1, min(2000, len(data) // 2 + 1))])
+        return blocks, len(data), sample_weights(record, data)
     rows = new_rows(record, data, labelled=None if shares is not None else False)
-    return rows.pieces, rows.n_rows, class_weights(shares, rows.totals) if len(rows.totals) > 1 else None
+    return rows.blocks, rows.n_rows, class_weights(shares, rows.totals) if len(rows.totals) > 1 else None
 
 
 def _averages(record: Record, name: str, values: Sequence[Any], data: object, quick: bool) -> Averages:

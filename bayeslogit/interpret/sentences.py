@@ -10,7 +10,7 @@ from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
 from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.predictions import predict
-from bayeslogit.interpret.profiles import Comparison
+from bayeslogit.interpret.profiles import Contrast
 from bayeslogit.interpret.ratios import MLE, POSTERIOR
 from bayeslogit.interpret.withholding import withheld_notes
 from bayeslogit.interpret.wording import Naming, chance, percent_parts, plain, point_parts, ratio_parts, series
@@ -24,14 +24,14 @@ def interval_name(record: Record) -> str:
     return "95% credible interval" if record.posterior else "95% confidence interval"
 
 
-def is_step(record: Record, one: Comparison) -> bool:
+def is_step(record: Record, one: Contrast) -> bool:
     """Whether it reads as "per so much", and not as one value against another."""
     predictor = record.spec.predictors[one.predictor]
     between_two = record.summaries[one.predictor].two_valued and one.value == predictor.high
     return one.step is not None and not between_two and record.family.linear and one.predictor not in dict(one.stratum)
 
 
-def caption(record: Record, one: Comparison, naming: Naming) -> str:
+def caption(record: Record, one: Contrast, naming: Naming) -> str:
     """The comparison in a few words, for a table or an axis."""
     name = one.predictor
     if is_step(record, one):
@@ -43,20 +43,25 @@ def caption(record: Record, one: Comparison, naming: Naming) -> str:
     return f"{text} | {naming.settings(others)}" if others else text
 
 
-def captions(record: Record, compared: Sequence[Comparison], naming: Naming) -> list[str]:
+def captions(record: Record, compared: Sequence[Contrast], naming: Naming) -> list[str]:
     """One for each row of the odds ratios."""
     texts = [caption(record, one, naming) for one in compared]
     return texts if len(record.classes) == 2 else [f"{label}: {text}" for label in record.classes[1:] for text in texts]
 
 
-def why_withheld(record: Record, compared: Sequence[Comparison], table: pd.DataFrame, naming: Naming) -> list[str]:
+def why_withheld(record: Record, compared: Sequence[Contrast], table: pd.DataFrame, naming: Naming) -> list[str]:
     """A sentence for each reason that some of the table's odds ratios are withheld."""
     reasons, named = table.attrs["withheld"], zip(table.index, captions(record, compared, naming), strict=True)
     return withheld_notes({text: reasons[label] for label, text in named if label in reasons})
 
 
-def _held(record: Record, one: Comparison, naming: Naming, at: object) -> str:
-    in_model = {name for term in record.spec.terms if record.basis.kept[term.columns].any() for name in term.predictors}
+def _held(record: Record, one: Contrast, naming: Naming, at: object) -> str:
+    in_model = {
+        name
+        for term in record.spec.terms
+        if record.standardisation.kept[term.columns].any()
+        for name in term.predictors
+    }
     others = [name for name in record.spec.predictors if name in in_model - {one.predictor, *dict(one.stratum)}]
     if not others:
         return ""
@@ -69,7 +74,7 @@ def _held(record: Record, one: Comparison, naming: Naming, at: object) -> str:
     return f", holding fixed {naming.settings((name, held[name]) for name in others)}"
 
 
-def ratio_sentence(record: Record, one: Comparison, k: int, row: Any, naming: Naming, at: object = None) -> str:
+def ratio_sentence(record: Record, one: Contrast, k: int, row: Any, naming: Naming, at: object = None) -> str:
     """`row` is that comparison's row of the odds ratios, for class k."""
     value, lower, upper = (float(row[column]) for column in headline_columns(record))
     strata = [pair for pair in one.stratum if pair[0] != one.predictor]
@@ -118,7 +123,7 @@ def reversal(record: Record, row: Mapping[str, float]) -> str:
 
 
 def ratio_sentences(
-    record: Record, compared: Sequence[Comparison], table: pd.DataFrame, naming: Naming, at: object = None
+    record: Record, compared: Sequence[Contrast], table: pd.DataFrame, naming: Naming, at: object = None
 ) -> list[str]:
     """One for each row of the table, and none if the diagnostics failed."""
     if not record.trusted:

@@ -50,7 +50,7 @@ def _reach(record: Record) -> Reach | None:
     spread = np.sqrt(covariance.diagonal(0, 1, 2))[:, None, :]  # correlations keep their digits in any units
     variances, axes = np.linalg.eigh(covariance / spread / spread.mT)
     whitening = (axes / np.sqrt(np.maximum(variances, 1e-15))[:, None, :]).mT / spread
-    return Reach(np.flatnonzero(record.basis.kept)[1:], mean, whitening)
+    return Reach(np.flatnonzero(record.standardisation.kept)[1:], mean, whitening)
 
 
 def reach(record: Record) -> Reach | None:

@@ -76,7 +76,7 @@ def boundaries(fit: Record | Neighbours, table: Table | None = None, name: str =
     proba = (
         np.exp(fit.log_proba(design))[None]
         if isinstance(fit, Neighbours)
-        else fit.proba(fit.draws(DRAWS), fit.basis.working(design))
+        else fit.proba(fit.draws(DRAWS), fit.standardisation.working(design))
     )
     mean, classes = proba.mean(axis=0), proba.shape[-1]
     figure, ax = canvas(ax, (3.7, 3.9))

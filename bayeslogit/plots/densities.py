@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeslogit.blocks import Array
+from bayeslogit.checks import prior_checks
 from bayeslogit.errors import InputError, unknown
-from bayeslogit.evaluate import prior_checks
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import marginals
 from bayeslogit.interpret.marginals import Marginal

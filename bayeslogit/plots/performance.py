@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeslogit.checks.residuals import residuals
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.metrics import Evaluation, evaluate
-from bayeslogit.evaluate.residuals import residuals
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.wording import auc_parts
 from bayeslogit.plots import style

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import logit
 
-from bayeslogit.data import Piece
+from bayeslogit.checks.influence import influential_rows
+from bayeslogit.checks.residuals import residuals
+from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.curves import quantile_bins
-from bayeslogit.evaluate.influence import influential_rows
 from bayeslogit.evaluate.intervals import wilson
-from bayeslogit.evaluate.residuals import residuals
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import ratios
 from bayeslogit.interpret.population import in_the_sample, sample_weights
@@ -98,15 +98,15 @@ def averages(record: Record, predictor: str, bins: int = 12, ax: Any = None) -> 
     It's drawn against the model's average in each bin (its curve, if there's no other predictor) and the
     least-squares line. `ax` is three Axes.
     """
-    grid, (piece, _) = np.array(ratios.grid(record, predictor, 100)), record.some_rows("The graph of averages", 20_000)
-    x, events, trials = piece.values[predictor], piece.counts[:, -1], piece.trials
+    grid, (block, _) = np.array(ratios.grid(record, predictor, 100)), record.some_rows("The graph of averages", 20_000)
+    x, events, trials = block.values[predictor], block.counts[:, -1], block.trials
     at = np.unique(x, return_inverse=True)[1]
     group = quantile_bins(np.bincount(at, trials), bins)[at]
     size = np.bincount(group, trials)
     centres, observed = np.bincount(group, trials * x) / size, wilson(np.bincount(group, events), size)
     alone = len(record.spec.predictors) == 1
-    rows = Piece({predictor: grid}, np.zeros((len(grid), 0))) if alone else piece
-    fitted = np.exp(in_the_sample(log_mean_proba(record, record.draws(500), rows), sample_weights(record, piece)))[
+    rows = RowBlock({predictor: grid}, np.zeros((len(grid), 0))) if alone else block
+    fitted = np.exp(in_the_sample(log_mean_proba(record, record.draws(500), rows), sample_weights(record, block)))[
         :, -1
     ]
     along, fitted = (grid, fitted) if alone else (centres, np.bincount(group, trials * fitted) / size)

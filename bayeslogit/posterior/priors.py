@@ -11,8 +11,8 @@ from scipy import linalg
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, unknown
-from bayeslogit.estimation.profile import Z95
-from bayeslogit.posterior.units import PriorSpace
+from bayeslogit.estimation.profile_likelihood import Z95
+from bayeslogit.posterior.prior_scales import PriorSpace
 
 type Tensor = Any  # PyTensor isn't imported until a model is built
 
@@ -73,12 +73,12 @@ def _named(space: PriorSpace, names: Iterable[str]) -> tuple[list[str], Array, A
         if name not in known:
             raise unknown("coefficient or term", name, known)
         for j in known[name]:
-            if not space.basis.kept[j]:
+            if not space.standardisation.kept[j]:
                 raise InputError(f"'{spec.columns[j]}' is aliased, so it can't have a prior. Leave it out of prior=.")
             if owners.setdefault(j, name) != name:
                 raise InputError(f"'{spec.columns[j]}' has two priors, from '{owners[j]}' and '{name}'. Keep one.")
     root = Default().affine(space).root
-    picks = np.kron(np.eye(classes), space.basis.to_user[list(owners)]) @ root
+    picks = np.kron(np.eye(classes), space.standardisation.to_user[list(owners)]) @ root
     axes, triangle = linalg.qr(picks.T)
     effect = axes[:, : len(picks)] @ np.linalg.inv(triangle[: len(picks)]).T
     return list(owners.values()) * classes, root @ effect, root @ axes[:, len(picks) :]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from bayeslogit.blocks import Array
-from bayeslogit.posterior.skew import Skew
+from bayeslogit.posterior.warp import Warp
 
 DEGREES = 4.0 * 2.0 ** np.arange(11)
 
@@ -20,7 +20,7 @@ class Proposal:
     centre: Array
     root: Array
     degrees: float
-    skew: Skew | None = None
+    warp: Warp | None = None
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         stretch = np.sqrt(self.degrees / rng.chisquare(self.degrees, (count, 1)))
@@ -54,7 +54,7 @@ def propose(
 ) -> Batch:
     standard = proposal.draw(count, rng)
     moved = proposal.centre + standard @ proposal.root
-    points, stretch = proposal.skew(moved) if proposal.skew else (moved, np.zeros(count))
+    points, stretch = proposal.warp(moved) if proposal.warp else (moved, np.zeros(count))
     density, slack = log_target(points)
     return Batch(
         standard, points, density, density + stretch - proposal.log_density(np.vecdot(standard, standard)), slack
@@ -66,7 +66,7 @@ def _shrunk(estimate: Array, noise: float) -> Array:
     return estimate * max(0, 1 - noise / max(float((estimate**2).sum()), 1e-300))
 
 
-def refit(proposal: Proposal, pilot: Batch) -> Proposal:
+def adapt(proposal: Proposal, pilot: Batch) -> Proposal:
     """Move the proposal towards the weighted pilot's mean and covariance, and choose its tails."""
     count, size = pilot.standard.shape
     weights = softmax(pilot.log_weights)
@@ -96,4 +96,4 @@ def refit(proposal: Proposal, pilot: Batch) -> Proposal:
     costs = np.array([mismatch(degrees) for degrees in DEGREES])
     degrees = DEGREES[np.argmax(costs <= costs.min() + 0.01 + 0.1 * -np.log(pilot.efficiency))]
     to_points = np.sqrt(variance) * proposal.root
-    return Proposal(proposal.centre + shift @ to_points, root @ to_points, float(degrees), proposal.skew)
+    return Proposal(proposal.centre + shift @ to_points, root @ to_points, float(degrees), proposal.warp)

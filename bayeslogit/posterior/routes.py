@@ -12,7 +12,7 @@ from bayeslogit.likelihood.linear import gradient
 from bayeslogit.posterior.diagnostics import MAX_PARETO_K, pareto_k
 from bayeslogit.posterior.draws import Run, Sampling
 from bayeslogit.posterior.nuts import whitened_runs
-from bayeslogit.posterior.proposal import DEGREES, Batch, Proposal, propose, refit
+from bayeslogit.posterior.proposal import DEGREES, Batch, Proposal, adapt, propose
 from bayeslogit.posterior.target import Target
 from bayeslogit.posterior.walls import clear_of_walls
 
@@ -33,25 +33,25 @@ def _tune(target: Target, laplace: Proposal, rng: np.random.Generator) -> tuple[
     proposal, pilot = laplace, _first_pilot(target, laplace, rng)
     if pilot.efficiency < 0.5:
         size = len(proposal.centre)
-        skewed = Proposal(np.zeros(size), np.eye(size), max(proposal.degrees, 4.0 * size), target.skew(proposal))
-        trial = propose(skewed, target.bounded, PILOTS[0], rng)
+        warped = Proposal(np.zeros(size), np.eye(size), max(proposal.degrees, 4.0 * size), target.warp(proposal))
+        trial = propose(warped, target.bounded, PILOTS[0], rng)
         if np.std(trial.log_weights) < np.std(pilot.log_weights):
-            proposal, pilot = skewed, trial
-    proposal, pilot = _refitted(target, proposal, pilot, rng)
+            proposal, pilot = warped, trial
+    proposal, pilot = _adapted(target, proposal, pilot, rng)
     if pilot.efficiency < 0.5 and (clear := clear_of_walls(target, laplace)):
         # Not skewed: that follows the coefficients' axes, and a wall may lie across them.
-        other, trial = _refitted(target, clear, _first_pilot(target, clear, rng), rng)
+        other, trial = _adapted(target, clear, _first_pilot(target, clear, rng), rng)
         if trial.efficiency > pilot.efficiency:
             return other, trial
     return proposal, pilot
 
 
-def _refitted(target: Target, proposal: Proposal, pilot: Batch, rng: np.random.Generator) -> tuple[Proposal, Batch]:
+def _adapted(target: Target, proposal: Proposal, pilot: Batch, rng: np.random.Generator) -> tuple[Proposal, Batch]:
     """Refit the proposal to ever larger pilots, while that still pays. The last pilot is the proposal's own."""
     for count in PILOTS:
         if pilot.efficiency > 0.85 or np.ptp(np.quantile(pilot.log_weights, [0.5, 0.99])) > HOPELESS:
             break
-        before, proposal = pilot.efficiency, refit(proposal, pilot)
+        before, proposal = pilot.efficiency, adapt(proposal, pilot)
         pilot = propose(proposal, target.bounded, count, rng)
         if min(2 * before, pilot.efficiency) > 0.5 or (count == PILOTS[-1] and pilot.efficiency < MIN_EFFICIENCY / 5):
             break
@@ -80,18 +80,18 @@ def _laplace_run(
 
 def _nuts_runs(target: Target, around: Proposal, chains: int, lengths: list[int], rng: Any) -> Iterator[Run]:
     rows, response = target.likelihood.whole(), target.likelihood.response
-    counts, skew = rows.counts.T, target.skew(around)
+    counts, warp = rows.counts.T, target.warp(around)
 
     def density(v: Array) -> tuple[float, Array]:
-        z, stretch = skew(v)
+        z, stretch = warp(v)
         eta = rows.predictor(target.prior(z))
         value = response.value(eta, counts) - z @ z / 2 + stretch
         uphill = gradient(response.score(eta, counts), rows.design).ravel() @ target.prior.root - z
-        return float(value), skew.pull_back(v, uphill)
+        return float(value), warp.pull_back(v, uphill)
 
     # On little data the threads would only queue for Python's lock.
     for run in whitened_runs(density, len(around.centre), rows.design.size > 50_000, chains, lengths, rng):
-        z, stretch = skew(run.values["whitened"])
+        z, stretch = warp(run.values["whitened"])
         yield run._replace(values={"standardised": z}, stats=run.stats | {"lp": run.stats["lp"] - stretch})
 
 
@@ -120,7 +120,7 @@ def normal_prior_runs(
             yield f"A pilot batch ruled out the Laplace step: {figures}."
     # NUTS diverges at a wall, so the heaviest tails get a turn first.
     if sampling.sampler == "auto" and (clear := clear_of_walls(target, laplace)):
-        proposal, pilot = _refitted(target, clear, _first_pilot(target, clear, rng), rng)
+        proposal, pilot = _adapted(target, clear, _first_pilot(target, clear, rng), rng)
         heaviest = replace(proposal, degrees=float(DEGREES[0]))
         pilot = propose(heaviest, target.bounded, PILOTS[0], rng)
         if pilot.efficiency > MIN_WALL_EFFICIENCY:

@@ -10,7 +10,7 @@ from bayeslogit.estimation.newton import along, inverse_root, maximise, penalise
 from bayeslogit.estimation.objective import LogLikelihood
 from bayeslogit.posterior.priors import Affine
 from bayeslogit.posterior.proposal import Proposal
-from bayeslogit.posterior.skew import Skew, fit_skew
+from bayeslogit.posterior.warp import Warp, fit_warp
 
 MAX_SLACK = 0.2  # in the log-likelihood; a looser bound would settle too few decisions
 
@@ -40,8 +40,8 @@ class Target:
             values[loose], slack[loose] = self(z[loose]), 0
         return values, slack
 
-    def skew(self, around: Proposal) -> Skew:
-        return fit_skew(self, around.centre, around.root, self.to_user @ self.prior.root)
+    def warp(self, around: Proposal) -> Warp:
+        return fit_warp(self, around.centre, around.root, self.to_user @ self.prior.root)
 
     def expanded(self, around: Proposal, proposals: int) -> "Target":
         """With an expansion at the mode, if it costs a small part of weighing every proposal in full."""

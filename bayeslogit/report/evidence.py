@@ -8,8 +8,8 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
+from bayeslogit.checks import fit_checks, prior_checks
 from bayeslogit.errors import Check
-from bayeslogit.evaluate import checks, prior_checks
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.wording import Naming, count, number, percent, series, with_limits
@@ -53,7 +53,7 @@ def data_section(record: Record, naming: Naming) -> Section:
 def check_section(record: Record, naming: Naming) -> Section:
     if not (record.posterior and record.trusted):
         return {"checks": [(check, []) for check in record.estimate.checks], "note": ""}
-    found = checks.residuals(record)
+    found = fit_checks.residuals(record)
     worst = sorted(found.along_predictors, key=lambda one: one.chance)
     drawn = {
         "LOO calibration": lambda: [
@@ -77,7 +77,7 @@ def check_section(record: Record, naming: Naming) -> Section:
     }
     done = [
         (check, drawn[check.name]() if check.ok is not None and check.name in drawn else [])
-        for check in checks.checks(record)
+        for check in fit_checks.checks(record)
     ]
     return {"checks": done, "note": found.sampling_note}
 
@@ -158,7 +158,7 @@ def own_performance(record: Record, threshold: float) -> Section | None:
         return None
     note = ""
     if record.posterior:
-        found = checks.residuals(record)
+        found = fit_checks.residuals(record)
         note = found.sampling_note
         if unreliable := found.left.unreliable.sum():
             note += f" Pareto k is too high for {unreliable:,} of the left-out predictions, which may be optimistic."

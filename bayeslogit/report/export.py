@@ -101,7 +101,7 @@ def journal_table(record: Record, per: object, at: object, naming: Naming, inter
 
 
 def from_ratios(
-    record: Record, compared: list[profiles.Comparison], found: pd.DataFrame, naming: Naming, at: object
+    record: Record, compared: list[profiles.Contrast], found: pd.DataFrame, naming: Naming, at: object
 ) -> JournalTable:
     note = journal.footnote(record, compared, found, naming, ratios.stated_profile(record, naming, at))
     return JournalTable(journal.journal_frame(record, compared, found, naming), note, record.origin)

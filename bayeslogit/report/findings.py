@@ -10,14 +10,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bayeslogit.blocks import Array
+from bayeslogit.checks import prior_checks
 from bayeslogit.errors import InputError
-from bayeslogit.estimation.profile import Z95
-from bayeslogit.evaluate import prior_checks
+from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import marginals, profiles, ratios, risks, sentences
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients, term_tests
 from bayeslogit.interpret.population import known_shares
-from bayeslogit.interpret.profiles import Comparison
+from bayeslogit.interpret.profiles import Contrast
 from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import (
     Naming,
@@ -57,7 +57,7 @@ class Findings:
         return profiles.round_steps(self.record, self.per)
 
     @cached_property
-    def compared(self) -> list[Comparison]:
+    def compared(self) -> list[Contrast]:
         return profiles.comparisons(self.record, self.steps, self.at)
 
     @cached_property
@@ -219,7 +219,7 @@ def risk_section(found: Findings) -> Section:
     if any(obstacles.values()):
         return {"withheld": f"Not shown, because {series(cause for cause, holds in obstacles.items() if holds)}."}
     classes, size = len(record.classes), max(1, record.draws().shape[-1] // 50) * (len(record.classes) - 1)
-    (piece, note), (few, curve_note) = (
+    (block, note), (few, curve_note) = (
         record.some_rows("Risks", max(most // size, 200)) for most in (RISK_ROWS, CURVE_ROWS)
     )
     rows, said, stated, names = [], [], [], found.predictors[: RISK_TABLES if classes <= 5 else 3]
@@ -228,7 +228,7 @@ def risk_section(found: Findings) -> Section:
         if len(values) > RISK_VALUES and (shares := record.summaries[name].shares) and len(shares) == len(values):
             note += f" Of {naming.column(name)}'s {len(values)} levels, the reference and the commonest are shown."
             values = [values[i] for i in sorted({0, *np.argsort(shares)[1 - RISK_VALUES :]})]
-        table = risks.risks(record, name, values, piece, quick=True)
+        table = risks.risks(record, name, values, block, quick=True)
         stated += [name] * bool(table[sentences.headline_columns(record)[0]].count())
         parts = {k: table if classes == 2 else table.xs(record.classes[k]) for k in range(classes == 2, classes)}
         for k, part in parts.items():
@@ -281,7 +281,7 @@ def estimate_section(found: Findings) -> Section:
         else None
     )
     work = record.facts.n_rows * estimate.n_parameters**2 * len(record.spec.terms) * (1 if estimate.exists else 8)
-    tests = term_tests(record) if estimate.summit and record.spec.terms and work <= TEST_WORK else None
+    tests = term_tests(record) if estimate.surface and record.spec.terms and work <= TEST_WORK else None
     if tests is not None:
         p_values = ["< 0.001" if p < 0.001 else number(p, 2, [0.01, 0.05, 1]) for p in tests["p_value"]]
         statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]

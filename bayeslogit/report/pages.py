@@ -3,9 +3,9 @@
 import pandas as pd
 
 from bayeslogit.blocks import one_blas_thread
+from bayeslogit.checks.validation import validation_checks
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.evaluate.validation import validation_checks
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import ratios
 from bayeslogit.interpret.predictions import check_threshold

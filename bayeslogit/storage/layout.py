@@ -22,7 +22,7 @@ VERSION_ATTRIBUTE, DESCRIPTION_ATTRIBUTE, CHECKSUM_ATTRIBUTE = (
     "bayeslogit",
     "bayeslogit_sha256",
 )
-BASIS_ARRAYS = ("centre", "scale", "matrix", "kept", "null")
+STANDARDISATION_ARRAYS = ("centre", "scale", "matrix", "kept", "null")
 
 
 class Entry(TypedDict):

@@ -13,8 +13,8 @@ from msgspec import convert
 from bayeslogit.blocks import Array
 from bayeslogit.data import Summary
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.estimation.basis import Basis
 from bayeslogit.estimation.estimate import Estimate, Labelled
+from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import FAMILIES
 from bayeslogit.fitting import Facts, Record
 from bayeslogit.interpret.predictions import check_threshold
@@ -25,10 +25,10 @@ from bayeslogit.posterior.diagnostics import Diagnostics
 from bayeslogit.posterior.draws import Posterior
 from bayeslogit.storage import version_1
 from bayeslogit.storage.layout import (
-    BASIS_ARRAYS,
     CHECKSUM_ATTRIBUTE,
     DESCRIPTION_ATTRIBUTE,
     FORMAT_VERSION,
+    STANDARDISATION_ARRAYS,
     VERSION_ATTRIBUTE,
     Description,
     Entry,
@@ -104,12 +104,14 @@ def _description(file: "h5py.File", path: Path) -> Description:
 def _read(file: "h5py.File", path: Path) -> Record:
     stored = _description(file, path)
     arrays = {name: _array(file, name, expected) for name, expected in stored["arrays"].items()}
-    centre, scale, matrix, kept, null = (arrays[f"model/{name}"] for name in BASIS_ARRAYS)
+    centre, scale, matrix, kept, null = (arrays[f"model/{name}"] for name in STANDARDISATION_ARRAYS)
     unused = np.zeros((0, len(centre)))  # only fitting needs the geometry of the training rows
     return Record(
         family=FAMILIES[stored["model"]],
         spec=from_json(stored["spec"]),
-        basis=Basis(centre, scale, matrix, unused, unused, kept.astype(bool), null, bool(stored["wide"])),
+        standardisation=Standardisation(
+            centre, scale, matrix, unused, unused, kept.astype(bool), null, bool(stored["wide"])
+        ),
         facts=convert(stored["facts"], Facts),
         estimate=_estimate(arrays, stored["mle"]),
         data_notices=tuple(convert(notice, Notice) for notice in stored["notices"]),
@@ -126,11 +128,11 @@ def _read(file: "h5py.File", path: Path) -> Record:
 
 def _try_out(record: Record) -> None:
     """The parts must fit together, so that nothing fails later with a stranger message."""
-    if not (record.basis.scale > 0).all():
+    if not (record.standardisation.scale > 0).all():
         raise ValueError("a column's scale isn't positive")
     Naming.of(record)
     working = record.working(as_values(record.spec, [{}], typical(record)), 1)
-    record.basis.estimable(np.ones((1, len(record.spec.columns))))
+    record.standardisation.estimable(np.ones((1, len(record.spec.columns))))
     sets = [record.draws()] if record.posterior else []
     for parameters in sets + ([record.estimate.neighbours()] if record.estimate.parameters is not None else []):
         shape = record.family.log_odds(parameters, np.nan_to_num(working)).shape

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslogit.storage.layout import BASIS_ARRAYS, Description, entry, plain_array
+from bayeslogit.storage.layout import STANDARDISATION_ARRAYS, Description, entry, plain_array
 from bayeslogit.trees import stat_name
 
 if TYPE_CHECKING:
     import h5py
 
 FLETCHER_BYTES, FLETCHER_MODULUS = 4, 2**16 - 1
-MODEL_ARRAYS = (*BASIS_ARRAYS, "mle", "mle_root", "firth", "draws")
+MODEL_ARRAYS = (*STANDARDISATION_ARRAYS, "mle", "mle_root", "firth", "draws")
 
 
 def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Description:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, listing
 from bayeslogit.estimation.estimate import Labelled
 from bayeslogit.fitting import Record
@@ -19,10 +19,10 @@ from bayeslogit.interpret.coefficients import coefficients
 from bayeslogit.interpret.ratios import interaction_ratios, odds_ratios
 from bayeslogit.outputs import Destination, replacing
 from bayeslogit.storage.layout import (
-    BASIS_ARRAYS,
     CHECKSUM_ATTRIBUTE,
     DESCRIPTION_ATTRIBUTE,
     FORMAT_VERSION,
+    STANDARDISATION_ARRAYS,
     VERSION_ATTRIBUTE,
     Description,
     entry,
@@ -34,13 +34,13 @@ if TYPE_CHECKING:
     import h5netcdf
 
 
-def _class_ranges(piece: Piece) -> Array:
+def _class_ranges(block: RowBlock) -> Array:
     """Each predictor's least and greatest value in each class, shape (classes, predictors, 2)."""
-    columns = [np.asarray(column, float) for column in piece.values.values()]
+    columns = [np.asarray(column, float) for column in block.values.values()]
     return np.array(
         [
             [(x.min(where=members, initial=np.inf), x.max(where=members, initial=-np.inf)) for x in columns]
-            for members in piece.counts.T > 0
+            for members in block.counts.T > 0
         ]
     )
 
@@ -49,7 +49,7 @@ def refuse_lone_rows(record: Record) -> None:
     """A generative model keeps each class's mean, and the mean of one distinct row is that row."""
     if not record.family.generative or record.problem is None:
         return
-    ranges = np.array(record.problem.table.pieces.gather(_class_ranges))
+    ranges = np.array(record.problem.table.blocks.gather(_class_ranges))
     alike = (ranges[..., 0].min(axis=0) == ranges[..., 1].max(axis=0)).all(axis=1)
     if lone := [label for label, is_lone in zip(record.classes, alike, strict=True) if is_lone]:
         raise InputError(
@@ -79,7 +79,7 @@ def _description(record: Record, groups: dict[str, Variables]) -> Description:
             for group, variables in groups.items()
             for name, (_, values) in variables.items()
         },
-        "wide": record.basis.wide,
+        "wide": record.standardisation.wide,
         "mle": {
             "exists": estimate.exists,
             "log_likelihood": estimate.log_likelihood,
@@ -102,7 +102,7 @@ def _description(record: Record, groups: dict[str, Variables]) -> Description:
 
 def _arrays(record: Record) -> dict[str, Array]:
     estimate = record.estimate
-    arrays = {name: getattr(record.basis, name).astype(float) for name in BASIS_ARRAYS}
+    arrays = {name: getattr(record.standardisation, name).astype(float) for name in STANDARDISATION_ARRAYS}
     if estimate.parameters is not None:
         arrays |= {"mle": estimate.parameters, "mle_root": estimate.root}
     if estimate.firth is not None:
@@ -113,7 +113,7 @@ def _arrays(record: Record) -> dict[str, Array]:
 def _write_group(group: "h5netcdf.Group", record: Record, variables: Variables) -> None:
     import h5py
 
-    named = record.family.coords(record.spec, record.basis)
+    named = record.family.coords(record.spec, record.standardisation)
     for dim, labels in coordinates(record, variables).items():
         group.dimensions[dim] = len(labels)
         if dim in named:  # as text, since netCDF has neither booleans nor mixed types

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayeslogit.data import encode, learning, prepare
+from bayeslogit.data import encode, function_states, prepare
 from bayeslogit.errors import InputError
 from bayeslogit.reading import partitions
 
@@ -30,25 +30,25 @@ def test_partitions_agree_with_memory(uneven, tmp_path, folder):
         data = tmp_path
     table, expected = prepare(FORMULA, data), prepare(FORMULA, uneven)
     table = pickle.loads(pickle.dumps(table))
-    assert table.pieces.remote
-    assert folder or table.pieces.gather(len) == [0, 15, 15, 15]
+    assert table.blocks.remote
+    assert folder or table.blocks.gather(len) == [0, 15, 15, 15]
     assert (table.spec.predictors, table.dropped, table.notices) == (
         expected.spec.predictors,
         {"weight": 15},
         expected.notices,
     )
-    design = np.vstack(table.pieces.gather(lambda piece: table.spec.design(piece.values, len(piece))))
+    design = np.vstack(table.blocks.gather(lambda block: table.spec.design(block.values, len(block))))
     np.testing.assert_allclose(design, expected.spec.design(expected.sample.values, 45), atol=1e-12)
     assert table.checksum == expected.checksum
     assert table.summaries["age"].sd == pytest.approx(uneven.age[15:].std(ddof=0))
-    assert table.only("race").pieces.total(len) == 45
-    assert partitions(data).total(lambda frame: len(encode(table.spec, frame).piece)) == 45
+    assert table.only("race").blocks.total(len) == 45
+    assert partitions(data).total(lambda frame: len(encode(table.spec, frame).block)) == 45
     with pytest.raises(InputError, match="in memory"):
         table.with_counts(table.sample.counts)
 
 
 def test_the_sample_is_bounded_repeatable_and_spread(monkeypatch):
-    monkeypatch.setattr(learning, "SAMPLE_ROWS", 500)
+    monkeypatch.setattr(function_states, "SAMPLE_ROWS", 500)
     data = dd.from_pandas(pd.DataFrame({"y": np.arange(5000) % 2, "x": np.arange(5000.0)}), npartitions=3)
     one, other = (prepare("y ~ x", data).sample.values["x"] for _ in range(2))
     np.testing.assert_array_equal(one, other)

@@ -15,8 +15,8 @@ FORMULA = "low ~ race * scale(age) + log(weight) + poly(change, 2) + cr(age, df=
 
 
 def scored(spec, data):
-    piece = encode(spec, data).piece
-    return spec.design(piece.values, len(piece))
+    block = encode(spec, data).block
+    return spec.design(block.values, len(block))
 
 
 def test_a_row_is_coded_alike_in_any_batch(births):
@@ -43,14 +43,14 @@ def test_every_row_comes_back_with_its_note(births):
     assert all(word in note for word, note in zip(words, encoded.notes[1:8], strict=True))
     assert encoded.notes[0] == encoded.notes[8] == ""
     assert "merged_levels" in [notice.code for notice in encoded.notices]
-    assert encoded.piece.counts.shape == (3, 0)
+    assert encoded.block.counts.shape == (3, 0)
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA, pd.NaT, "", "NA"])
 def test_columns_with_no_values(births, gap):
     encoded = encode(prepare(FORMULA, births).spec, births[:2].assign(race=gap, age=gap))
     assert list(encoded.notes) == ["race is missing; age is missing"] * 2
-    assert len(encoded.piece) == 0
+    assert len(encoded.block) == 0
 
 
 @pytest.mark.parametrize(
@@ -72,13 +72,13 @@ def test_labels_find_their_levels(tmp_path, trained, new, codes):
     spec = prepare("y ~ C(g)", {"y": np.arange(len(trained)) % 2, "g": trained}).spec
     pd.DataFrame({"g": new, "other": 1}).to_csv(tmp_path / "new.csv", index=False)
     for data in ({"g": new}, tmp_path / "new.csv"):
-        assert encode(spec, data).piece.values["g"].tolist() == codes
+        assert encode(spec, data).block.values["g"].tolist() == codes
 
 
 def test_labelled_rows(births):
     spec = prepare("race ~ age", births, event="other", weights="visits").spec
     new = {"race": ["white", "other", None], "age": [30, 30, 30], "visits": [2, 3, 1]}
-    np.testing.assert_array_equal(encode(spec, new, labelled=True).piece.counts, [[2, 0], [0, 3]])
+    np.testing.assert_array_equal(encode(spec, new, labelled=True).block.counts, [[2, 0], [0, 3]])
     with pytest.raises(InputError, match="teal"):
         encode(spec, new | {"race": ["teal"] * 3}, labelled=True)
     with pytest.raises(InputError, match="no column 'age'"):

@@ -24,10 +24,10 @@ def assert_same(data, births):
     assert (got.spec.columns, got.n_read) == (expected.spec.columns, len(births))
     np.testing.assert_array_equal(got.sample.counts, expected.sample.counts)
     # At scoring, a row of units is answered for with a note, and so isn't among the usable rows.
-    chunks = [encode(expected.spec, chunk).piece for chunk in read_chunks(data, 700, list(expected.spec.predictors))]
+    chunks = [encode(expected.spec, chunk).block for chunk in read_chunks(data, 700, list(expected.spec.predictors))]
     for name, values in expected.sample.values.items():
         np.testing.assert_array_equal(got.sample.values[name], values)
-        np.testing.assert_array_equal(np.concatenate([piece.values[name] for piece in chunks]), values)
+        np.testing.assert_array_equal(np.concatenate([block.values[name] for block in chunks]), values)
 
 
 def written(tmp_path, text, name="data.csv"):
@@ -160,7 +160,7 @@ def test_the_decimal_mark_at_scoring(tmp_path):
         ('x,z\n"1,234",a\n', 1234),
         ("x\n1,5\n", 1.5),
     ]:
-        assert encode(spec, written(tmp_path, text)).piece.values["x"].tolist() == [value]
+        assert encode(spec, written(tmp_path, text)).block.values["x"].tolist() == [value]
 
 
 @pytest.mark.parametrize(

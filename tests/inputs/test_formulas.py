@@ -178,7 +178,7 @@ def test_any_formula_is_refused_or_gives_a_design_that_can_be_rebuilt(births, ri
         table = prepare(f"low ~ {right}", births)
     if table is not None:
         spec = from_json(to_json(table.spec))
-        rebuilt = spec.design(encode(spec, births).piece.values, len(births))
+        rebuilt = spec.design(encode(spec, births).block.values, len(births))
         assert not np.isnan(rebuilt).any()
         np.testing.assert_array_equal(rebuilt, table.spec.design(table.sample.values, table.n_rows))
         for name in spec.predictors:

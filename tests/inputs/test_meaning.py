@@ -57,7 +57,7 @@ def test_subtotals_with_a_grand_total(cells, tmp_path):
     path = saved(pd.concat([*parts, margin(cells, ["year", "sex"], "alle")]), tmp_path)
     table = prepare("s ~ year + sex", path, trials="n")
     assert (table.n_rows, table.spec.predictors["year"].levels) == (6, None)
-    assert encode(table.spec, path, labelled=True).piece.counts.sum() == cells.n.sum()
+    assert encode(table.spec, path, labelled=True).block.counts.sum() == cells.n.sum()
 
 
 def test_a_table_of_frequencies_loses_its_margins(tmp_path):
@@ -159,9 +159,9 @@ def test_dates_in_any_spelling(tmp_path, spelling, time):
     table = prepare("y ~ on", saved(frame, tmp_path, date_format=spelling + time))
     days = (moments - pd.Timestamp("1970")) / pd.Timedelta(days=1)
     np.testing.assert_allclose(table.sample.values["on"], days, rtol=0, atol=1e-9)
-    np.testing.assert_allclose(encode(table.spec, frame).piece.values["on"], days, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(encode(table.spec, frame).block.values["on"], days, rtol=0, atol=1e-9)
     alone = encode(table.spec, {"on": moments[2].strftime(spelling + time)})  # 8 January, or 1 August
-    assert alone.piece.values["on"] == pytest.approx([days[2]])
+    assert alone.block.values["on"] == pytest.approx([days[2]])
 
 
 def test_dates_are_spoken_of_as_dates(births):
@@ -210,7 +210,7 @@ def test_a_workbook_with_merged_cells_two_header_rows_and_percentages(tmp_path):
         values = prepare("y ~ arm + dose", data).sample.values
         assert (values["arm"].tolist(), values["dose"].tolist()) == ([0, 0, 0, 1, 1, 1], [12.5 * k for k in range(6)])
     fractions = prepare("y ~ dose", {"y": [0, 1], "dose": [0.1, 0.9]}).spec
-    assert encode(fractions, tmp_path / "d.xlsx").piece.values["dose"].tolist() == [k / 8 for k in range(6)]
+    assert encode(fractions, tmp_path / "d.xlsx").block.values["dose"].tolist() == [k / 8 for k in range(6)]
 
 
 def test_parquet(births, tmp_path):

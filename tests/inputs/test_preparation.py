@@ -193,9 +193,9 @@ def test_other_frames_give_the_same_table(births):
 def test_floats_are_not_copied_and_tall_tables_are_split():
     data = pd.DataFrame({"y": np.arange(4001) % 2, "x": np.arange(4001.0), "flag": np.arange(4001) % 2 * 5})
     table = prepare("y ~ x + flag", data)
-    assert np.shares_memory(table.pieces.parts[1].values["x"], data["x"].to_numpy())
-    assert table.pieces.gather(len) == [2000, 2001]
-    assert design(table).flags.f_contiguous and all(piece.counts.flags.f_contiguous for piece in table.pieces.parts)
+    assert np.shares_memory(table.blocks.parts[1].values["x"], data["x"].to_numpy())
+    assert table.blocks.gather(len) == [2000, 2001]
+    assert design(table).flags.f_contiguous and all(block.counts.flags.f_contiguous for block in table.blocks.parts)
     assert [summary.two_valued for summary in table.summaries.values()] == [False, True]
     json.dumps(dataclasses.asdict(table.summaries["flag"]))
 

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, chdtri
 
 from bayeslogit.blocks import Array, spans
+from bayeslogit.checks.residuals import Residuals, residuals
 from bayeslogit.data.merging import patterns
 from bayeslogit.evaluate.intervals import deviance
-from bayeslogit.evaluate.residuals import Residuals, residuals
 from bayeslogit.fitting import Record, refit
 from bayeslogit.interpret.coefficients import coefficient_draws
 from bayeslogit.interpret.population import in_the_sample
@@ -30,7 +30,7 @@ def _single_observations(found: Residuals) -> Array:
     """The influence of each cell in which one observation stands out, and zero elsewhere."""
     record, left = found.record, found.left
     influence, candidates = left.influence, np.flatnonzero(left.influence > MATTERS / 2)
-    working = record.working(left.piece.take(left.row[candidates]).values, len(candidates))
+    working = record.working(left.block.take(left.row[candidates]).values, len(candidates))
     chances = record.family.chance_of_lying_so_far_out(record.training("A check"), working, left.k[candidates])
     if chances is not None:
         flagged = np.isin(np.arange(len(influence)), candidates[chances < LEVEL / sum(record.facts.totals)])
@@ -53,17 +53,17 @@ def _refitted(found: Residuals) -> Array:
     """
     record, left, influence = found.record, found.left, np.zeros(len(found.left.row))
     table = record.training("A check").table
-    if record.family.generative or left.piece.rows is None or table.sample.rows is None or record.basis.wide:
+    if record.family.generative or left.block.rows is None or table.sample.rows is None or record.standardisation.wide:
         return influence
-    runs = spans(len(left.piece), len(record.spec.columns))
+    runs = spans(len(left.block), len(record.spec.columns))
     lengths = np.concatenate(
-        [(record.working(left.piece.take(run).values, run.stop - run.start) ** 2).sum(axis=1) for run in runs]
+        [(record.working(left.block.take(run).values, run.stop - run.start) ** 2).sum(axis=1) for run in runs]
     )
     leverage = lengths[left.row] / table.totals.sum()  # the working columns are orthonormal
     for cell in np.argsort(-leverage)[:REFITS]:
         if not (leverage[cell] > WILD_LEVERAGE and wild_value(table)):
             break
-        wild, others = left.piece.take(left.row[[cell]]), table.sample.rows != left.piece.rows[left.row[cell]]
+        wild, others = left.block.take(left.row[[cell]]), table.sample.rows != left.block.rows[left.row[cell]]
         if not (counts := table.sample.counts * others[:, None]).any(axis=0).all():
             continue
         again = refit(record, table.with_counts(counts), record.sampling)
@@ -78,7 +78,7 @@ def _log_odds_variance(found: Residuals, rows: NDArray[np.intp]) -> Array:
     record, variances = found.record, []
     parameters = record.draws(DRAWS)
     for run in spans(len(rows), len(parameters) * len(record.classes)):
-        some = found.left.piece.take(rows[run])
+        some = found.left.block.take(rows[run])
         log_proba = record.log_proba(parameters, record.working(some.values, len(some)))
         variances.append(against_rest(in_the_sample(log_proba, found.weights)).var(axis=0))
     return np.concatenate(variances)
@@ -92,12 +92,12 @@ def _whole_rows(found: Residuals) -> Array:
     outcome, left = found.record.spec.outcome, found.left
     if not (outcome.trials or outcome.weights) or (found.counts % 1).any():
         return np.zeros(len(left.row))
-    unit = (np.arange(len(left.piece)) if outcome.trials else patterns(left.piece))[left.row]
+    unit = (np.arange(len(left.block)) if outcome.trials else patterns(left.block))[left.row]
     first, n = np.unique(unit, return_index=True)[1], np.bincount(unit, found.trials)
     if (several := n > 1).sum() < LEAST_ROWS:
         return np.zeros(len(left.row))
     moves, spreads = np.zeros(len(n)), _log_odds_variance(found, left.row[first[several]])
-    copies = 1 if left.piece.repeats is None else left.piece.repeats[left.row[first[several]]]
+    copies = 1 if left.block.repeats is None else left.block.repeats[left.row[first[several]]]
     for k in found.shown:
         seen, p = np.bincount(unit, found.counts[:, k])[several] / copies, found.fitted[first[several], k]
         trials = n[several] / copies
@@ -117,6 +117,6 @@ def influential_rows(record: Record) -> pd.DataFrame:
     found = residuals(record)
     left, kinds = found.left, (_single_observations, _whole_rows, _refitted)
     influence = record.remember("influence", lambda: np.max([kind(found) for kind in kinds], axis=0))
-    rows = left.row if left.piece.rows is None else left.piece.rows[left.row]
+    rows = left.row if left.block.rows is None else left.block.rows[left.row]
     table = pd.DataFrame({"influence": influence, "pareto_k": left.pareto_k}, pd.Index(rows, name="row"))
     return table[influence > 0].groupby("row").max().sort_values("influence", ascending=False)

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array
+from bayeslogit.checks.shift import predictor_shift, shift_check
 from bayeslogit.errors import Check
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.intervals import deviance
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
-from bayeslogit.evaluate.shift import predictor_shift, shift_check
 from bayeslogit.interpret.wording import count, number, percent
 
 __all__ = ["predictor_shift", "validation_checks"]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array, spans
-from bayeslogit.data import Piece
+from bayeslogit.data import RowBlock
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.intervals import deviance, wilson, with_odds_times
@@ -68,7 +68,7 @@ class Residuals:
 
     @cached_property
     def weights(self) -> Array | None:
-        return sample_weights(self.record, self.left.piece)
+        return sample_weights(self.record, self.left.block)
 
     @cached_property
     def fitted(self) -> Array:
@@ -88,7 +88,7 @@ class Residuals:
         return range(len(self.record.classes) == 2, len(self.record.classes))
 
     def values(self, name: str) -> Array:
-        return self.left.piece.values[name][self.left.row]
+        return self.left.block.values[name][self.left.row]
 
     def bins(self, x: Array, most: int = 10) -> Groups:
         at = np.unique(x, return_inverse=True)[1]
@@ -218,24 +218,24 @@ class Residuals:
         return singles + [rates for pair in self._worst_pairs() for rates in self.in_pair(*pair)]
 
 
-def _rows_to_check(record: Record) -> tuple[Piece, str]:
+def _rows_to_check(record: Record) -> tuple[RowBlock, str]:
     """A random sample of very many rows would lose the rare events, and with them the power of every check."""
-    piece, note = record.some_rows("A predictive check", ROWS)
+    block, note = record.some_rows("A predictive check", ROWS)
     table = record.training("A predictive check").table
     whole, rng = table.sample, np.random.default_rng(0)
     if (
-        len(piece) == len(whole)
+        len(block) == len(whole)
         or record.spec.outcome.trials
-        or np.count_nonzero(piece.counts, axis=0).min() > RARE_ROWS
+        or np.count_nonzero(block.counts, axis=0).min() > RARE_ROWS
     ):
-        return piece, note
+        return block, note
     chosen = []
     for rows in map(np.flatnonzero, whole.counts.T):
         wanted = max(RARE_ROWS, len(rows) * ROWS // len(whole))
         chosen.append(rng.choice(rows, min(wanted, len(rows)), replace=False))
-    piece = replace(whole.take(np.sort(np.concatenate(chosen))), by_class=True)
-    return piece, (
-        f"This uses a random sample of {len(piece):,} of the {table.n_rows:,} rows, which favours the rare outcomes "
+    block = replace(whole.take(np.sort(np.concatenate(chosen))), by_class=True)
+    return block, (
+        f"This uses a random sample of {len(block):,} of the {table.n_rows:,} rows, which favours the rare outcomes "
         "and is reweighted for that."
     )
 
@@ -243,7 +243,7 @@ def _rows_to_check(record: Record) -> tuple[Piece, str]:
 def residuals(record: Record) -> Residuals:
     def work() -> Residuals:
         record.sampled("A predictive check")
-        piece, note = _rows_to_check(record)
-        return Residuals(record, loo.leave_one_out(record, piece, SMOOTHED_CELLS), note)
+        block, note = _rows_to_check(record)
+        return Residuals(record, loo.leave_one_out(record, block, SMOOTHED_CELLS), note)
 
     return record.remember("residuals", work)

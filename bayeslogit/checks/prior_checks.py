@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import Check, InputError
-from bayeslogit.estimation.profile import Z95
+from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.evaluate.psis import smooth
 from bayeslogit.fitting import Record
 from bayeslogit.interpret import profiles
@@ -41,8 +41,8 @@ def has_prior_draws(record: Record) -> bool:
 
 def prior_probabilities(record: Record) -> tuple[Array, Array]:
     """Probabilities (draws, rows, classes) under the prior for some training rows, and those rows' trials."""
-    piece, _ = record.some_rows("The prior predictive check", ROWS)
-    return record.proba(prior_parameters(record), record.working(piece.values, len(piece))), piece.trials
+    block, _ = record.some_rows("The prior predictive check", ROWS)
+    return record.proba(prior_parameters(record), record.working(block.values, len(block))), block.trials
 
 
 def prior_predictive(record: Record) -> pd.DataFrame:

@@ -13,7 +13,7 @@ MATCHED, BEND, MAX_SKEW = 2.0, 1.5, 0.9  # the Normal quantile that is matched, 
 
 
 @dataclass(frozen=True)
-class Skew:
+class Warp:
     """v becomes centre + g(v) @ axes, where each g is a hyperbola: straight on both sides, but with two slopes."""
 
     centre: Array
@@ -44,7 +44,7 @@ def _quantiles(log_density: Array) -> Array:
     return np.interp(ndtr([-MATCHED, 0, MATCHED]), (np.cumsum(mass) - mass / 2) / mass.sum(), grid)
 
 
-def fit_skew(log_density: Callable[[Array], Array], mode: Array, root: Array, coefficients: Array) -> Skew:
+def fit_warp(log_density: Callable[[Array], Array], mode: Array, root: Array, coefficients: Array) -> Warp:
     """Match three quantiles along each axis. `coefficients` maps points to the quantities that may be skewed."""
     effects = coefficients @ root.T
     # Of all the whitened axes, these are the closest to moving one coefficient each.
@@ -54,4 +54,4 @@ def fit_skew(log_density: Callable[[Array], Array], mode: Array, root: Array, co
     lower, middle, upper = np.transpose([_quantiles(column) for column in probed.T])
     scales = (upper - lower) / (2 * MATCHED)
     skews = ((upper + lower) / 2 - middle) / scales / (np.hypot(BEND, MATCHED) - BEND)
-    return Skew(mode + middle @ axes, scales[:, None] * axes, skews.clip(-MAX_SKEW, MAX_SKEW))
+    return Warp(mode + middle @ axes, scales[:, None] * axes, skews.clip(-MAX_SKEW, MAX_SKEW))

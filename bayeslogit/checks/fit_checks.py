@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from bayeslogit.checks.influence import influential_rows
+from bayeslogit.checks.residuals import Rates, Residuals, residuals
 from bayeslogit.data.merging import patterns
 from bayeslogit.errors import Check, InputError
 from bayeslogit.evaluate.dependence import COPIED, WEIGHTED, batches, pearson
-from bayeslogit.evaluate.influence import influential_rows
-from bayeslogit.evaluate.residuals import Rates, Residuals, residuals
 from bayeslogit.evaluate.splits import Units
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.profiles import is_discrete
@@ -81,9 +81,9 @@ def _groups(found: Residuals) -> Check:
 
 def _dispersion(found: Residuals, units: Units) -> Check:
     name, left = "Overdispersion", found.left
-    proba = np.zeros_like(left.piece.counts)
+    proba = np.zeros_like(left.block.counts)
     proba[left.row] = found.fitted
-    spread = pearson(left.piece, units, proba, len(found.record.spec.columns))
+    spread = pearson(left.block, units, proba, len(found.record.spec.columns))
     if np.isnan(spread.ratio):
         return Check(name, None, "Too few rows have several trials, beyond those that the coefficients use up.")
     ratio = f"Counts vary {number(spread.ratio, 2, [1])} times as much as independent trials would"
@@ -122,15 +122,15 @@ def _influence(record: Record) -> Check:
 
 
 def _is_saturated(found: Residuals) -> bool:
-    record, piece = found.record, found.left.piece
-    return not record.family.generative and bool(patterns(piece).max() < record.basis.kept.sum())
+    record, block = found.record, found.left.block
+    return not record.family.generative and bool(patterns(block).max() < record.standardisation.kept.sum())
 
 
 def checks(record: Record) -> list[Check]:
     if not record.trusted:
         raise InputError(f"Predictive checks need a posterior that can be trusted. {record.notices[0]}")
     found = residuals(record)
-    tied, batched = found.left.dependence, batches(found.left.piece, record.spec.outcome)
+    tied, batched = found.left.dependence, batches(found.left.block, record.spec.outcome)
     if tied.cause in (COPIED, WEIGHTED) and tied.factor > DISPERSED and not record.spec.outcome.trials:
         spread = [_copies(found)]
     else:

@@ -10,7 +10,7 @@ from bayeslogit.blocks import Blocks
 from bayeslogit.data.outcome import scope_of
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.spec import Spec
-from bayeslogit.data.table import Piece
+from bayeslogit.data.table import RowBlock
 from bayeslogit.errors import InputError
 from bayeslogit.formula.functions import State
 from bayeslogit.formula.scope import Scope
@@ -20,25 +20,25 @@ from bayeslogit.labels import Label
 from bayeslogit.limits import SAMPLE_ROWS
 
 
-def sample_of(pieces: Blocks[Piece], n_rows: int) -> Piece:
+def sample_of(blocks: Blocks[RowBlock], n_rows: int) -> RowBlock:
     """In memory, every row. On Dask, the same share of every block at random: at most SAMPLE_ROWS rows in all."""
-    if not pieces.remote:
-        return pieces.parts[0]
-    drawn = pieces.gather(partial(_draw, min(1.0, SAMPLE_ROWS / n_rows)))
-    values = {name: np.concatenate([piece.values[name] for piece in drawn]) for name in drawn[0].values}
-    return Piece(values, np.asfortranarray(np.concatenate([piece.counts for piece in drawn])))
+    if not blocks.remote:
+        return blocks.parts[0]
+    drawn = blocks.gather(partial(_draw, min(1.0, SAMPLE_ROWS / n_rows)))
+    values = {name: np.concatenate([block.values[name] for block in drawn]) for name in drawn[0].values}
+    return RowBlock(values, np.asfortranarray(np.concatenate([block.counts for block in drawn])))
 
 
-def _draw(share: float, piece: Piece) -> Piece:
-    rng = np.random.default_rng(zlib.crc32(piece.counts.tobytes()))  # the same draw whichever worker makes it
-    return piece.take(np.sort(rng.choice(len(piece), int(share * len(piece)), replace=False)))
+def _draw(share: float, block: RowBlock) -> RowBlock:
+    rng = np.random.default_rng(zlib.crc32(block.counts.tobytes()))  # the same draw whichever worker makes it
+    return block.take(np.sort(rng.choice(len(block), int(share * len(block)), replace=False)))
 
 
 def learn(
     factors: Sequence[Node],
     columns: Mapping[str, Predictor],
-    pieces: Blocks[Piece],
-    sample: Piece,
+    blocks: Blocks[RowBlock],
+    sample: RowBlock,
     reference: Mapping[str, Label],
 ) -> dict[str, State]:
     """The training values of every call that has some, inner calls first."""
@@ -49,32 +49,32 @@ def learn(
         for call in (call for call in scope.learners(factor) if call.key not in learnt):
             function = scope.function(call)
             argument = partial(_argument, scope, function.arguments[0])
-            rows = Training(pieces.map(argument).keep(), argument(sample), reference.get(function.arguments[0].label))
+            rows = Training(blocks.map(argument).keep(), argument(sample), reference.get(function.arguments[0].label))
             learnt[call.key] = function.learn(rows)
     return learnt
 
 
-def _argument(scope: Scope, node: Node, piece: Piece) -> Weighted:
-    x = scope.numbers(node, piece.values)
+def _argument(scope: Scope, node: Node, block: RowBlock) -> Weighted:
+    x = scope.numbers(node, block.values)
     if not (finite := np.isfinite(x)).all():
-        raise undefined(scope, node, piece, int(finite.argmin()))
-    return x, piece.trials
+        raise undefined(scope, node, block, int(finite.argmin()))
+    return x, block.trials
 
 
-def check_defined(spec: Spec, pieces: Blocks[Piece]) -> None:
+def check_defined(spec: Spec, blocks: Blocks[RowBlock]) -> None:
     if not all(factor.is_column for factor in spec.factors):
-        pieces.gather(partial(_check_defined, spec))
+        blocks.gather(partial(_check_defined, spec))
 
 
-def _check_defined(spec: Spec, piece: Piece) -> None:
+def _check_defined(spec: Spec, block: RowBlock) -> None:
     for factor in spec.factors:
-        if not factor.is_column and (wrong := factor.undefined(piece.values)).any():
-            raise undefined(factor.scope, factor.node, piece, int(wrong.argmax()))
+        if not factor.is_column and (wrong := factor.undefined(block.values)).any():
+            raise undefined(factor.scope, factor.node, block, int(wrong.argmax()))
 
 
-def undefined(scope: Scope, node: Node, piece: Piece, at: int) -> InputError:
+def undefined(scope: Scope, node: Node, block: RowBlock, at: int) -> InputError:
     numeric = [name for name in node.names() if scope.columns[name] is None]
-    where = " and ".join(f"'{name}' is {piece.values[name][at]:.6g}" for name in numeric[:5])
+    where = " and ".join(f"'{name}' is {block.values[name][at]:.6g}" for name in numeric[:5])
     has_bands = any(inner.kind == "call" and inner.value == "cut" for inner in node.walk())
     remedy = "Widen the breaks, as with -Inf and Inf" if has_bands else "Change the term, as in log(x + 1)"
     return InputError(

@@ -15,7 +15,7 @@ ROUNDING = 1e-13  # the same, as a share of its size
 
 
 @dataclass(frozen=True)
-class Basis:
+class Standardisation:
     """Working columns, (design - centre) @ matrix. An intercept stays the first, and stays 1.
 
     "Standardised" columns are (design - centre) / scale, aliased ones included.
@@ -93,7 +93,7 @@ def _distinct(most: int, rows: Rows) -> set[bytes]:
     return seen
 
 
-def find_basis(rows: Blocks[Rows], centre: Array, orthonormal: bool) -> Basis:
+def standardise(rows: Blocks[Rows], centre: Array, orthonormal: bool) -> Standardisation:
     """Standardise around a rough centre, and drop each column that the earlier ones determine.
 
     Orthonormal working columns keep Newton's method accurate on designs such as `year + I(year^2)`.
@@ -119,4 +119,4 @@ def find_basis(rows: Blocks[Rows], centre: Array, orthonormal: bool) -> Basis:
         coordinates = in_kept
     matrix = np.zeros((len(centre), kept.sum()))
     matrix[kept] = linalg.solve_triangular(coordinates[:, kept], np.eye(kept.sum())) / scale[kept, None]
-    return Basis(centre, scale, matrix, coordinates, factor, kept, null, wide)
+    return Standardisation(centre, scale, matrix, coordinates, factor, kept, null, wide)

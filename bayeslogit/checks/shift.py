@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri, xlogy
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Piece, Predictor, Summary
+from bayeslogit.data import Predictor, RowBlock, Summary
 from bayeslogit.errors import Check
 from bayeslogit.fitting import Record
 from bayeslogit.interpret.new_rows import new_rows
@@ -37,11 +37,11 @@ class _Sizes(NamedTuple):
         return float(np.sqrt(1 / self.old + 1 / self.new))
 
 
-def _sums(described: list[tuple[Predictor, Summary]], weights: Array | None, piece: Piece) -> tuple[Array, ...]:
-    trials = piece.trials if weights is None else piece.counts @ weights
+def _sums(described: list[tuple[Predictor, Summary]], weights: Array | None, block: RowBlock) -> tuple[Array, ...]:
+    trials = block.trials if weights is None else block.counts @ weights
     sums = []
     for predictor, summary in described:
-        x = piece.values[predictor.name]
+        x = block.values[predictor.name]
         if predictor.levels:
             sums.append(np.bincount(x, trials, len(predictor.levels)).astype(float))
         else:
@@ -114,7 +114,7 @@ def predictor_shift(record: Record, data: object) -> pd.DataFrame:
     designed = record.case_control or known_shares(record) is not None
     weights = class_weights(trained / trained.sum() if designed else None, rows.totals)
     described = [(predictor, record.summaries[name]) for name, predictor in record.spec.predictors.items()]
-    sums, total = rows.pieces.total(partial(_sums, described, weights)), float(rows.totals.sum())
+    sums, total = rows.blocks.total(partial(_sums, described, weights)), float(rows.totals.sum())
     effective = total if weights is None else total**2 / float(rows.totals @ weights**2)
     old = float(trained.sum())
     if record.spec.outcome.trials and not all(is_discrete(record, name) for name in record.spec.predictors):

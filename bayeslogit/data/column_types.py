@@ -20,7 +20,7 @@ FEW_BANDS = 30
 type Want = Literal["numbers", "levels", "either"]  # what the formula asks of a column
 
 
-class Kind(NamedTuple):
+class ColumnType(NamedTuple):
     """How a column's cells are read."""
 
     holds: Literal["numbers", "dates", "levels"]
@@ -29,12 +29,12 @@ class Kind(NamedTuple):
     percent: bool = False
 
 
-NUMBERS, LEVELS = Kind("numbers"), Kind("levels")
+NUMBERS, LEVELS = ColumnType("numbers"), ColumnType("levels")
 
 
-def kind_of(
+def type_of(
     texts: pa.Array, want: Want, missing: Missing, marks: Marks, order: str | None
-) -> tuple[Kind, list[Notice]]:
+) -> tuple[ColumnType, list[Notice]]:
     """From a column's distinct texts. Numbers and dates may have stray tokens among them, which are refused later."""
     name = missing.name
     if want != "numbers" and not matches(texts, r"\p{Nd}").any():
@@ -49,7 +49,7 @@ def kind_of(
         message = (
             f"'{name}' is read as dates, so its unit is a day. For a year's odds ratio, pass per={ {name: 365.25}!r}."
         )
-        return Kind("dates", order=order), [Notice("dates", message)]
+        return ColumnType("dates", order=order), [Notice("dates", message)]
     bare = numerals.bare(texts)
     values = numerals.parse_either(bare)
     is_number = ~np.isnan(values)
@@ -72,7 +72,7 @@ def kind_of(
         code = bare[int(padded.argmax())]
         message = f"'{name}' is read as numbers, though '{code}' looks like a code. For levels, use C({quoted(name)})."
         notices.append(Notice("codes", message))
-    return Kind("numbers", marks.settle(name, bare), percent=percent), notices
+    return ColumnType("numbers", marks.settle(name, bare), percent=percent), notices
 
 
 def _codes(name: str, texts: pa.Array, bare: pa.Array, values: Array, want: Want, marks: Marks) -> str | None:
