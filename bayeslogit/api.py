@@ -4,30 +4,31 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bayeslogit import storage
-from bayeslogit.data import prepare
 from bayeslogit.data.missing import GivenTokens
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate import folds as folding
 from bayeslogit.evaluate.ranking import by_loo
-from bayeslogit.families import Options
-from bayeslogit.fitting import fit_model, known_shares, new_seed, origin_of
+from bayeslogit.labels import Label
+from bayeslogit.model.fitting import Request, Shares, fit_model, new_seed, origin_of
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.draws import Sampling
+from bayeslogit.posterior.priors import GivenPrior
+from bayeslogit.reading.source import Data
 from bayeslogit.results import MLE, Comparison, Fit, Result
 
 
 def mle(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     model: str = "auto",
-    event: Any = None,
-    reference: Mapping[str, Any] | None = None,
+    event: Label | None = None,
+    reference: Mapping[str, Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
-    shares: Mapping[Any, float] | None = None,
+    shares: Shares = None,
     case_control: bool = False,
 ) -> MLE:
     """Fit by maximum likelihood alone. PyMC isn't imported.
@@ -57,29 +58,27 @@ def mle(
     case_control
         The sample fixed the share of events by design, so absolute risks are withheld.
     """
-    return MLE(
-        fit_model(
-            formula, data, None,
-            model=model, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
-            covariance=covariance, shares=shares, case_control=case_control,
-        )
+    request = Request(
+        model=model, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
+        covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
+    return MLE(fit_model(formula, data, request, None))
 
 
 def fit(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     model: str = "auto",
-    event: Any = None,
-    reference: Mapping[str, Any] | None = None,
+    event: Label | None = None,
+    reference: Mapping[str, Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
-    shares: Mapping[Any, float] | None = None,
+    shares: Shares = None,
     case_control: bool = False,
-    prior: Any = None,
+    prior: GivenPrior = None,
     sampler: str = "auto",
     draws: int = 1000,
     chains: int = 4,
@@ -101,44 +100,42 @@ def fit(
         The same seed gives the same draws.
     """
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
-    return Fit(
-        fit_model(
-            formula, data, sampling,
-            model=model, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
-            covariance=covariance, shares=shares, case_control=case_control,
-        )
+    request = Request(
+        model=model, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
+        covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
+    return Fit(fit_model(formula, data, request, sampling))
 
 
 def load(path: Destination) -> Any:
     """Open a saved `Fit` or `MLE`. It predicts as the original did, and PyMC isn't imported."""
-    record = storage.load(path)
-    return Fit(record) if record.posterior else MLE(record)
+    fitted = storage.load(path)
+    return Fit(fitted) if fitted.posterior else MLE(fitted)
 
 
 def compare(fits: Mapping[str, Fit]) -> Comparison:
     """Rank fits of the same outcome on the same rows by leave-one-out log p(y | x)."""
     if not isinstance(fits, Mapping) or not all(isinstance(one, Result) for one in fits.values()):
         raise InputError('bl.compare takes fits by name, as in {"small": fit, "large": other}.')
-    records = {str(name): one._record for name, one in fits.items()}
-    return Comparison(by_loo(records), [record.origin for record in records.values()])
+    each = {str(name): one._fitted for name, one in fits.items()}
+    return Comparison(by_loo(each), [fitted.origin for fitted in each.values()])
 
 
 def cross_validate(
     formula: str,
-    data: Any,
+    data: Data,
     models: Sequence[str] = ("logistic", "lda", "qda", "knn"),
     folds: int = 10,
     seed: int | None = None,
     *,
-    event: Any = None,
-    reference: Mapping[str, Any] | None = None,
+    event: Label | None = None,
+    reference: Mapping[str, Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
-    shares: Mapping[Any, float] | None = None,
-    prior: Any = None,
+    shares: Shares = None,
+    prior: GivenPrior = None,
     draws: int = 1000,
     chains: int = 4,
 ) -> Comparison:
@@ -147,8 +144,10 @@ def cross_validate(
     With over two classes, "logistic" stands for softmax. The keyword arguments are those of `fit`.
     """
     sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
-    table = prepare(
-        formula, data, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values
-    )
-    options = Options(covariance, known_shares(shares, table.spec.outcome))
+    request = Request(
+        event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
+        covariance=covariance, shares=shares,
+    )  # fmt: skip
+    table = request.table(formula, data)
+    options = request.options(table)
     return Comparison(folding.cross_validate(table, models, folds, options, sampling), [origin_of(data)])

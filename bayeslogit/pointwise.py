@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array, one_blas_thread, spans
 from bayeslogit.data import RowBlock, Table
 from bayeslogit.errors import InputError
-from bayeslogit.families.family import refuse_remote
-from bayeslogit.fitting import Record
+from bayeslogit.families.working import refuse_remote
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.likelihood import binomial
+from bayeslogit.model import Fitted
 from bayeslogit.posterior.draws import MAX_DRAW_BYTES
 from bayeslogit.trees import DRAW_AXES, datatree
 
@@ -48,25 +48,25 @@ def _observations(table: Table, draws: int) -> Observations:
     )
 
 
-def _joint_constant(record: Record) -> float:
+def _joint_constant(fit: Fitted) -> float:
     """What `Family.left_out` omits from a Normal density in the data's units."""
-    scales = record.standardisation.scale[record.standardisation.kept][1:]
+    scales = fit.model.standardisation.scale[fit.model.standardisation.kept][1:]
     return float(-np.log(np.sqrt(2 * np.pi) * scales).sum())
 
 
-def _pointwise(record: Record, rows: RowBlock, seen: Observations) -> tuple[Array, NDArray[np.int64]]:
+def _pointwise(fit: Fitted, rows: RowBlock, seen: Observations) -> tuple[Array, NDArray[np.int64]]:
     """Log-likelihoods and replicated outcomes, each of shape (draws, observations)."""
-    posterior, of_trials = record.sampled(CALL), bool(record.spec.outcome.trials)
-    joint = record.family.left_out(record.training(CALL), posterior, 1)
-    assert record.sampling
-    rng = np.random.default_rng(record.sampling.seed).spawn(1)[0]  # apart from the sampler's own stream
-    shape, weights = (len(posterior.parameters), len(seen.row)), sample_weights(record, rows)
+    posterior, of_trials = fit.sampled(CALL), bool(fit.spec.outcome.trials)
+    joint = fit.family.left_out(fit.training(CALL).problem, posterior, 1)
+    assert fit.sampling
+    rng = np.random.default_rng(fit.sampling.seed).spawn(1)[0]  # apart from the sampler's own stream
+    shape, weights = (len(posterior.parameters), len(seen.row)), sample_weights(fit, rows)
     log_likelihood, replicated = np.empty(shape), np.empty(shape, np.int64)
-    for span in spans(len(seen.row), len(posterior.parameters) * len(record.classes)):
+    for span in spans(len(seen.row), len(posterior.parameters) * len(fit.classes)):
         some, counts = rows.take(seen.row[span]), seen.counts[span]
-        working, trials = record.working(some.values, len(some)), counts.sum(axis=1)
-        log_proba = record.log_proba(posterior.parameters, working).mT
-        by_class = log_proba if joint is None else joint(working) + _joint_constant(record)
+        working, trials = fit.model.rows(some), counts.sum(axis=1)
+        log_proba = fit.model.log_proba(posterior.parameters, working).mT
+        by_class = log_proba if joint is None else joint(working) + _joint_constant(fit)
         own = np.einsum("dkr,rk->dr", by_class, counts) + binomial.log_choose(trials, counts[:, 1])
         log_likelihood[:, span] = seen.weight[span] * own
         # Replicates are of this sample, so known shares give way to those that its design fixed.
@@ -81,14 +81,14 @@ def _outcome(counts: NDArray[np.int64], of_trials: bool) -> NDArray[np.int64]:
 
 
 @one_blas_thread
-def to_arviz(record: Record) -> "xr.DataTree":
+def to_arviz(fit: Fitted) -> "xr.DataTree":
     import xarray as xr
 
-    table, posterior = record.training(CALL).table, record.sampled(CALL)
+    table, posterior = fit.training(CALL).table, fit.sampled(CALL)
     refuse_remote(table, CALL)
     seen = _observations(table, len(posterior.parameters))
-    log_likelihood, replicated = _pointwise(record, table.sample, seen)
-    tree = datatree(record)
+    log_likelihood, replicated = _pointwise(fit, table.sample, seen)
+    tree = datatree(fit)
     by_observation = {"observation": np.arange(len(seen.row))}
     by_draw = {axis: tree["posterior"][axis].to_numpy() for axis in DRAW_AXES}
     axes = by_draw | by_observation
@@ -96,7 +96,7 @@ def to_arviz(record: Record) -> "xr.DataTree":
     tree["log_likelihood"] = xr.Dataset({"outcome": (list(axes), log_likelihood.reshape(shape))}, axes)
     tree["posterior_predictive"] = xr.Dataset({"outcome": (list(axes), replicated.reshape(shape))}, axes)
     tree["log_prior"] = xr.Dataset({"prior": (DRAW_AXES, posterior.stats["log_prior"])}, by_draw)
-    observed = _outcome(seen.counts, bool(record.spec.outcome.trials))
+    observed = _outcome(seen.counts, bool(fit.spec.outcome.trials))
     tree["observed_data"] = xr.Dataset({"outcome": ("observation", observed)}, by_observation)
     numbers = seen.row if table.sample.rows is None else table.sample.rows[seen.row]
     tree["constant_data"] = xr.Dataset({"row": ("observation", numbers)}, by_observation)

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from bayeslogit.data.numerals import Marks
 from bayeslogit.errors import InputError
-from bayeslogit.fitting import Record
 from bayeslogit.interpret.predictions import predict
+from bayeslogit.model import Fitted
 from bayeslogit.outputs import Destination, replacing
 from bayeslogit.reading import Source, dask_frame, open_source
 from bayeslogit.reading.source import Data
@@ -21,22 +22,30 @@ CHUNK_BYTES = 2**22
 NOT_TEXT = (".xlsx", ".xls", ".parquet", ".dta", ".sav", ".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
+class Scored(NamedTuple):
+    """Counts of rows."""
+
+    rows: int
+    unscored: int
+    noted: int  # scored, but with a note
+
+
 def _distinct(name: str, taken: pd.Index) -> str:
     """The input keeps its own `note`, or the columns of an earlier scoring, and ours gets a number."""
     return next(option for n in count(1) if (option := name if n == 1 else f"{name}_{n}") not in taken)
 
 
-def _chunks(record: Record, data: Data) -> Iterator[Source]:
+def _chunks(fit: Fitted, data: Data) -> Iterator[Source]:
     if (remote := dask_frame(data)) is not None:
         return (open_source(part.compute(), ()) for part in remote.partitions)
-    return open_source(data, list(record.spec.predictors)).chunks(CHUNK_BYTES)
+    return open_source(data, list(fit.spec.predictors)).chunks(CHUNK_BYTES)
 
 
-def _scored(record: Record, data: Data, threshold: float, separator: str | None, tally: Counter[str]) -> Iterator[str]:
+def _scored(fit: Fitted, data: Data, threshold: float, separator: str | None, tally: Counter[str]) -> Iterator[str]:
     """Delimited text in the input's own dialect. `tally` counts the rows, and those unscored and noted."""
-    for at, chunk in enumerate(_chunks(record, data)):
+    for at, chunk in enumerate(_chunks(fit, data)):
         assert chunk.frame is not None
-        scored = predict(record, chunk, threshold)
+        scored = predict(fit, chunk, threshold)
         unscored = int(scored["prediction"].isna().sum())
         tally.update(rows=len(scored), unscored=unscored, noted=int((scored["note"] != "").sum()) - unscored)
         # Labels and column names come from the training data, so they could be formulas to a spreadsheet.
@@ -52,15 +61,15 @@ def _scored(record: Record, data: Data, threshold: float, separator: str | None,
         yield whole.to_csv(sep=separator, decimal=decimal, index=False, header=not at, lineterminator="\n")
 
 
-def score_file(record: Record, data: Data, output: Destination | None, threshold: float) -> Counter[str]:
+def score_file(fit: Fitted, data: Data, output: Destination | None, threshold: float) -> Scored:
     """Write to a file, whole or not at all, or else to standard output."""
     suffix, tally = Path(output or "").suffix.lower(), Counter[str]()
     if suffix in NOT_TEXT:
         raise InputError(f"Scores are written as plain text, so '{output}' would be misnamed. End it in .csv or .tsv.")
-    texts = _scored(record, data, threshold, "\t" if suffix == ".tsv" else None, tally)
+    texts = _scored(fit, data, threshold, "\t" if suffix == ".tsv" else None, tally)
     if output is None:
         sys.stdout.writelines(texts)
     else:
         with replacing(output) as partial, partial.open("w", encoding="utf-8", newline="") as file:
             file.writelines(texts)
-    return tally
+    return Scored(tally["rows"], tally["unscored"], tally["noted"])

@@ -15,9 +15,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from bayeslogit import api
 from bayeslogit.blocks import Array
-from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError
-from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.labels import tidy
 from bayeslogit.limits import MAX_COLUMNS
 
@@ -73,13 +71,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """The log of each class's posterior mean probability."""
         check_is_fitted(self)
-        x, record = (
-            _dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)),
-            self.result_._record,
-        )
-        block = RowBlock(dict(zip(self._names, x.T, strict=True)), np.empty((len(x), 0)))
+        x = _dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
         log_proba = np.full((len(x), len(self.classes_)), -np.inf)
-        log_proba[:, list(record.classes)] = log_mean_proba(record, record.draws(), block)
+        log_proba[:, list(self.result_.classes)] = self.result_.log_probabilities(
+            dict(zip(self._names, x.T, strict=True))
+        )
         return log_proba
 
     def predict_proba(self, X: ArrayLike) -> Array:

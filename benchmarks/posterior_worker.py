@@ -21,7 +21,6 @@ from problems import POSTERIORS, Problem
 import bayeslogit as bl
 import bayeslogit.api
 import bayeslogit.posterior.steps
-from bayeslogit.posterior.prior_scales import prior_space
 
 type Timed = Callable[[], Any]
 type ToDraws = Callable[[Any], tuple[np.ndarray, float]]  # (chain, draw, quantity) in the data's units; its own ESS
@@ -63,17 +62,17 @@ def bambi(problem: Problem, data: pd.DataFrame, seed: int, backend: str) -> tupl
     # The columns don't depend on the classes, so they come from a two-class fit.
     outcome = problem.formula.split()[0]
     classes = sorted(data[outcome].unique())
-    prepared = bl.mle(problem.formula, data, event=classes[-1])._record.problem
-    space = prior_space(prepared.table, prepared.standardisation)
+    fitted = bl.mle(problem.formula, data, event=classes[-1])._fitted
+    space = fitted.family.prior_space(fitted.training_data.problem)
     slopes = space.slopes
     if slopes.shape[1] >= len(slopes):  # a categorical's spare coordinate
         left, lengths, _ = np.linalg.svd(slopes, full_matrices=False)
         slopes = (left * lengths)[:, :-1]
     names = [f"z{j}" for j in range(slopes.shape[1])]
-    frame = pd.DataFrame(prepared.data.whole().design @ slopes, columns=names)
+    frame = pd.DataFrame(fitted.model.rows(fitted.training_data.table.sample).design @ slopes, columns=names)
     codes = np.searchsorted(classes, data[outcome])
     frame["y"] = codes if len(classes) == 2 else pd.Categorical(codes.astype(str))
-    to_user = prepared.standardisation.to_user @ np.hstack([space.intercepts, slopes])
+    to_user = space.to_user @ np.hstack([space.intercepts, slopes])
     priors = {"Intercept": bmb.Prior("Normal", mu=0, sigma=5), "common": bmb.Prior("Normal", mu=0, sigma=2.5)}
 
     def run() -> Any:

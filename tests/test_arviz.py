@@ -29,7 +29,7 @@ def with_counts(rows):
 def test_the_pymc_model_observes_each_row_though_sampling_merges_them(outcome, trials, weights):
     data = with_counts(2100)
     fit = bl.fit(f"{outcome} ~ g", data, trials=trials, weights=weights, seed=1)
-    assert fit._record.problem.data.n_rows == 3
+    assert fit._fitted.training_data.problem.data.n_rows == 3
     draws = fit.idata.isel(chain=[0], draw=slice(10))
     options = {"model": fit.pymc_model, "progressbar": False, "compile_kwargs": {"mode": Mode("py", "fast_run")}}
     found = pm.compute_log_likelihood(draws, **options).log_likelihood["outcome"].to_numpy()[0]
@@ -91,7 +91,7 @@ def test_a_weighted_row_is_that_many_observations():
 def test_pointwise_log_likelihoods_add_up_to_the_whole(options):
     fit = bl.fit(f"{'s' if 'trials' in options else 'y'} ~ x + g", with_counts(60), seed=1, **options)
     tree = fit.to_arviz()
-    whole = tree.sample_stats["total_log_likelihood"] + fit._record.facts.log_choose
+    whole = tree.sample_stats["total_log_likelihood"] + fit._fitted.facts.log_choose
     np.testing.assert_allclose(tree.log_likelihood["outcome"].sum("observation"), whole)
 
 

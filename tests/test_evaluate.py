@@ -105,22 +105,24 @@ def test_generative_loo_matches_refits_where_the_wrong_weights_fail(model, rows,
     data = gaussians(rows, size, gap=1)
     fit = bl.fit("y ~ .", data, model=model, seed=1)
     exact = [-bl.fit("y ~ .", data.drop(i), model=model, seed=i).evaluate(data.loc[[i]]).log_loss for i in range(rows)]
-    found, record = fit.loo(), fit._record
+    found, fitted = fit.loo(), fit._fitted
     assert found.elpd == pytest.approx(sum(exact), abs=1)
     assert not found.warning
     assert (found.pareto_k == 0).any()  # redone exactly
-    block = record.problem.table.sample
-    own = record.log_proba(record.draws(), record.working(block.values, rows))[:, range(rows), data["y"]]
+    block = fitted.training_data.problem.table.sample
+    own = fitted.model.log_proba(fitted.draws(), fitted.model.rows(block))[:, range(rows), data["y"]]
     wrong = np.log((softmax(smooth(-own.T)[0], axis=1) * np.exp(own.T)).sum(axis=1))
     assert np.abs(found.elpd_i.to_numpy() - exact).sum() < np.abs(wrong - exact).sum() / 2
 
 
 @pytest.mark.parametrize(("model", "rows", "size"), [("lda", 30, 2), ("lda", 40, 6), ("qda", 40, 3), ("qda", 24, 6)])
 def test_log_odds_drawn_for_one_row_are_those_of_whole_draws(model, rows, size):
-    record = bl.fit("y ~ .", gaussians(rows, size, classes=3), model=model, seed=1)._record
-    working = record.working(record.problem.table.sample.values, rows)[:1]
-    quick = record.family.draws_without(record.problem)(working[0], 0, 0.0, 4000, np.random.default_rng(0))
-    whole = record.family.log_odds(record.draws(), working)[..., 0]
+    fitted = bl.fit("y ~ .", gaussians(rows, size, classes=3), model=model, seed=1)._fitted
+    working = fitted.model.rows(fitted.training_data.table.sample).take(slice(1))
+    quick = fitted.family.draws_without(fitted.training_data.problem)(
+        working.design[0], 0, 0.0, 4000, np.random.default_rng(0)
+    )
+    whole = fitted.model.log_odds(fitted.draws(), working)[..., 0]
     assert stats.ks_2samp(quick, whole).pvalue.min() > 0.001
 
 

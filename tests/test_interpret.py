@@ -9,8 +9,8 @@ from scipy.special import expit, logit
 from support import birthwt_fit, public, trial
 
 import bayeslogit as bl
-from bayeslogit.interpret.quantiles import limits
 from bayeslogit.interpret.wording import auc_parts, number, percent, ratio_text
+from bayeslogit.model.quantiles import limits
 
 FORBIDDEN = r"times as likely|times more likely|significan|no effect|\bcaus|leads to|increases|reduces"
 

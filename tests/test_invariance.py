@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import assert_same_posterior, trial
 
 import bayeslogit as bl
-from bayeslogit.posterior.prior_scales import prior_space
+from bayeslogit.interpret.coefficients import coefficient_draws
 from bayeslogit.posterior.priors import Default, Normal
 
 quick = settings(max_examples=12, deadline=None, derandomize=True)
@@ -17,15 +17,16 @@ seeds, models = st.integers(0, 10**6), st.sampled_from(["logistic", "softmax", "
 FORMULAS = ["x * g", "x + I(x^2) + z", "x * z", "poly(x, 2) * g", "cr(x, df=3) + g", "g + x:g", "x * g + z + I(z^2)"]
 
 
+def space_of(fit):
+    return fit.family.prior_space(fit.training_data.problem)
+
+
 def prior_covariance(formula, data, **options):
     """Of the first rows' log-odds between the classes, in a fixed order. It determines a Normal prior's predictions."""
-    record = bl.mle(formula, data, **options)._record
-    root = Default().affine(prior_space(record.problem.table, record.standardisation)).root
-    rows = record.problem.table.sample.take(slice(15))
-    effects = record.family.log_odds(
-        root.T.reshape(len(root), len(record.classes) - 1, -1), record.working(rows.values, 15)
-    )
-    scores = np.insert(effects, 0, 0, axis=1)[:, np.argsort(record.classes)]
+    fit = bl.mle(formula, data, **options)._fitted
+    root = Default().affine(space_of(fit)).root
+    effects = fit.model.log_odds(root.T, fit.model.rows(fit.training_data.table.sample.take(slice(15))))
+    scores = np.insert(effects, 0, 0, axis=1)[:, np.argsort(fit.classes)]
     contrasts = (scores[:, 1:] - scores[:, :1]).reshape(len(root), -1)
     return contrasts.T @ contrasts
 
@@ -50,10 +51,8 @@ def test_the_prior_ignores_units_origins_and_references(seed, terms, outcome, po
 def test_the_prior_is_as_documented():
     data = trial().assign(t=lambda frame: 10 * (frame["z"] > 1))
     data.loc[:1, "x"] = [1e6, -1e7]
-    record = bl.mle("y ~ x + g + t", data)._record
-    root = (
-        record.standardisation.to_user @ Normal().affine(prior_space(record.problem.table, record.standardisation)).root
-    )
+    space = space_of(bl.mle("y ~ x + g + t", data)._fitted)
+    root = space.to_user @ Normal().affine(space).root
     lower, upper = np.quantile(data["x"], [0.25, 0.75])
     fenced = data["x"].clip(lower - 3 * (upper - lower), upper + 3 * (upper - lower))
     expected = np.diag([25, (2.5 / fenced.std(ddof=0)) ** 2, 6.25, 6.25, 0.25**2])
@@ -101,9 +100,8 @@ def test_counted_and_expanded_rows_agree(seed, model, rows):
         assert other.mle.bic == pytest.approx(first.mle.bic)
         assert_same_posterior(
             *(
-                fit._record.draws().reshape(4, -1, fit._record.draws().shape[-1])
-                @ fit._record.family.coefficient_map(fit._record.spec, fit._record.standardisation)[1].T
-                for fit in (other, first)
+                coefficient_draws(fit.model, fit.draws()).to_numpy().reshape(4, len(fit.draws()) // 4, -1)
+                for fit in (other._fitted, first._fitted)
             )
         )
 
@@ -112,10 +110,7 @@ def test_counted_and_expanded_rows_have_one_prior_and_one_loo():
     expanded = trial(200).assign(x=lambda frame: frame["x"].round(-1)).sort_values(["x", "g"])
     counted = expanded.groupby(["x", "g"], as_index=False).agg(y=("y", "sum"), n=("y", "size"))
     fits = bl.fit("y ~ x * g", expanded, seed=1), bl.fit("y ~ x * g", counted, trials="n", seed=1)
-    roots = [
-        r.standardisation.to_user @ Default().affine(prior_space(r.problem.table, r.standardisation)).root
-        for r in (fit._record for fit in fits)
-    ]
+    roots = [space.to_user @ Default().affine(space).root for space in (space_of(fit._fitted) for fit in fits)]
     np.testing.assert_allclose(roots[0] @ roots[0].T, roots[1] @ roots[1].T, atol=1e-8)
     first, second = (fit.loo() for fit in fits)
     assert [second.elpd, second.se, len(second.elpd_i)] == pytest.approx([first.elpd, first.se, 200], abs=0.5)

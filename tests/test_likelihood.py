@@ -7,8 +7,9 @@ from scipy import optimize, special, stats
 from bayeslogit import likelihood as lk
 from bayeslogit.blocks import Blocks
 from bayeslogit.estimation.expansion import expand
+from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.newton import inverse_root, maximise
-from bayeslogit.estimation.objective import LogLikelihood, Rows
+from bayeslogit.estimation.objective import LogLikelihood
 
 
 def sample(rows=80, seed=0):
@@ -90,7 +91,9 @@ def test_the_expansion_is_within_its_bound(seed, rows, intercept, tails):
     rng = np.random.default_rng(seed)
     x, n = np.column_stack([np.ones(rows), rng.standard_t(tails, (rows, 3))]), rng.integers(1, 30, rows)
     s = rng.binomial(n, special.expit(x @ [intercept, 1, -0.5, 0]))
-    likelihood = LogLikelihood(lk.binomial.RESPONSE, Blocks([Rows(x, np.column_stack([n - s, s]).astype(float))]), 4)
+    likelihood = LogLikelihood(
+        Blocks([Independent(lk.binomial.RESPONSE, x, np.column_stack([n - s, s]) * 1.0)]), np.zeros(4)
+    )
     top = maximise(likelihood, np.zeros(4))
     root, u = inverse_root(top.information), 1.5 * rng.standard_normal((300, 4))
     values, bounds = expand(likelihood, top.point, root)(u)

@@ -14,7 +14,7 @@ from support import assert_same_posterior, birthwt_fit, codes, gaussians, messag
 
 import bayeslogit as bl
 from bayeslogit import progress
-from bayeslogit.posterior import diagnostics, metropolis, nuts, routes
+from bayeslogit.posterior import diagnostics, metropolis, nuts, routes, tuning
 from bayeslogit.posterior.diagnostics import diagnose
 from bayeslogit.posterior.draws import Run
 
@@ -95,7 +95,7 @@ def test_the_strengthened_prior_agrees_with_nuts():
     exact, nuts = (
         bl.fit("y ~ .", gaussians(14, 5), model="qda", sampler=sampler, seed=1) for sampler in ("auto", "nuts")
     )
-    assert "vouch for uncorrelated" in exact._record.posterior.prior
+    assert "vouch for uncorrelated" in exact._fitted.posterior.prior
     for name in ("mean", "covariance"):
         assert_same_posterior(exact.idata.posterior[name], nuts.idata.posterior[name])
 
@@ -131,11 +131,11 @@ def test_bounded_weights_give_the_chains_of_exact_ones():
 
 def test_the_expansion_changes_no_draw(monkeypatch):
     data = trial(20_000)
-    monkeypatch.setattr(routes, "_moves", lambda *_: 1)
+    monkeypatch.setattr(tuning, "moves_a_draw", lambda *_: 1)
     monkeypatch.setattr(
-        routes,
-        "_tune",
-        lambda target, proposal, rng: (
+        tuning,
+        "tune",
+        lambda target, proposal, rng: tuning.Tuned(
             proposal,
             routes.propose(proposal, lambda z: (target(z), 0 * z[:, 0]), 250, rng),
         ),

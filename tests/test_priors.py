@@ -16,10 +16,9 @@ pytestmark = pytest.mark.filterwarnings(
 
 
 def prior_coefficients(fit):
-    record = fit._record
-    return coefficient_draws(
-        record, record.family.prior_draws(record.problem, record.sampling.prior, 6000, np.random.default_rng(0))
-    )
+    fit = fit._fitted
+    drawn = fit.family.prior_draws(fit.training_data.problem, fit.sampling.prior, 6000, np.random.default_rng(0))
+    return coefficient_draws(fit.model, drawn)
 
 
 def sparse(rows=150, size=15):
@@ -97,7 +96,7 @@ def test_a_pymc_distribution_gives_what_the_same_normal_does():
 def test_one_distribution_covers_every_slope():
     fit = bl.fit("y ~ x + z", trial(60), prior=pm.HalfNormal.dist(1), seed=1)
     assert (fit.idata.posterior["coefficient"].sel(term=["x", "z"]) > 0).all()
-    assert "HalfNormal" in fit._record.posterior.prior
+    assert "HalfNormal" in fit._fitted.posterior.prior
 
 
 def test_learnt_scales_shrink_noise_and_the_horseshoe_spares_the_signal():
@@ -113,10 +112,10 @@ def test_learnt_scales_shrink_noise_and_the_horseshoe_spares_the_signal():
 
 
 def test_the_prior_predictive_check_can_fail():
-    assert prior_checks.prior_predictive_check(birthwt_fit()._record).ok
+    assert prior_checks.prior_predictive_check(birthwt_fit()._fitted).ok
     narrow = bl.fit("y ~ x", trial().query("y == 1 or z > 3.5"), prior=bl.priors.Normal(0.1, intercept=0.1), seed=1)
     assert narrow.prior_predictive()[1].between(0.35, 0.65).all()
-    assert not prior_checks.prior_predictive_check(narrow._record).ok
+    assert not prior_checks.prior_predictive_check(narrow._fitted).ok
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from sklearn.metrics import roc_auc_score
 import bayeslogit as bl
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
-from bayeslogit.interpret import profiles
+from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.predictions import log_mean_proba
+from bayeslogit.interpret.predictor_values import coded
 from verification.studies import Study
 
 type Outcomes = dict[str, list[bool]]
@@ -31,7 +32,8 @@ def holds(table: pd.DataFrame, limits: tuple[str, str], truth: ArrayLike) -> lis
 
 def odds_ratios(study: Study, fit: bl.Fit, interval: str = "profile") -> tuple[pd.DataFrame, Array]:
     """The table, and the truth for each of its rows."""
-    compared, held = profiles.comparisons(fit._record), profiles.typical(fit._record)
+    plan = make_plan(fit._fitted)
+    compared, held = plan.contrasts, plan.held
     ends = [study.log_odds(pd.DataFrame([held | one.profiles()[side] for one in compared])) for side in (0, 1)]
     return fit.odds_ratios(interval=interval), np.exp(ends[0] - ends[1]).T.ravel()
 
@@ -66,10 +68,10 @@ def _estimates(study: Study, fit: bl.Fit, data: pd.DataFrame, population: pd.Dat
 
 def _true_metrics(study: Study, fit: bl.Fit, population: pd.DataFrame, threshold: float) -> pd.Series:
     """From the true probabilities of many rows, with none of the package's own metrics."""
-    record, names = fit._record, list(fit._record.spec.predictors)
+    whole, names = fit._fitted, list(fit._fitted.spec.predictors)
     rows = population[names].assign(trials=_trials(study, population)).groupby(names, as_index=False).sum()
-    values = {name: profiles.coded(record.spec, name, rows[name]) for name in names}
-    said = np.exp(log_mean_proba(record, record.draws(), RowBlock(values, np.ones((len(rows), 1)))))
+    values = {name: coded(whole.spec, name, rows[name]) for name in names}
+    said = np.exp(log_mean_proba(whole.model, whole.draws(), RowBlock(values, np.ones((len(rows), 1)))))
     mass = study.proba(rows) * rows[["trials"]].to_numpy()
     mass, classes = mass / mass.sum(), range(len(fit.classes) == 2, len(fit.classes))
     labels = np.repeat([1, 0], len(said))

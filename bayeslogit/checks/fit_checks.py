@@ -8,9 +8,9 @@ from bayeslogit.data.merging import patterns
 from bayeslogit.errors import Check, InputError
 from bayeslogit.evaluate.dependence import COPIED, WEIGHTED, batches, pearson
 from bayeslogit.evaluate.splits import Units
-from bayeslogit.fitting import Record
-from bayeslogit.interpret.profiles import is_discrete
+from bayeslogit.interpret.predictor_values import is_discrete
 from bayeslogit.interpret.wording import number, series
+from bayeslogit.model import Fitted
 from bayeslogit.posterior.walls import wild_value
 
 __all__ = ["checks", "influential_rows", "residuals"]
@@ -48,7 +48,7 @@ def _calibration(found: Residuals) -> Check:
 def _binned(found: Residuals) -> Check:
     remedy = (
         "A transformation may help, or a regression with a curve."
-        if found.record.family.generative
+        if found.fit.family.generative
         else "Try a curve, such as cr(x, df=4), a polynomial or a logarithm."
     )
     return _verdict(
@@ -64,9 +64,9 @@ def _binned(found: Residuals) -> Check:
 
 def _groups(found: Residuals) -> Check:
     remedy = (
-        "A regression with an interaction may fit better." if found.record.family.generative else "Try an interaction."
+        "A regression with an interaction may fit better." if found.fit.family.generative else "Try an interaction."
     )
-    levels = any(is_discrete(found.record, name) for name in found.parts)
+    levels = any(is_discrete(found.fit.covariates, name) for name in found.parts)
     tried = ["by level"] * levels + ["in every pair of predictors"] * (len(found.parts) > 1)
     return _verdict(
         "Rates by group",
@@ -83,7 +83,7 @@ def _dispersion(found: Residuals, units: Units) -> Check:
     name, left = "Overdispersion", found.left
     proba = np.zeros_like(left.block.counts)
     proba[left.row] = found.fitted
-    spread = pearson(left.block, units, proba, len(found.record.spec.columns))
+    spread = pearson(left.block, units, proba, len(found.fit.spec.columns))
     if np.isnan(spread.ratio):
         return Check(name, None, "Too few rows have several trials, beyond those that the coefficients use up.")
     ratio = f"Counts vary {number(spread.ratio, 2, [1])} times as much as independent trials would"
@@ -108,10 +108,10 @@ def _copies(found: Residuals) -> Check:
     )
 
 
-def _influence(record: Record) -> Check:
-    if (rows := influential_rows(record)).empty:
+def _influence(fit: Fitted) -> Check:
+    if (rows := influential_rows(fit)).empty:
         return Check("Influential rows", True, "No single row stands out for how far it moves the posterior.")
-    wild = wild_value(record.training("A check").table)
+    wild = wild_value(fit.training("A check").table)
     return Check(
         "Influential rows",
         False,
@@ -122,16 +122,16 @@ def _influence(record: Record) -> Check:
 
 
 def _is_saturated(found: Residuals) -> bool:
-    record, block = found.record, found.left.block
-    return not record.family.generative and bool(patterns(block).max() < record.standardisation.kept.sum())
+    fit, block = found.fit, found.left.block
+    return not fit.family.generative and bool(patterns(block).max() < fit.model.standardisation.kept.sum())
 
 
-def checks(record: Record) -> list[Check]:
-    if not record.trusted:
-        raise InputError(f"Predictive checks need a posterior that can be trusted. {record.notices[0]}")
-    found = residuals(record)
-    tied, batched = found.left.dependence, batches(found.left.block, record.spec.outcome)
-    if tied.cause in (COPIED, WEIGHTED) and tied.factor > DISPERSED and not record.spec.outcome.trials:
+def checks(fit: Fitted) -> list[Check]:
+    if not fit.trusted:
+        raise InputError(f"Predictive checks need a posterior that can be trusted. {fit.notices[0]}")
+    found = residuals(fit)
+    tied, batched = found.left.dependence, batches(found.left.block, fit.spec.outcome)
+    if tied.cause in (COPIED, WEIGHTED) and tied.factor > DISPERSED and not fit.spec.outcome.trials:
         spread = [_copies(found)]
     else:
         spread = [] if batched is None else [_dispersion(found, batched)]
@@ -139,4 +139,4 @@ def checks(record: Record) -> list[Check]:
     if _is_saturated(found):
         untested = "The model has a coefficient for each combination of the predictors, so it can't miss."
         of_fit = [Check(one.name, None, untested) if one.ok else one for one in of_fit]
-    return [*of_fit, *spread, _influence(record), *record.estimate.checks]
+    return [*of_fit, *spread, _influence(fit), *fit.estimate.checks]

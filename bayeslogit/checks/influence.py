@@ -9,11 +9,12 @@ from bayeslogit.blocks import Array, spans
 from bayeslogit.checks.residuals import Residuals, residuals
 from bayeslogit.data.merging import patterns
 from bayeslogit.evaluate.intervals import deviance
-from bayeslogit.fitting import Record, refit
 from bayeslogit.interpret.coefficients import coefficient_draws
 from bayeslogit.interpret.population import in_the_sample
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.likelihood.categorical import against_rest
+from bayeslogit.model import Fitted, remembered
+from bayeslogit.model.fitting import refit
 from bayeslogit.posterior.walls import wild_value
 
 MATTERS = 1.0  # posterior standard deviations
@@ -28,12 +29,12 @@ LEAST_ROWS = 5  # of counts, among which one can stand out
 
 def _single_observations(found: Residuals) -> Array:
     """The influence of each cell in which one observation stands out, and zero elsewhere."""
-    record, left = found.record, found.left
+    fit, left = found.fit, found.left
     influence, candidates = left.influence, np.flatnonzero(left.influence > MATTERS / 2)
-    working = record.working(left.block.take(left.row[candidates]).values, len(candidates))
-    chances = record.family.chance_of_lying_so_far_out(record.training("A check"), working, left.k[candidates])
+    working = fit.model.rows(left.block.take(left.row[candidates])).design
+    chances = fit.family.chance_of_lying_so_far_out(fit.training("A check").problem, working, left.k[candidates])
     if chances is not None:
-        flagged = np.isin(np.arange(len(influence)), candidates[chances < LEVEL / sum(record.facts.totals)])
+        flagged = np.isin(np.arange(len(influence)), candidates[chances < LEVEL / sum(fit.facts.totals)])
         return influence * (flagged & (influence > MATTERS))
     large = (influence > MATTERS) | (left.unreliable & (influence > MATTERS / 2))
     if not (large := large & (influence > STANDS_OUT * np.sqrt(np.average(influence**2, weights=found.trials)))).any():
@@ -51,14 +52,12 @@ def _refitted(found: Residuals) -> Array:
 
     The posterior has bent so far to fit such a row that no draw shows what it would be without it.
     """
-    record, left, influence = found.record, found.left, np.zeros(len(found.left.row))
-    table = record.training("A check").table
-    if record.family.generative or left.block.rows is None or table.sample.rows is None or record.standardisation.wide:
+    fit, left, influence = found.fit, found.left, np.zeros(len(found.left.row))
+    table = fit.training("A check").table
+    if fit.family.generative or left.block.rows is None or table.sample.rows is None or fit.model.standardisation.wide:
         return influence
-    runs = spans(len(left.block), len(record.spec.columns))
-    lengths = np.concatenate(
-        [(record.working(left.block.take(run).values, run.stop - run.start) ** 2).sum(axis=1) for run in runs]
-    )
+    runs = spans(len(left.block), len(fit.spec.columns))
+    lengths = np.concatenate([(fit.model.rows(left.block.take(run)).design ** 2).sum(axis=1) for run in runs])
     leverage = lengths[left.row] / table.totals.sum()  # the working columns are orthonormal
     for cell in np.argsort(-leverage)[:REFITS]:
         if not (leverage[cell] > WILD_LEVERAGE and wild_value(table)):
@@ -66,20 +65,20 @@ def _refitted(found: Residuals) -> Array:
         wild, others = left.block.take(left.row[[cell]]), table.sample.rows != left.block.rows[left.row[cell]]
         if not (counts := table.sample.counts * others[:, None]).any(axis=0).all():
             continue
-        again = refit(record, table.with_counts(counts), record.sampling)
-        before, after = (coefficient_draws(fit, fit.draws()) for fit in (record, again))
-        if again.trusted and log_mean_proba(again, again.draws(), wild)[0, left.k[cell]] < np.log(RARELY):
+        again = refit(fit, table.with_counts(counts), fit.sampling)
+        before, after = (coefficient_draws(one.model, one.draws()) for one in (fit, again))
+        if again.trusted and log_mean_proba(again.model, again.draws(), wild)[0, left.k[cell]] < np.log(RARELY):
             influence[cell] = ((after.mean() - before.mean()).abs() / np.maximum(before.std(), after.std())).max()
     return influence * (influence > MATTERS)
 
 
 def _log_odds_variance(found: Residuals, rows: NDArray[np.intp]) -> Array:
     """Of each class against the rest, over the draws: shape (rows, classes)."""
-    record, variances = found.record, []
-    parameters = record.draws(DRAWS)
-    for run in spans(len(rows), len(parameters) * len(record.classes)):
+    fit, variances = found.fit, []
+    parameters = fit.draws(DRAWS)
+    for run in spans(len(rows), len(parameters) * len(fit.classes)):
         some = found.left.block.take(rows[run])
-        log_proba = record.log_proba(parameters, record.working(some.values, len(some)))
+        log_proba = fit.model.log_proba(parameters, fit.model.rows(some))
         variances.append(against_rest(in_the_sample(log_proba, found.weights)).var(axis=0))
     return np.concatenate(variances)
 
@@ -89,7 +88,7 @@ def _whole_rows(found: Residuals) -> Array:
 
     With leverage h and a squared residual r², such a row moves the posterior by r sqrt(h) / (1 - h) (Cook's distance).
     """
-    outcome, left = found.record.spec.outcome, found.left
+    outcome, left = found.fit.spec.outcome, found.left
     if not (outcome.trials or outcome.weights) or (found.counts % 1).any():
         return np.zeros(len(left.row))
     unit = (np.arange(len(left.block)) if outcome.trials else patterns(left.block))[left.row]
@@ -113,10 +112,14 @@ def _whole_rows(found: Residuals) -> Array:
     return (moves * (moves > MATTERS))[unit]
 
 
-def influential_rows(record: Record) -> pd.DataFrame:
-    found = residuals(record)
-    left, kinds = found.left, (_single_observations, _whole_rows, _refitted)
-    influence = record.remember("influence", lambda: np.max([kind(found) for kind in kinds], axis=0))
+@remembered
+def _influence(fit: Fitted) -> Array:
+    found = residuals(fit)
+    return np.maximum(np.maximum(_single_observations(found), _whole_rows(found)), _refitted(found))
+
+
+def influential_rows(fit: Fitted) -> pd.DataFrame:
+    left, influence = residuals(fit).left, _influence(fit)
     rows = left.row if left.block.rows is None else left.block.rows[left.row]
     table = pd.DataFrame({"influence": influence, "pareto_k": left.pareto_k}, pd.Index(rows, name="row"))
     return table[influence > 0].groupby("row").max().sort_values("influence", ascending=False)

@@ -8,12 +8,12 @@ from bayeslogit.blocks import Array
 from bayeslogit.errors import Check, InputError
 from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.evaluate.psis import smooth
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import profiles
-from bayeslogit.interpret.coefficients import by_class, coefficient_contrasts, coefficient_draws
+from bayeslogit.interpret.coefficients import by_equation, coefficient_draws
+from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.population import known_shares
-from bayeslogit.interpret.ratios import of_comparisons
+from bayeslogit.interpret.ratios import log_ratios
 from bayeslogit.interpret.wording import row_name, series
+from bayeslogit.model import Fitted, remembered
 
 DRAWS, ROWS = 1000, 500
 POWERS, THRESHOLD = (0.99, 1.01), 0.05  # Kallioinen, Paananen, Bürkner and Vehtari (2024)
@@ -21,73 +21,74 @@ MOVED = 0.65  # posterior standard deviations from the MLE: so large a bias take
 NARROWED = 0.5**0.5  # of the MLE's standard error: the prior then supplies half of the information
 
 
-def prior_parameters(record: Record) -> Array:
-    record.sampled("The prior")
-    problem, sampling = record.training("The prior"), record.sampling
+@remembered
+def prior_parameters(fit: Fitted) -> Array:
+    fit.sampled("The prior")
+    problem, sampling = fit.training("The prior").problem, fit.sampling
     assert sampling
     rng = np.random.default_rng(sampling.seed)
     try:
-        return record.remember("prior", lambda: record.family.prior_draws(problem, sampling.prior, DRAWS, rng))
+        return fit.family.prior_draws(problem, sampling.prior, DRAWS, rng)
     except NotImplementedError as error:  # PyMC's word for an improper distribution
         raise InputError("A flat prior is no distribution, so nothing can be drawn from it.") from error
 
 
-def has_prior_draws(record: Record) -> bool:
+def has_prior_draws(fit: Fitted) -> bool:
     try:
-        return bool(len(prior_parameters(record)))
+        return bool(len(prior_parameters(fit)))
     except InputError:
         return False
 
 
-def prior_probabilities(record: Record) -> tuple[Array, Array]:
+def prior_probabilities(fit: Fitted) -> tuple[Array, Array]:
     """Probabilities (draws, rows, classes) under the prior for some training rows, and those rows' trials."""
-    block, _ = record.some_rows("The prior predictive check", ROWS)
-    return record.proba(prior_parameters(record), record.working(block.values, len(block))), block.trials
+    block, _ = fit.training("The prior predictive check").some_rows(ROWS)
+    return fit.model.proba(prior_parameters(fit), fit.model.rows(block)), block.trials
 
 
-def prior_predictive(record: Record) -> pd.DataFrame:
+def prior_predictive(fit: Fitted) -> pd.DataFrame:
     """The share of each class that each prior draw expects."""
-    proba, trials = prior_probabilities(record)
-    return pd.DataFrame(trials @ proba / trials.sum(), columns=pd.Index(record.classes, name="class")).rename_axis(
-        "draw"
-    )
+    proba, trials = prior_probabilities(fit)
+    return pd.DataFrame(trials @ proba / trials.sum(), columns=pd.Index(fit.classes, name="class")).rename_axis("draw")
 
 
-def prior_predictive_check(record: Record) -> Check:
-    if not has_prior_draws(record):
+def prior_predictive_check(fit: Fitted) -> Check:
+    if not has_prior_draws(fit):
         return Check("Prior predictive", None, "A flat prior expects nothing in particular.")
-    if record.case_control or known_shares(record) is not None:
+    if fit.model.case_control or known_shares(fit) is not None:
         return Check("Prior predictive", None, "The class shares were set by design, so they can't test the prior.")
-    expected, totals = prior_predictive(record).to_numpy(), np.array(record.facts.totals)
+    expected, totals = prior_predictive(fit).to_numpy(), np.array(fit.facts.totals)
     below = (expected < totals / totals.sum()).mean(axis=0)
     if np.minimum(below, 1 - below).min() < 0.005:
         return Check("Prior predictive", False, "The prior all but rules out the class shares that were observed.")
     return Check("Prior predictive", True, "The class shares that were observed are within what the prior allows.")
 
 
-def _results(record: Record) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _results(fit: Fitted) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Log odds ratios, or the intercept of a model that has nothing else: by draw, and their MLE with its error."""
-    parameters = record.sampled("Prior sensitivity").parameters
-    if compared := profiles.comparisons(record, profiles.round_steps(record)):
-        contrasts, labels = of_comparisons(record, compared), by_class(record, [one.label for one in compared])
-        draws, (value, _, upper) = pd.DataFrame(contrasts.draws(), columns=labels), contrasts.mle("wald")
+    parameters = fit.sampled("Prior sensitivity").parameters
+    if (plan := make_plan(fit, round_steps=True)).contrasts:
+        every = log_ratios(fit, plan.contrasts, plan.held)
+        quantity, labels, stated = every.quantity, by_equation(fit.model, plan.labels), every.stated.ravel()
     else:
-        draws = coefficient_draws(record, parameters)
-        value, _, _, upper = record.estimate.contrasts(coefficient_contrasts(record)[2], "wald")
+        quantity, labels = fit.model.each_coefficient(), coefficient_draws(fit.model, parameters[:1]).columns
+        stated = np.ones(len(labels), bool)
+    draws = pd.DataFrame(np.where(stated, quantity.at(parameters), np.nan), columns=labels)
+    value, _, upper = fit.by_likelihood("wald").summarise(quantity).with_limits
     with np.errstate(invalid="ignore"):
         mle = pd.DataFrame({"value": value, "error": (upper - value) / Z95}, draws.columns)
     varies = (draws.std() > 0).to_numpy()  # the others are withheld, aliased or fixed by the formula
     return draws.loc[:, varies], mle[varies]
 
 
-def prior_sensitivity(record: Record) -> pd.DataFrame:
+def prior_sensitivity(fit: Fitted) -> pd.DataFrame:
     """How far each result is from the MLE, and how far it moves when the prior or likelihood is raised to a power.
 
     Power-scaling alone raises alarms over shifts too small to see, and misses a prior that has erased a result.
     """
     from arviz_stats.base import array_stats
 
-    posterior, (draws, mle), columns = record.sampled("Prior sensitivity"), _results(record), {}
+    posterior, (draws, mle), columns = fit.sampled("Prior sensitivity"), _results(fit), {}
     values = draws.to_numpy().T[:, None]
     for part in ("prior", "likelihood"):
         density = posterior.stats[f"log_{part}"].ravel()

@@ -16,10 +16,10 @@ from bayeslogit.data import RowBlock
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.intervals import deviance, wilson, with_odds_times
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import profiles
 from bayeslogit.interpret.population import in_the_sample, sample_weights
+from bayeslogit.interpret.predictor_values import is_discrete, known_predictor, settings, typical
 from bayeslogit.interpret.wording import Naming
+from bayeslogit.model import Fitted, remembered
 
 ROWS, SMOOTHED_CELLS = 100_000, 2000
 RARE_ROWS = 5000  # of each class that a sample of the rows keeps, as far as there are so many
@@ -62,13 +62,13 @@ class Part(NamedTuple):
 class Residuals:
     """The training rows, or a stated sample of them, with their fitted and left-out probabilities."""
 
-    record: Record
+    fit: Fitted
     left: loo.LeftOut
     sampling_note: str
 
     @cached_property
     def weights(self) -> Array | None:
-        return sample_weights(self.record, self.left.block)
+        return sample_weights(self.fit, self.left.block)
 
     @cached_property
     def fitted(self) -> Array:
@@ -85,7 +85,7 @@ class Residuals:
 
     @property
     def shown(self) -> range:
-        return range(len(self.record.classes) == 2, len(self.record.classes))
+        return range(len(self.fit.classes) == 2, len(self.fit.classes))
 
     def values(self, name: str) -> Array:
         return self.left.block.values[name][self.left.row]
@@ -119,7 +119,7 @@ class Residuals:
     def calibration(self) -> list[Rates]:
         """In bins of the left-out probability."""
         found = []
-        for k, scores in zip(self.shown, loo.evaluation(self.record, self.left).counted.scores, strict=True):
+        for k, scores in zip(self.shown, loo.evaluation(self.fit, self.left).counted.scores, strict=True):
             sums = scores.sums(scores.bins())
             table = scores.calibration().assign(deviance=deviance(*sums))
             table.attrs["information"] = float(sums[3].sum())
@@ -128,36 +128,36 @@ class Residuals:
 
     def binned(self, name: str) -> pd.DataFrame:
         """Rates by level of a predictor or in bins of it, indexed by class and then level or the bin's mean."""
-        predictor = self.record.spec.predictors[profiles.known_predictor(self.record.spec, name)]
+        predictor = self.fit.spec.predictors[known_predictor(self.fit.spec, name)]
         x = self.values(name)
         groups = x.astype(np.intp) if predictor.levels else self.bins(x)
         tables = [self.rates(groups, k) for k in self.shown]
         present = tables[0].index
         centres = np.bincount(groups, self.trials * x)[present] / tables[0]["n"].to_numpy()
         index = pd.Index([predictor.levels[i] for i in present] if predictor.levels else centres, name=name)
-        labels = [self.record.classes[k] for k in self.shown]
+        labels = [self.fit.classes[k] for k in self.shown]
         return pd.concat([table.set_axis(index) for table in tables], keys=labels, names=["class"])
 
     @cached_property
     def along_predictors(self) -> list[Rates]:
-        numeric = (name for name in self.record.spec.predictors if not profiles.is_discrete(self.record, name))
+        numeric = (name for name in self.fit.spec.predictors if not is_discrete(self.fit.covariates, name))
         binned = ((name, self.bins(self.values(name))) for name in numeric)
         return [Rates(name, k, self.rates(bins, k)) for name, bins in binned for k in self.shown]
 
     @cached_property
     def parts(self) -> dict[str, Part]:
         """Each predictor's levels, or its halves; the discrete ones first."""
-        record, parts, typical = self.record, {}, profiles.typical(self.record)
-        naming = Naming.of(record)
-        for name in sorted(record.spec.predictors, key=lambda name: not profiles.is_discrete(record, name)):
-            x, predictor = self.values(name), record.spec.predictors[name]
-            if profiles.is_discrete(record, name):
+        fit, parts, usual = self.fit, {}, typical(self.fit.covariates)
+        naming = Naming.of(fit)
+        for name in sorted(fit.spec.predictors, key=lambda name: not is_discrete(fit.covariates, name)):
+            x, predictor = self.values(name), fit.spec.predictors[name]
+            if is_discrete(fit.covariates, name):
                 codes = x if predictor.levels else x > predictor.low
-                labels = [naming.amount(name, value) for value in profiles.settings(record, name)]
+                labels = [naming.amount(name, value) for value in settings(fit.covariates, name)]
             else:
-                at_top = typical[name] == predictor.high
-                codes = x >= typical[name] if at_top else x > typical[name]
-                labels = [f"{side} {naming.amount(name, typical[name])}" for side in ("<≥" if at_top else "≤>")]
+                at_top = usual[name] == predictor.high
+                codes = x >= usual[name] if at_top else x > usual[name]
+                labels = [f"{side} {naming.amount(name, usual[name])}" for side in ("<≥" if at_top else "≤>")]
             parts[name] = Part(codes.astype(np.intp), labels)
         return parts
 
@@ -207,27 +207,23 @@ class Residuals:
     @property
     def n_groupings(self) -> int:
         """All that `by_group` stands for."""
-        discrete = sum(profiles.is_discrete(self.record, name) for name in self.parts)
+        discrete = sum(is_discrete(self.fit.covariates, name) for name in self.parts)
         return (discrete + len(self.parts) * (len(self.parts) - 1) // 2) * len(self.shown)
 
     @cached_property
     def by_group(self) -> list[Rates]:
         """By level of each discrete predictor, and in the groups of the pairs that fit worst."""
-        discrete = [name for name in self.parts if profiles.is_discrete(self.record, name)]
+        discrete = [name for name in self.parts if is_discrete(self.fit.covariates, name)]
         singles = [rates for name in discrete for rates in self._in_groups(name, self.parts[name])]
         return singles + [rates for pair in self._worst_pairs() for rates in self.in_pair(*pair)]
 
 
-def _rows_to_check(record: Record) -> tuple[RowBlock, str]:
+def _rows_to_check(fit: Fitted) -> tuple[RowBlock, str]:
     """A random sample of very many rows would lose the rare events, and with them the power of every check."""
-    block, note = record.some_rows("A predictive check", ROWS)
-    table = record.training("A predictive check").table
+    block, note = fit.training("A predictive check").some_rows(ROWS)
+    table = fit.training("A predictive check").table
     whole, rng = table.sample, np.random.default_rng(0)
-    if (
-        len(block) == len(whole)
-        or record.spec.outcome.trials
-        or np.count_nonzero(block.counts, axis=0).min() > RARE_ROWS
-    ):
+    if len(block) == len(whole) or fit.spec.outcome.trials or np.count_nonzero(block.counts, axis=0).min() > RARE_ROWS:
         return block, note
     chosen = []
     for rows in map(np.flatnonzero, whole.counts.T):
@@ -240,10 +236,8 @@ def _rows_to_check(record: Record) -> tuple[RowBlock, str]:
     )
 
 
-def residuals(record: Record) -> Residuals:
-    def work() -> Residuals:
-        record.sampled("A predictive check")
-        block, note = _rows_to_check(record)
-        return Residuals(record, loo.leave_one_out(record, block, SMOOTHED_CELLS), note)
-
-    return record.remember("residuals", work)
+@remembered
+def residuals(fit: Fitted) -> Residuals:
+    fit.sampled("A predictive check")
+    block, note = _rows_to_check(fit)
+    return Residuals(fit, loo.leave_one_out(fit, block, SMOOTHED_CELLS), note)

@@ -10,11 +10,11 @@ from scipy.special import chdtrc, ndtri, xlogy
 from bayeslogit.blocks import Array
 from bayeslogit.data import Predictor, RowBlock, Summary
 from bayeslogit.errors import Check
-from bayeslogit.fitting import Record
 from bayeslogit.interpret.new_rows import new_rows
 from bayeslogit.interpret.population import class_weights, known_shares
-from bayeslogit.interpret.profiles import is_discrete
+from bayeslogit.interpret.predictor_values import is_discrete
 from bayeslogit.interpret.wording import series
+from bayeslogit.model import Fitted
 
 SHIFTED = 0.25  # in training standard deviations: of a mean, or of a level's share
 MOVED = 0.1  # the share of the rows that such a shift carries across the median
@@ -107,19 +107,19 @@ def _numbers(summary: Summary, sums: Array, sizes: _Sizes) -> list[float]:
         return [summary.mean or 0, mean, change / sd, spread / sd, outside, shifted]
 
 
-def predictor_shift(record: Record, data: object) -> pd.DataFrame:
+def predictor_shift(fit: Fitted, data: object) -> pd.DataFrame:
     """Means, or the share of the level that moved most, with the change in training standard deviations."""
-    rows, trained = new_rows(record, data, labelled=True), np.array(record.facts.totals)
+    rows, trained = new_rows(fit, data, labelled=True), np.array(fit.facts.totals)
     # Another mix of classes moves every predictor, which is no news where the mix is a matter of design.
-    designed = record.case_control or known_shares(record) is not None
+    designed = fit.model.case_control or known_shares(fit) is not None
     weights = class_weights(trained / trained.sum() if designed else None, rows.totals)
-    described = [(predictor, record.summaries[name]) for name, predictor in record.spec.predictors.items()]
+    described = [(predictor, fit.covariates.summaries[name]) for name, predictor in fit.spec.predictors.items()]
     sums, total = rows.blocks.total(partial(_sums, described, weights)), float(rows.totals.sum())
     effective = total if weights is None else total**2 / float(rows.totals @ weights**2)
     old = float(trained.sum())
-    if record.spec.outcome.trials and not all(is_discrete(record, name) for name in record.spec.predictors):
+    if fit.spec.outcome.trials and not all(is_discrete(fit.covariates, name) for name in fit.spec.predictors):
         # These are batches, not the cells of a table, so their predictors vary only as so many rows' do.
-        old, effective = min(old, record.facts.n_rows), min(effective, rows.n_rows)
+        old, effective = min(old, fit.facts.n_rows), min(effective, rows.n_rows)
     sizes, found = _Sizes(old, effective, LEVEL / max(len(described), 1)), {}
     for (predictor, summary), own in zip(described, sums, strict=True):
         own, unseen = own * effective / total, rows.unseen[predictor.name] * effective / total

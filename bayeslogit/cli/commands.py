@@ -2,21 +2,18 @@
 
 import json
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from bayeslogit import api, datasets, priors, storage
+from bayeslogit import api, datasets, priors
 from bayeslogit.cli.arguments import parser
 from bayeslogit.cli.streams import flush_output, say, showing
 from bayeslogit.errors import InputError, Notice
-from bayeslogit.interpret import profiles
 from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.outputs import writable
 from bayeslogit.reading import read
 from bayeslogit.report import export, text
-from bayeslogit.scoring import score_file
 
 FAILED = 3
 DEMO = "diagnosis ~ mean_radius + mean_texture + mean_smoothness + mean_symmetry"
@@ -76,25 +73,21 @@ def fit(given: Namespace) -> int:
         result: Any = api.mle(given.formula, _data(given), **options)
     else:
         result = api.fit(given.formula, _data(given), **options, **_sampling_options(given), sampler=given.sampler)
-    result = result._keeping(given.threshold, dict(given.label), dict(given.unit))
-    record, per, at, naming = result._record, dict(given.per), _strata(given.at), result._naming()
+    result = result.with_defaults(given.threshold, dict(given.label), dict(given.unit))
+    per, at = dict(given.per), _strata(given.at)
     if given.save:
-        storage.refuse_lone_rows(record)  # before any output, so that a refusal leaves none
-    if given.json:
-        shown = json.dumps(text.as_json(record, per, at), indent=2)
-    else:
-        shown = text.summary(record, False, per, at, naming)
+        result.check_saveable()  # before any output, so that a refusal leaves none
+    shown = json.dumps(result.to_dict(per, at), indent=2) if given.json else result.summary(per, at, notices=False)
     with showing(shown):
-        _notify(record.notices)
+        _notify(result.notices)
         if given.save:
             result.save(given.save)
         if write_table:
-            table = result.table(profiles.round_steps(record, per), at, interval=text.affordable_interval(record))
-            write_table(table, given.table)
+            write_table(result.table(per, at, as_in_report=True), given.table)
         if given.output:
             result.report(given.output, title=given.title, per=per, at=at)
         say(*(f"Wrote {path}" for path in (given.save, given.table, given.output) if path))
-    return 0 if record.trusted else FAILED
+    return 0 if result.trusted else FAILED
 
 
 def compare(given: Namespace) -> int:
@@ -107,27 +100,27 @@ def compare(given: Namespace) -> int:
         "table": compared.table,
         "notices": compared.notices,
     }
-    shown = json.dumps(text.strict(whole), indent=2) if given.json else text.ranking_summary(compared._ranking, False)
+    shown = json.dumps(text.strict(whole), indent=2) if given.json else compared.summary(notices=False)
     with showing(shown):
         _notify(compared.notices)
         if given.output:
             say(f"Wrote {compared.report(given.output)}")
-    return 0 if compared._ranking.trusted else FAILED
+    return 0 if compared.trusted else FAILED
 
 
 def predict(given: Namespace) -> int:
     _check_outputs([given.output], given.data, given.model)
     model = api.load(given.model)
-    record, threshold = model._record, model._threshold(given.threshold)
-    _notify(notice for notice in record.notices if notice.code in ("diagnostics", "case_control"))
-    tally: Counter[str] = score_file(record, _data(given), given.output, threshold)
+    if given.threshold is not None:
+        check_threshold(given.threshold)
+    _notify(notice for notice in model.notices if notice.code in ("diagnostics", "case_control"))
+    rows, unscored, noted = model.score_file(_data(given), given.output, given.threshold)
     flush_output()  # the count is true only once the rows are out
-    said = f"Scored {tally['rows'] - tally['unscored']:,} of {tally['rows']:,} rows"
-    doubtful = tally["unscored"] + tally["noted"]
+    said, doubtful = f"Scored {rows - unscored:,} of {rows:,} rows", unscored + noted
     say(f"{said}; {doubtful:,} with a note." if doubtful else f"{said}.")
     if given.output:
         say(f"Wrote {given.output}")
-    return 0 if record.trusted else FAILED
+    return 0 if model.trusted else FAILED
 
 
 def validate(given: Namespace) -> int:
@@ -137,7 +130,7 @@ def validate(given: Namespace) -> int:
         _notify(validation.notices)
         if given.output:
             say(f"Wrote {validation.report(given.output)}")
-    return 0 if model._record.trusted else FAILED
+    return 0 if model.trusted else FAILED
 
 
 @contextmanager

@@ -11,9 +11,9 @@ LEAST_ROWS, TRIED_ROWS = 2000, 4000
 
 
 def patterns(block: RowBlock) -> NDArray[np.intp]:
-    """Each row's pattern, numbered in order of first appearance."""
+    """Each row's pattern of predictors and place in the study's design, numbered in order of first appearance."""
     numbers = np.zeros(len(block), np.intp)
-    for column in block.values.values():
+    for column in (*block.values.values(), *block.structure.values()):
         codes, distinct = pd.factorize(column)
         numbers, seen = pd.factorize(numbers * len(distinct) + codes)
         if len(seen) == len(block):
@@ -25,16 +25,19 @@ def _merge(block: RowBlock) -> RowBlock:
     numbers = patterns(block)
     first = np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
     counts = np.array([np.bincount(numbers, trials, len(first)) for trials in block.counts.T], float).T
-    return RowBlock(block.take(first).values, counts)
+    kept = block.take(first)
+    return RowBlock(kept.values, counts, structure=kept.structure)
 
 
-def merged(table: Table) -> Blocks[RowBlock]:
+def merged(table: Table, width: int) -> Blocks[RowBlock]:
+    """In blocks for a design of this width. Only likelihoods see these rows."""
+    unmerged = table.blocks if table.blocks.remote else cut(table.sample, width)
     if table.n_rows < LEAST_ROWS:
-        return table.blocks
+        return unmerged
     size = min(len(table.sample), TRIED_ROWS)
     tried = table.sample.take(np.sort(np.random.default_rng(0).choice(len(table.sample), size, replace=False)))
     repeats = size - 1 - patterns(tried).max()
     # Among d equally common patterns, a small sample of m has about m² / 2d repeats.
     if repeats < min(size**2 / table.n_rows, size / 2):
-        return table.blocks
-    return table.blocks.map(_merge) if table.blocks.remote else cut(_merge(table.sample), len(table.spec.columns))
+        return unmerged
+    return table.blocks.map(_merge) if table.blocks.remote else cut(_merge(table.sample), width)

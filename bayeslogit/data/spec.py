@@ -9,11 +9,12 @@ from bayeslogit.data.missing import NaValues
 from bayeslogit.data.outcome import Outcome, scope_of
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.errors import unknown
-from bayeslogit.formula.design import Factor, Term, design, lay_out
+from bayeslogit.formula.design import Factor, Term, coded_design, design, lay_out
 from bayeslogit.formula.functions import State, walk
 from bayeslogit.formula.scope import Values
 from bayeslogit.formula.syntax import column, quoted
 from bayeslogit.formula.terms import Formula
+from bayeslogit.likelihood.coded import CodedDesign
 
 
 class Conventions(NamedTuple):
@@ -51,6 +52,10 @@ class Spec:
     def design(self, values: Values, n_rows: int) -> Array:
         """The (rows, columns) design in the user's units, in Fortran order."""
         return design(self.terms, self.intercept, values, n_rows)
+
+    def coded_design(self, values: Values, n_rows: int) -> CodedDesign:
+        """The same for a formula with a term of many levels."""
+        return coded_design(self.terms, self.intercept, values, n_rows)
 
     def only(self, *predictors: str) -> "Spec":
         """An intercept and the terms that use no other predictors. One that no such term has gets its own factors."""

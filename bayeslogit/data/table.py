@@ -1,8 +1,8 @@
 """The training rows as arrays, in blocks, with their spec."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -31,6 +31,7 @@ class RowBlock:
     rows: NDArray[np.int64] | None = None  # their numbers in the input
     repeats: Array | None = None  # where rows of trials also have weights, which the counts already include
     by_class: bool = False  # they are a sample that favours the rare classes
+    structure: Mapping[str, NDArray[np.number]] = field(default_factory=dict)  # as in `Rows`
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -44,7 +45,8 @@ class RowBlock:
         values = {name: column[rows] for name, column in self.values.items()}
         numbers = None if self.rows is None else self.rows[rows]
         repeats = None if self.repeats is None else self.repeats[rows]
-        return RowBlock(values, np.asfortranarray(self.counts[rows]), numbers, repeats, self.by_class)
+        structure = {role: column[rows] for role, column in self.structure.items()}
+        return RowBlock(values, np.asfortranarray(self.counts[rows]), numbers, repeats, self.by_class, structure)
 
 
 @dataclass(frozen=True)
@@ -187,7 +189,7 @@ _BASE = 0x9E3779B97F4A7C15
 
 
 def _all_columns(names: Sequence[str], block: RowBlock) -> list[NDArray[Any]]:
-    return [*(block.values[name] for name in names), *block.counts.T]
+    return [*(block.values[name] for name in names), *block.counts.T, *block.structure.values()]
 
 
 def _hash(columns: _Columns, block: RowBlock) -> tuple[int, int]:

@@ -1,16 +1,33 @@
 """The sampling covariance of discriminant functions, by the delta method."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from bayeslogit.blocks import Array, spans
+from bayeslogit.blocks import Array, one_blas_thread, spans
 from bayeslogit.likelihood.gaussian import ClassStatistics
 
 NUDGE = 1e-3  # standard errors; differences are central
 
 
-def covariance_root(
+@dataclass(frozen=True)
+class DiscriminantCovariance:
+    """It takes far longer than the estimate, so it waits until it's asked for."""
+
+    weights: Callable[[Array, Array, Array], Array]
+    statistics: ClassStatistics
+    fitted: tuple[Array, Array, Array]
+    known_shares: bool
+
+    @cached_property
+    @one_blas_thread
+    def root(self) -> Array:
+        return _root(self.weights, self.statistics, self.fitted, self.known_shares)
+
+
+def _root(
     weights: Callable[[Array, Array, Array], Array],
     statistics: ClassStatistics,
     fitted: tuple[Array, Array, Array],
@@ -52,4 +69,4 @@ def covariance_root(
     if not pooled:
         return moves
     # There are more directions than weights, so a triangle says the same in fewer rows.
-    return np.linalg.qr(moves.reshape(len(moves), -1), mode="r").reshape(-1, *moves.shape[1:])
+    return np.linalg.qr(moves, mode="r")

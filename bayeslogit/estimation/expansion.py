@@ -10,15 +10,17 @@ from functools import partial
 import numpy as np
 
 from bayeslogit.blocks import Array, spans
-from bayeslogit.estimation.objective import LogLikelihood, Rows
-from bayeslogit.likelihood.linear import Response, information
+from bayeslogit.estimation.independent import Independent
+from bayeslogit.estimation.objective import LogLikelihood, Part
+from bayeslogit.likelihood.linear import information
 
+MARGIN = 3  # a standard Normal vector is hardly ever so much longer than the root of its size
 ROUNDING = 1e-12  # of the sums, relative to the log-likelihood
 
 
-def _moments(response: Response, centre: Array, root: Array, radius: float, rows: Rows) -> tuple[Array, ...]:
-    assert response.higher
-    size = len(root)
+def _moments(centre: Array, root: Array, radius: float, rows: Part) -> tuple[Array, ...]:
+    assert isinstance(rows, Independent) and rows.response.higher
+    size, response, higher = len(root), rows.response, rows.response.higher
     value, gradient, (curvature, slack), third = (
         np.zeros(()),
         np.zeros(size),
@@ -26,9 +28,9 @@ def _moments(response: Response, centre: Array, root: Array, radius: float, rows
         np.zeros((size,) * 3),
     )
     for tile in rows.tiles(4096):
-        eta, counts, x = tile.predictor(centre), tile.counts.T, root @ tile.design.T
+        eta, counts, x = tile.predictor(centre), tile.counts.T, tile.change(root)[:, 0]
         lengths = np.einsum("jr,jr->r", x, x)
-        skew, bound = response.higher(eta[0], counts, radius * np.sqrt(lengths))
+        skew, bound = higher(eta[0], counts, radius * np.sqrt(lengths))
         value += response.value(eta, counts)
         gradient += x @ response.score(eta, counts)[0]
         curvature += information(response.weight(eta, counts), x.T)
@@ -60,10 +62,10 @@ class Expansion:
 
 
 def expand(likelihood: LogLikelihood, centre: Array, root: Array) -> Expansion:
-    """For a response with two classes that knows its higher derivatives. `root` should whiten the posterior."""
-    radius = float(np.sqrt(len(root)) + 3)
-    value, gradient, curvature, third, slack = likelihood.rows.total(
-        partial(_moments, likelihood.response, centre, root, radius), "Expanding the likelihood"
+    """Of the rows' terms, for a response that knows its higher derivatives. `root` should whiten the posterior."""
+    radius = float(np.sqrt(len(root)) + MARGIN)
+    value, gradient, curvature, third, slack = likelihood.parts.total(
+        partial(_moments, likelihood.for_parts(centre), likelihood.for_parts(root), radius), "Expanding the likelihood"
     )
     for j in range(len(root)):
         third[j:, j, j:] = third[j:, j:, j] = third[j, j:, j:].copy()

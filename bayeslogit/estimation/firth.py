@@ -1,28 +1,34 @@
-"""Firth's estimate for two classes: the maximum of the likelihood times Jeffreys' prior, which is always finite."""
+"""Firth's (1993) estimate for two classes: the maximum of the likelihood times Jeffreys' prior, which is always finite.
+
+objective = log-likelihood + log |information| / 2
+gradient  = X'(s + h/2 - (n + h) p)      for leverages h: the ordinary one, with h/2 added to both counts
+"""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from bayeslogit.blocks import Array
+from bayeslogit.blocks import BLOCK_CELLS, Array
+from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.newton import Derivatives, inverse_root, maximise
-from bayeslogit.estimation.objective import LogLikelihood, Rows
+from bayeslogit.estimation.objective import LogLikelihood, Part
 from bayeslogit.likelihood import binomial
 
 
-def _augmented(point: Array, root: Array, rows: Rows) -> Rows:
-    """Firth's score is the ordinary one, with half of each row's leverage added to both of its counts."""
-    spread = rows.design @ root.T
-    leverage = binomial.weight(rows.predictor(point), rows.counts.T)[0, 0] * np.vecdot(spread, spread)
-    return rows._replace(counts=rows.counts + leverage[:, None] / 2)
+def _augmented(point: Array, root: Array, rows: Part) -> Independent:
+    assert isinstance(rows, Independent)
+    tiles = rows.tiles(BLOCK_CELLS // len(root))
+    variances = np.concatenate([np.zeros(0), *((tile.change(root) ** 2).sum(axis=(0, 1)) for tile in tiles)])
+    leverage = binomial.weight(rows.predictor(point), rows.counts.T)[0, 0] * variances
+    return replace(rows, counts=rows.counts + leverage[:, None] / 2)
 
 
 def firth(likelihood: LogLikelihood) -> Array:
     def objective(point: Array) -> Derivatives:
-        at = likelihood(point)
-        rows = likelihood.rows.map(partial(_augmented, point, inverse_root(at.information)))
+        at, own = likelihood(point), likelihood.for_parts
+        parts = likelihood.parts.map(partial(_augmented, own(point), own(inverse_root(at.information))))
         value = at.value + np.linalg.slogdet(at.information)[1] / 2
-        return replace(likelihood, rows=rows)(point)._replace(value=value)
+        return replace(likelihood, parts=parts)(point)._replace(value=value)
 
-    return maximise(objective, np.zeros(likelihood.size), tolerance=1e-14, most=2000).point
+    return maximise(objective, likelihood.origin, tolerance=1e-14, most=2000).point

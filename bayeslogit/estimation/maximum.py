@@ -1,17 +1,19 @@
 """The maximum of a regression's likelihood, or the limit that stands in for it under separation."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.estimation import profile_likelihood
+from bayeslogit.estimation.firth import firth
 from bayeslogit.estimation.newton import along, inverse_root, maximise
 from bayeslogit.estimation.objective import LogLikelihood
 from bayeslogit.estimation.separation import Separation, find_separation
 
 SETTLED = 0.001  # a last Newton step that moves no row's log-odds this far rules separation out
+NEARLY_FLAT = 1e-3  # a subsample with so little curvature in some direction may be separated
 EXACT = 2e-6  # and one under this leaves the standard errors right to six digits
 
 
@@ -24,6 +26,13 @@ class Surface:
     root: Array  # rows R, with R'R its covariance
     value: float
     separation: Separation | None
+    has_firth: bool = False  # the likelihood is one that `firth` is written for
+
+    @cached_property
+    @one_blas_thread
+    def firth(self) -> Array | None:
+        """What to report in place of an MLE that doesn't exist."""
+        return firth(self.likelihood) if self.separation and self.has_firth else None
 
     def estimates(self, contrasts: Array) -> Array:
         """Each contrast's estimate; ±inf or NaN where it diverges."""
@@ -52,20 +61,17 @@ class Surface:
         return highest.reshape(2, -1) * [[-1], [1]]
 
     @one_blas_thread
-    def within(self, columns: Array) -> tuple[float, int]:
-        """The top and the number of coefficients of the model on some combinations of the working columns."""
-        spanned = linalg.orth(columns, rcond=1e-10) if columns.size else columns
-        directions = np.kron(np.eye(self.likelihood.size // len(columns)), spanned)
-        origin = np.zeros(self.likelihood.size)
-        start = (origin if self.separation else self.point) @ directions
-        return maximise(along(self.likelihood, origin, directions), start).value, directions.shape[1]
+    def within(self, directions: Array) -> float:
+        """The top of a smaller model, whose parameters lie in the span of these orthonormal columns."""
+        start = (self.likelihood.origin if self.separation else self.point) @ directions
+        return maximise(along(self.likelihood, np.zeros(len(directions)), directions), start).value
 
 
 def rough_start(few: LogLikelihood) -> Array:
-    """The estimate from a subsample if it comes easily, which saves passes over all the rows; else zero."""
-    guess = maximise(few, np.zeros(few.size), tolerance=1e-5, most=12)
+    """The estimate from a subsample if it comes easily, which saves passes over all the rows; else the origin."""
+    guess = maximise(few, few.origin, tolerance=1e-5, most=12)
     curvatures = np.linalg.eigvalsh(guess.information)
-    return guess.point if guess.converged and curvatures[0] > 1e-3 * curvatures[-1] else np.zeros(few.size)
+    return guess.point if guess.converged and curvatures[0] > NEARLY_FLAT * curvatures[-1] else few.origin
 
 
 def find_maximum(likelihood: LogLikelihood, start: Array) -> Surface:
@@ -80,6 +86,6 @@ def find_maximum(likelihood: LogLikelihood, start: Array) -> Surface:
         return Surface(likelihood, top.point, inverse_root(top.information), top.value, None)
     directions = separation.identified if separation else np.eye(likelihood.size)
     objective = along(separation.limit if separation else likelihood, 0 * start, directions)
-    point = maximise(objective, (0 * start if separation else top.point) @ directions, tolerance=1e-14).point
+    point = maximise(objective, (likelihood.origin if separation else top.point) @ directions, tolerance=1e-14).point
     at = objective(point)
     return Surface(likelihood, directions @ point, inverse_root(at.information) @ directions.T, at.value, separation)

@@ -8,7 +8,9 @@ from scipy import linalg
 
 from bayeslogit.blocks import Array
 
-UNSEEN = 1e-6
+UNSEEN = 1e-6  # a gain this small may be lost in the rounding of a sum over many rows
+LONGEST = 10  # times the size of the point: where the function is almost straight, a full step is astronomically long
+HALVINGS = 50  # after which a step is below the point's own rounding
 
 
 class Derivatives(NamedTuple):
@@ -17,6 +19,11 @@ class Derivatives(NamedTuple):
     value: float
     gradient: Array
     information: Array
+
+    def plus(self, other: "Derivatives") -> "Derivatives":
+        return Derivatives(
+            self.value + other.value, self.gradient + other.gradient, self.information + other.information
+        )
 
 
 class Maximum(NamedTuple):
@@ -42,16 +49,18 @@ def inverse_root(information: Array) -> Array:
 
 
 def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: int = 200) -> Maximum:
-    """Climb, halving any step that goes down, until a step's squared length in standard errors is below `tolerance`."""
+    """Step by I⁻¹g, for gradient g and information I, halving any step that goes down.
+
+    It ends once g'I⁻¹g, the step's squared length in standard errors, is below `tolerance`.
+    """
     point, at = start, objective(start)
     for _ in range(most):
         root = inverse_root(at.information)
         step = root.T @ (root @ at.gradient)
         if at.gradient @ step < tolerance:
             return Maximum(point + step, at.value, at.information, step, True)
-        # Where the function is almost straight, the full step is astronomically long.
-        size = min(1.0, 10 * (1 + np.abs(point).max()) / np.abs(step).max())
-        for _ in range(50):
+        size = min(1.0, LONGEST * (1 + np.abs(point).max()) / np.abs(step).max())
+        for _ in range(HALVINGS):
             trial = objective(point + size * step)
             if trial.value >= at.value - 1e-13 * (1 + abs(at.value)):
                 break

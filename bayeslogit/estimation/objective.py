@@ -1,105 +1,134 @@
-"""A regression's log-likelihood, as sums over row blocks."""
+"""A regression's log-likelihood, as a sum of parts: one for each block of rows."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import methodcaller
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayeslogit.blocks import TILE_CELLS, Array, Blocks, in_threads, spans
+from bayeslogit.blocks import Array, Blocks
 from bayeslogit.estimation.newton import Derivatives
-from bayeslogit.likelihood import linear
 
-TILE_ROWS = 1024
+VIOLATED, GAINED = 1e-9, 1e-7  # margins, on rows of length 1 and directions within the unit box
 
-
-class Rows(NamedTuple):
-    """One block of the data."""
-
-    design: Array  # (rows, columns)
-    counts: Array  # (rows, classes)
-    offset: Array | None = None  # (classes - 1, rows), added to the linear predictors
-
-    def predictor(self, points: Array) -> Array:
-        """The linear predictors at flat vectors of coefficients."""
-        coefficients = points.reshape(*points.shape[:-1], self.counts.shape[1] - 1, -1)
-        eta = linear.linear_predictor(coefficients, self.design)
-        return eta if self.offset is None else eta + self.offset
-
-    def tiles(self, most: int) -> list["Rows"]:
-        """The block in runs of at most so many rows."""
-        return [
-            Rows(self.design[span], self.counts[span], None if self.offset is None else self.offset[:, span])
-            for span in (slice(start, start + most) for start in range(0, len(self.design), most))
-        ]
+type Directions = tuple[Array, ...]  # along which the likelihood never falls, each given the earlier ones
 
 
-def _derivatives(response: linear.Response, point: Array, rows: Rows) -> tuple[float, Array, Array]:
-    eta, counts = rows.predictor(point), rows.counts.T
-    gradient = linear.gradient(response.score(eta, counts), rows.design).ravel()
-    information = np.zeros((len(point), len(point)))
-    for span in spans(len(rows.design), counts.shape[0] ** 2, TILE_CELLS // 2):  # the weights are classes x classes
-        information += linear.information(response.weight(eta[:, span], counts[:, span]), rows.design[span])
-    return float(response.value(eta, counts)), gradient, information
+class Openings(NamedTuple):
+    """What is left for a further direction to separate."""
+
+    aim: Array  # the sum of the margins that are still open, as a linear function of the direction
+    closed: float  # how many margins are closed
+    trials: float  # those that they touch
 
 
-def _batch(response: linear.Response, points: Array, with_gradient: bool, rows: Rows) -> Array:
-    """The value at each point, then its gradient if asked, in tiles of points by rows that fit the cache."""
-    width = min(len(rows.design), TILE_ROWS) * (rows.counts.shape[1] - 1)
-    tiles = [tile._replace(design=np.asfortranarray(tile.design)) for tile in rows.tiles(TILE_ROWS)]
+class Part(ABC):
+    """Some of a concave log-likelihood's terms. Points have shape (coefficients,) or (count, coefficients).
 
-    def over(span: slice) -> Array:
-        some = points[span]
-        sums = np.zeros((len(some), 1 + with_gradient * some.shape[1]))
-        batches = spans(len(some), width, max(TILE_CELLS, 16 * width))
-        for tile in tiles:
-            counts = np.ascontiguousarray(tile.counts.T)
-            for batch in batches:
-                eta = tile.predictor(some[batch])
-                sums[batch, 0] += response.value(eta, counts)
-                if with_gradient:
-                    sums[batch, 1:] += linear.gradient(response.score(eta, counts), tile.design).reshape(len(eta), -1)
-        return sums
+    A margin is how far what was observed gains on something that wasn't, along a direction. See `separation`.
+    """
 
-    return np.concatenate(list(in_threads(over, spans(len(points), width, 8 * TILE_CELLS))))
+    @abstractmethod
+    def __len__(self) -> int:
+        """The rows."""
+
+    @abstractmethod
+    def derivatives(self, point: Array) -> Derivatives: ...
+
+    @abstractmethod
+    def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        """In one step, for a single point or a few."""
+
+    @abstractmethod
+    def values(self, points: Array, with_gradient: bool) -> Array:
+        """For many points: each one's value, and then its gradient if asked. Shape (count, 1 or 1 + coefficients)."""
+
+    @abstractmethod
+    def movement(self, step: Array) -> float:
+        """The most that a step changes any row's linear predictor."""
+
+    @abstractmethod
+    def openings(self, directions: Directions) -> Openings: ...
+
+    @abstractmethod
+    def violated(self, direction: Array, settled: Directions, most: int) -> Array:
+        """The open margins that are most negative along a direction, as rows a of length 1 that need a'd >= 0."""
+
+    @abstractmethod
+    def limit(self, directions: Directions) -> Self:
+        """The terms that are left at the far end of these directions."""
+
+    @abstractmethod
+    def plain(self) -> Self:
+        """With counts of 1 and no offset, so that its curvature at zero shows which directions it determines."""
 
 
-def _length(rows: Rows) -> int:
-    return len(rows.design)
+class Shared(ABC):
+    """Terms of the parameters alone, which belong to no block of rows."""
 
+    @abstractmethod
+    def derivatives(self, point: Array) -> Derivatives: ...
 
-def _movement(step: Array, rows: Rows) -> float:
-    return float(np.abs(rows._replace(offset=None).predictor(step)).max(initial=0))
+    @abstractmethod
+    def value_and_gradient(self, points: Array) -> tuple[Array, Array]: ...
+
+    @abstractmethod
+    def limit(self, directions: Directions) -> Self: ...
 
 
 @dataclass(frozen=True)
 class LogLikelihood:
-    """The log-likelihood of flat vectors of coefficients, class by class. It leaves out the binomial coefficients."""
+    """Of flat vectors of parameters. It leaves out the binomial coefficients."""
 
-    response: linear.Response
-    rows: Blocks[Rows]
-    size: int
+    parts: Blocks[Part]
+    origin: Array  # a plain point at which it's finite, from which searches start
+    shared: Shared | None = None
+    # Where the parts keep their own columns, as a coded design does: their coefficients are mapping @ parameters.
+    mapping: Array | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.origin)
+
+    def for_parts(self, points: Array) -> Array:
+        return points if self.mapping is None else points @ self.mapping.T
+
+    def from_parts(self, gradients: Array) -> Array:
+        return gradients if self.mapping is None else gradients @ self.mapping
 
     def __call__(self, point: Array) -> Derivatives:
-        return Derivatives(*self.rows.total(partial(_derivatives, self.response, point)))
+        value, gradient, information = self.parts.total(methodcaller("derivatives", self.for_parts(point)))
+        found = Derivatives(value, self.from_parts(gradient), self.from_parts(self.from_parts(information).T))
+        return found if self.shared is None else found.plus(self.shared.derivatives(point))
+
+    def shared_terms(self, points: Array) -> tuple[Array | float, Array | float]:
+        return (0.0, 0.0) if self.shared is None else self.shared.value_and_gradient(points)
 
     def values(self, points: Array, doing: str = "") -> Array:
         """The values at many points, in one pass."""
-        return self.rows.total(partial(_batch, self.response, points, False), doing)[:, 0]
+        sums = self.parts.total(methodcaller("values", self.for_parts(points), False), doing)
+        return sums[:, 0] + self.shared_terms(points)[0]
 
     def values_and_gradients(self, points: Array) -> tuple[Array, Array]:
-        sums = self.rows.total(partial(_batch, self.response, points, True))
-        return sums[:, 0], sums[:, 1:]
+        sums = self.parts.total(methodcaller("values", self.for_parts(points), True))
+        values, gradients = self.shared_terms(points)
+        return sums[:, 0] + values, self.from_parts(sums[:, 1:]) + gradients
+
+    def value_and_gradient(self, point: Array) -> tuple[float, Array]:
+        """At one point, in this thread, for rows in memory: NUTS asks very often."""
+        own, (value, gradient) = self.for_parts(point), self.shared_terms(point)
+        values, gradients = zip(*(part.value_and_gradient(own) for part in self.parts.parts), strict=True)
+        return float(value + sum(values)), np.add(gradient, self.from_parts(reduce(np.add, gradients)))
 
     def movement(self, step: Array) -> float:
-        """The most that a step changes any row's linear predictor."""
-        return max(self.rows.gather(partial(_movement, step)))
+        return max(self.parts.gather(methodcaller("movement", self.for_parts(step))))
+
+    def limit(self, directions: Directions) -> "LogLikelihood":
+        parts = self.parts.map(methodcaller("limit", tuple(map(self.for_parts, directions)))).keep()
+        return replace(self, parts=parts, shared=self.shared and self.shared.limit(directions))
 
     @cached_property
     def n_rows(self) -> int:
-        return self.rows.total(_length)
-
-    def whole(self) -> Rows:
-        """All the rows in one block."""
-        designs, counts = zip(*self.rows.gather(lambda rows: (rows.design.T, rows.counts.T)), strict=True)
-        return Rows(np.hstack(designs).T, np.hstack(counts).T)
+        return self.parts.total(len)

@@ -10,6 +10,7 @@ from bayeslogit.estimation.objective import LogLikelihood
 
 Z95 = float(ndtri(0.975))
 DROP = Z95**2 / 2  # the fall in log-likelihood at a 95% limit
+MOST_ROUNDS, SETTLED = 30, 1e-5  # of the shared iteration; a last step, in standard errors
 
 
 def _dot(left: Array, right: Array) -> Array:
@@ -42,7 +43,7 @@ def reach(likelihood: LogLikelihood, peak: Array, root: Array, top: float, aims:
     before = np.zeros_like(u)
     history: list[tuple[Array, Array]] = []
     with np.errstate(all="ignore"):
-        for _ in range(30):
+        for _ in range(MOST_ROUNDS):
             if not len(active):
                 break
             values, gradients = likelihood.values_and_gradients(peak + u @ root)
@@ -54,7 +55,7 @@ def reach(likelihood: LogLikelihood, peak: Array, root: Array, top: float, aims:
             length = np.linalg.norm(step, axis=1)
             step *= np.minimum(1, np.linalg.norm(u, axis=1) / 2 / length)[:, None]
             u, before = u + step, gradient
-            done = (length < 1e-5) & (room[:, 0] > 0)
+            done = (length < SETTLED) & (room[:, 0] > 0)
             found[active[done]] = np.vecdot(aim, u)[done]
             going = ~done & np.isfinite(length)
             active, aim, u, step, before = active[going], aim[going], u[going], step[going], before[going]

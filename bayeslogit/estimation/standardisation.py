@@ -1,5 +1,6 @@
 """The standardised columns that models work on, and the columns that are aliased."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -7,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
-from bayeslogit.estimation.objective import Rows
+from bayeslogit.blocks import BLOCK_CELLS, TILE_CELLS, Array, Blocks, spans
+from bayeslogit.likelihood.coded import CodedDesign, Design
 
+type Counted = tuple[Design, Array]  # a block of the design, and its counts (rows, classes)
+
+WELL_POSED = 1e-3  # a residual from which the Gram matrix, which squares it, keeps enough digits
 ALIASED = 1e-10  # a column's residual, as a share of its spread, below which the earlier columns determine it
 ROUNDING = 1e-13  # the same, as a share of its size
 
@@ -35,6 +39,11 @@ class Standardisation:
         for span in spans(len(design), design.shape[1], TILE_CELLS // 4):  # so the centred copy stays in the cache
             np.matmul(self.matrix.T, (design[span] - self.centre).T, out=working[:, span])
         return working.T
+
+    @property
+    def is_well_posed(self) -> bool:
+        """Whether sums over the design's own columns can be turned into working ones without losing digits."""
+        return bool(np.abs(self.matrix * self.scale[:, None]).max() < 1 / WELL_POSED)
 
     @cached_property
     def to_user(self) -> Array:
@@ -69,31 +78,38 @@ def independent_columns(factor: Array, tolerances: Array) -> tuple[NDArray[np.bo
     return kept, spanning[: kept.sum()]
 
 
-def _rooted(centre: Array, rows: Rows) -> Array:
-    deviations, trials = rows.design - centre, rows.counts.sum(axis=1, keepdims=True)
-    return deviations if (trials == 1).all() else deviations * np.sqrt(trials)
+def _rooted(centre: Array, counted: Counted, rows: int) -> Iterator[Array]:
+    """So many rows at a time: deviations from the centre, times the root of their trials."""
+    design, counts = counted
+    for run in (slice(start, start + rows) for start in range(0, len(design), rows)):
+        deviations, trials = np.asarray(design[run] - centre), counts[run].sum(axis=1, keepdims=True)
+        yield deviations if (trials == 1).all() else deviations * np.sqrt(trials)
 
 
-def _gram(centre: Array, rows: Rows) -> tuple[Array, float]:
-    tiles = (_rooted(centre, tile) for tile in rows.tiles(max(4096, 4 * len(centre))))
-    return sum((np.dot(tile.T, tile) for tile in tiles), np.zeros((len(centre),) * 2)), float(rows.counts.sum())
+def _gram(centre: Array, counted: Counted) -> tuple[Array, float]:
+    design, counts = counted
+    if isinstance(design, CodedDesign):
+        return (design - centre).gram(counts.sum(axis=1)), float(counts.sum())
+    tiles = _rooted(centre, counted, max(4096, 4 * len(centre)))
+    return sum((np.dot(tile.T, tile) for tile in tiles), np.zeros((len(centre),) * 2)), float(counts.sum())
 
 
-def _triangle(centre: Array, rows: Rows) -> Array:
-    return np.linalg.qr(_rooted(centre, rows), mode="r")
+def _triangle(centre: Array, counted: Counted) -> Array:
+    triangles = (np.linalg.qr(tile, mode="r") for tile in _rooted(centre, counted, BLOCK_CELLS // len(centre)))
+    return np.vstack([np.zeros((0, len(centre))), *triangles])
 
 
-def _distinct(most: int, rows: Rows) -> set[bytes]:
+def _distinct(most: int, counted: Counted) -> set[bytes]:
     """The distinct pairs of a design row and a class, as counted and expanded data both have them, up to a limit."""
     seen: set[bytes] = set()
-    for row, k in zip(*np.nonzero(rows.counts), strict=True):
-        seen.add(np.append(rows.design[row] + 0.0, k).tobytes())
+    for row, k in zip(*np.nonzero(counted[1]), strict=True):
+        seen.add(np.append(np.asarray(counted[0][row : row + 1]) + 0.0, k).tobytes())
         if len(seen) >= most:
             break
     return seen
 
 
-def standardise(rows: Blocks[Rows], centre: Array, orthonormal: bool) -> Standardisation:
+def standardise(rows: Blocks[Counted], centre: Array, orthonormal: bool, may_be_wide: bool = True) -> Standardisation:
     """Standardise around a rough centre, and drop each column that the earlier ones determine.
 
     Orthonormal working columns keep Newton's method accurate on designs such as `year + I(year^2)`.
@@ -105,11 +121,13 @@ def standardise(rows: Blocks[Rows], centre: Array, orthonormal: bool) -> Standar
     factor, failed = linalg.lapack.dpotrf(gram / np.outer(scale, scale) / trials, clean=True)
     everything = np.ones(len(centre), bool)
     kept, coordinates, wide = everything, factor, False
-    if failed or np.diag(factor).min() < 1e-3:  # the Gram matrix has too few digits left to decide
+    if failed or np.diag(factor).min() < WELL_POSED:
         factor = np.linalg.qr(np.vstack(rows.gather(partial(_triangle, centre))), mode="r") / scale / np.sqrt(trials)
         kept, spanning = independent_columns(factor, np.maximum(ALIASED, ROUNDING * np.abs(centre) / scale))
         coordinates = spanning @ factor
-        wide = not kept.all() and len(set().union(*rows.gather(partial(_distinct, len(kept))))) < len(kept)
+        wide = (
+            may_be_wide and not kept.all() and len(set().union(*rows.gather(partial(_distinct, len(kept))))) < len(kept)
+        )
     if wide:
         kept, coordinates = everything, np.eye(len(centre))
     in_kept = linalg.solve_triangular(coordinates[:, kept], coordinates)

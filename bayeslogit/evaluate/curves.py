@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from bayeslogit.blocks import Array, Blocks
+from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.newton import along, maximise
-from bayeslogit.estimation.objective import LogLikelihood, Rows
+from bayeslogit.estimation.objective import LogLikelihood
 from bayeslogit.evaluate.intervals import auc_limits, wilson, with_odds_times
 from bayeslogit.likelihood import binomial
 
@@ -123,8 +124,8 @@ class Scores:
     def recalibration(self) -> Array:
         """The shift and the slope that would correct the log-odds (ideally 0 and 1), each with its standard error."""
         design = np.column_stack([np.ones(len(self.log_odds)), self.sample_log_odds])
-        rows = Blocks[Rows]([Rows(design, np.column_stack([self.others, self.events]) / self.dependence)])
-        likelihood, found = LogLikelihood(binomial.RESPONSE, rows, 2), np.full((2, 2), np.nan)
+        rows = Independent(binomial.RESPONSE, design, np.column_stack([self.others, self.events]) / self.dependence)
+        likelihood, found = LogLikelihood(Blocks([rows]), np.zeros(2)), np.full((2, 2), np.nan)
         if self.events.any() and self.others.any():
             shift = maximise(along(likelihood, np.array([0.0, 1.0]), np.eye(2)[:, :1]), np.zeros(1))
             found[0] = shift.point[0], max(shift.information[0, 0], 1e-300) ** -0.5

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -17,11 +16,12 @@ from bayeslogit.evaluate.pooling import Fold, reference_rows
 from bayeslogit.evaluate.ranking import ALIKE, Entry, Ranking, Scored, rank
 from bayeslogit.evaluate.splits import MAX_TRIALS, held_out, whole_counts
 from bayeslogit.evaluate.tallies import cell_counts
-from bayeslogit.families import FAMILIES, Family, Options, choose_family
-from bayeslogit.families.family import refuse_remote
-from bayeslogit.fitting import Record, maximised, with_posterior
+from bayeslogit.families import FAMILIES, AnyFamily, Options, choose_family
+from bayeslogit.families.working import refuse_remote
 from bayeslogit.interpret.population import class_weights, in_the_sample, known_shares
 from bayeslogit.interpret.predictions import log_mean_proba
+from bayeslogit.model import Fitted
+from bayeslogit.model.fitting import maximised, with_posterior
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.progress import progress
 
@@ -31,9 +31,9 @@ SCORING_DRAWS = 1000
 type Answers = dict[str, Fold | None]  # by method; None where it has no answer to be trusted
 
 
-def _contenders(models: Sequence[str] | str, classes: int) -> dict[str, Family[Any] | None]:
+def _contenders(models: Sequence[str] | str, classes: int) -> dict[str, AnyFamily | None]:
     """With over two classes, a two-class regression gives way to its many-class form."""
-    chosen: dict[str, Family[Any] | None] = {}
+    chosen: dict[str, AnyFamily | None] = {}
     for model in [models] if isinstance(models, str) else models:
         if (name := str(model).lower()) not in (*FAMILIES, BASELINE):
             raise unknown("model", model, [*FAMILIES, BASELINE])
@@ -70,7 +70,7 @@ def _dependence(table: Table, folds: int) -> Dependence:
     if mle.estimate.parameters is None:
         return Dependence()
     found = dependence(
-        block, np.exp(log_mean_proba(mle, mle.estimate.parameters[None], block)), columns, batched, copied
+        block, np.exp(log_mean_proba(mle.model, mle.estimate.parameters[None], block)), columns, batched, copied
     )
     if found.units is None:
         return found
@@ -79,36 +79,36 @@ def _dependence(table: Table, folds: int) -> Dependence:
     return found if enough else found._replace(units=None)
 
 
-def _score(fit: Record | Neighbours, table: Table, held: Array) -> Answers:
+def _score(fit: Fitted | Neighbours, table: Table, held: Array) -> Answers:
     """Of a fold's cells and of the reference rows, as probabilities for a row of this sample."""
     tested, reference = table.sample.take(np.nonzero(held)[0]), reference_rows(table.sample)
 
-    def fold(fit: Record | Neighbours) -> Fold:
+    def fold(fit: Fitted | Neighbours) -> Fold:
         def log_proba(rows: RowBlock) -> Array:
             if isinstance(fit, Neighbours):
                 return fit.log_proba(table.spec.design(rows.values, len(rows)))
             weights = class_weights(known_shares(fit), table.totals)
-            return in_the_sample(log_mean_proba(fit, fit.draws(SCORING_DRAWS), rows), weights)
+            return in_the_sample(log_mean_proba(fit.model, fit.draws(SCORING_DRAWS), rows), weights)
 
         return Fold(log_proba(tested), cell_counts(held), log_proba(reference))
 
     if isinstance(fit, Neighbours):
         return {"": fold(fit)}
     return {
-        "mle": fold(replace(fit, posterior=None)) if fit.estimate.exists else None,
+        "mle": fold(fit.without_posterior()) if fit.estimate.exists else None,
         "posterior": fold(fit) if fit.trusted else None,
     }
 
 
 def _whole_fits(
-    table: Table, contenders: dict[str, Family[Any] | None], options: Options, sampling: Sampling, independent: bool
-) -> dict[str, Record | Neighbours]:
+    table: Table, contenders: dict[str, AnyFamily | None], options: Options, sampling: Sampling, independent: bool
+) -> dict[str, Fitted | Neighbours]:
     return {name: _fit(family, table, options, sampling, independent) for name, family in contenders.items()}
 
 
 def _fit(
-    family: Family[Any] | None, table: Table, options: Options, sampling: Sampling, independent: bool
-) -> Record | Neighbours:
+    family: AnyFamily | None, table: Table, options: Options, sampling: Sampling, independent: bool
+) -> Fitted | Neighbours:
     """`prior=` is for regressions, and `covariance=` and `shares=` for generative models."""
     if family is None:
         return fit_neighbours(table.spec.design(table.sample.values, table.n_rows), table.sample.counts, independent)

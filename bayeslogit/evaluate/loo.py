@@ -15,7 +15,6 @@ from scipy.special import log_softmax, logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, one_blas_thread, spans
 from bayeslogit.data import RowBlock
-from bayeslogit.estimation.objective import Rows
 from bayeslogit.evaluate import pooling
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.intervals import mean_and_error
@@ -23,11 +22,13 @@ from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.psis import reliable_k, smooth
 from bayeslogit.evaluate.splits import held_out
 from bayeslogit.evaluate.tallies import cell_counts, tally
-from bayeslogit.families.family import refuse_remote
-from bayeslogit.fitting import Record, refit
+from bayeslogit.families.working import refuse_remote
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.likelihood.categorical import log_probabilities
+from bayeslogit.likelihood.rows import Rows
+from bayeslogit.model import Fitted, remembered
+from bayeslogit.model.fitting import refit
 
 SMOOTHED_CELLS = 10_000  # past this many, only so many get every draw and Pareto smoothing
 ROUGH_DRAWS, REDO_DRAWS, REFITS = 200, 4000, 10
@@ -99,19 +100,19 @@ def _log_means(log_weights: Array, log_proba: Array) -> Array:
 
 
 def _reweigh(
-    record: Record, block: RowBlock, row: NDArray[np.intp], k: NDArray[np.intp], most: float, dealt: sparse.csr_array
+    fit: Fitted, block: RowBlock, row: NDArray[np.intp], k: NDArray[np.intp], most: float, dealt: sparse.csr_array
 ) -> tuple[_Reweighed, Array]:
     """Only the full set of draws is smoothed.
 
     Also how far the parameters move without each fold's trials, `dealt` (cells, folds): the sum of the trials' moves.
     """
-    posterior = record.sampled("LOO")
+    posterior = fit.sampled("LOO")
     every = max(1, int(len(posterior.parameters) // most)) if np.isfinite(most) else 1
     parameters = posterior.parameters[::every]
-    removed = record.family.left_out(record.training("LOO"), posterior, every)
+    removed = fit.family.left_out(fit.training("LOO").problem, posterior, every)
 
-    def tile(working: Array, classes: NDArray[np.intp], amount: Array) -> tuple[_Reweighed, Array]:
-        log_proba, cells = record.log_proba(parameters, working), np.arange(len(working))
+    def tile(working: Rows, classes: NDArray[np.intp], amount: Array) -> tuple[_Reweighed, Array]:
+        log_proba, cells = fit.model.log_proba(parameters, working), np.arange(len(working))
         weights: Array = -amount * (log_proba if removed is None else removed(working).mT)[:, cells, classes]
         influence = weights.std(axis=0)
         shapes: Array = np.full(len(cells), np.nan)
@@ -125,33 +126,33 @@ def _reweigh(
 
     def some_cells(span: slice) -> tuple[list[_Reweighed], Array]:
         some, classes = block.take(row[span]), k[span]
-        working, amount = record.working(some.values, len(some)), np.minimum(block.counts[row[span], classes], 1)
+        working, amount = fit.model.rows(some), np.minimum(block.counts[row[span], classes], 1)
         runs = spans(len(some), len(parameters), TILE_CELLS)
-        found, changes = zip(*(tile(working[run], classes[run], amount[run]) for run in runs), strict=True)
+        found, changes = zip(*(tile(working.take(run), classes[run], amount[run]) for run in runs), strict=True)
         return list(found), dealt[span].T @ np.hstack(changes).T
 
     parts: list[_Reweighed] = []
     changes = np.zeros((dealt.shape[1], len(parameters)))
-    stretches = spans(len(row), max(len(parameters) // 2, len(record.spec.columns)))
+    stretches = spans(len(row), max(len(parameters) // 2, len(fit.spec.columns)))
     for found, change in in_threads(some_cells, stretches, "Leaving rows out"):
         parts, changes = parts + found, changes + change
     return _Reweighed(*map(np.concatenate, zip(*parts, strict=True))), np.tensordot(changes, parameters, 1)
 
 
 def _importance_sample(
-    record: Record, block: RowBlock, most: int, dealt: sparse.csr_array
+    fit: Fitted, block: RowBlock, most: int, dealt: sparse.csr_array
 ) -> tuple[_Reweighed, Array, tuple[float, float]]:
     """What `_reweigh` gives, and the correction for cells that got only a few draws."""
     row, k = np.nonzero(block.counts)
     if len(row) <= most:
-        return *_reweigh(record, block, row, k, np.inf, dealt), (0, 0)
+        return *_reweigh(fit, block, row, k, np.inf, dealt), (0, 0)
     # A rough pass over all the cells finds the influential ones. A random few of the rest measure its error.
-    found, moves = _reweigh(record, block, row, k, ROUGH_DRAWS, dealt)
+    found, moves = _reweigh(fit, block, row, k, ROUGH_DRAWS, dealt)
     trials, ranked = block.counts[row, k], np.argsort(-found.influence)
     rest = np.sort(ranked[most // 2 :])
     random = np.random.default_rng(0).choice(rest, most // 2, replace=False)
     before, chosen = found.left_out[random, k[random]], np.concatenate([ranked[: most // 2], random])
-    smoothed = _reweigh(record, block, row[chosen], k[chosen], np.inf, dealt[chosen, :0])[0]
+    smoothed = _reweigh(fit, block, row[chosen], k[chosen], np.inf, dealt[chosen, :0])[0]
     for values, better in zip(found, smoothed, strict=True):
         values[chosen] = better
     gaps = (found.left_out[random, k[random]] - before) * trials[random] / trials[rest].mean()
@@ -168,41 +169,42 @@ def _deal(block: RowBlock, score: Array, units: NDArray[np.intp] | None) -> spar
     return sparse.vstack([sparse.csr_array(held[back[row], k][None]) for held in folds]).T.tocsr()
 
 
-def _folds(record: Record, block: RowBlock, dealt: sparse.csr_array, moves: Array) -> Iterator[pooling.Fold]:
+def _folds(fit: Fitted, block: RowBlock, dealt: sparse.csr_array, moves: Array) -> Iterator[pooling.Fold]:
     """Each fold's rows and the reference rows, scored at the posterior's centre without that fold."""
     (row, k), reference = np.nonzero(block.counts), pooling.reference_rows(block)
-    centre, without = record.draws().mean(axis=0), record.family.parameters_without(record.training("LOO"))
-    of_reference, by_fold = record.working(reference.values, len(reference)), dealt.T.tocsr()
+    centre, without = fit.draws().mean(axis=0), fit.family.parameters_without(fit.training("LOO").problem)
+    of_reference, by_fold = fit.model.rows(reference), dealt.T.tocsr()
     for fold, move in enumerate(moves):
         cells, trials = by_fold[[fold]].indices, by_fold[[fold]].data
-        held = Rows(record.working(block.take(row[cells]).values, len(cells)), np.eye(len(centre) + 1)[k[cells]])
-        held = held._replace(counts=held.counts * trials[:, None])
+        held = fit.model.rows(
+            replace(block.take(row[cells]), counts=np.eye(len(fit.classes))[k[cells]] * trials[:, None])
+        )
         parameters = without(held) if without else centre + move
         if len(cells):
             yield pooling.Fold(
-                record.log_proba(parameters, held.design), held.counts, record.log_proba(parameters, of_reference)
+                fit.model.log_proba(parameters, held), held.counts, fit.model.log_proba(parameters, of_reference)
             )
 
 
-def central_log_proba(record: Record, block: RowBlock) -> Array:
+def central_log_proba(fit: Fitted, block: RowBlock) -> Array:
     """At the posterior mean of the parameters: quick, and the same for any two rows with the same predictors."""
-    centre, runs = record.draws().mean(axis=0, keepdims=True), spans(len(block), len(record.spec.columns))
-    return np.concatenate([log_mean_proba(record, centre, block.take(run)) for run in runs])
+    centre, runs = fit.draws().mean(axis=0, keepdims=True), spans(len(block), len(fit.spec.columns))
+    return np.concatenate([log_mean_proba(fit.model, centre, block.take(run)) for run in runs])
 
 
-def own_dependence(record: Record, block: RowBlock, log_proba: Array) -> Dependence:
+def own_dependence(fit: Fitted, block: RowBlock, log_proba: Array) -> Dependence:
     """Among a few rows of counts, a misfit is as likely to be a missing term, so those are taken as independent."""
-    columns, batched = len(record.spec.columns), batches(block, record.spec.outcome)
+    columns, batched = len(fit.spec.columns), batches(block, fit.spec.outcome)
     enough = batched is not None and batched.max() + 1 >= max(FOLDS, 2 * columns)
-    proba = np.exp(in_the_sample(log_proba, sample_weights(record, block)))
+    proba = np.exp(in_the_sample(log_proba, sample_weights(fit, block)))
     return dependence(block, proba, columns, batched if enough else None, copies(block, columns))
 
 
-def _redo_exactly(record: Record, left: LeftOut) -> LeftOut:
+def _redo_exactly(fit: Fitted, left: LeftOut) -> LeftOut:
     """Where the family can draw from the posterior without a trial, do that for the influential cells."""
     strongest = np.argsort(-left.influence)[:MOST_REDONE]
     bad = np.union1d(np.flatnonzero(left.unreliable), strongest[left.influence[strongest] > REDO_INFLUENCE])
-    redo = record.family.draws_without(record.training("LOO")) if len(bad) else None
+    redo = fit.family.draws_without(fit.training("LOO").problem) if len(bad) else None
     if redo is None:
         return left
     amounts = np.minimum(left.trials, 1)
@@ -210,7 +212,7 @@ def _redo_exactly(record: Record, left: LeftOut) -> LeftOut:
     def one(cell: int) -> Array:
         some = left.block.take(left.row[[cell]])
         rng = np.random.default_rng([0, cell])
-        log_odds = redo(record.working(some.values, 1)[0], left.k[cell], amounts[cell], REDO_DRAWS, rng)
+        log_odds = redo(fit.model.rows(some).design[0], left.k[cell], amounts[cell], REDO_DRAWS, rng)
         return logsumexp(log_probabilities(log_odds.T), axis=1) - np.log(REDO_DRAWS)
 
     log_proba, redone = left.log_proba.copy(), left.redone.copy()
@@ -218,50 +220,56 @@ def _redo_exactly(record: Record, left: LeftOut) -> LeftOut:
     return replace(left, log_proba=log_proba, redone=redone)
 
 
-def refit_unreliable(record: Record, left: LeftOut) -> LeftOut:
+@remembered
+def refit_unreliable(fit: Fitted) -> LeftOut:
     """Refit without each unreliable cell's trial; where there are many, without a fold of them at a time."""
-    table, log_proba, redone = record.training("A refit").table, left.log_proba.copy(), left.redone.copy()
+    left = whole_loo(fit)
+    table, log_proba, redone = fit.training("A refit").table, left.log_proba.copy(), left.redone.copy()
     bad = np.flatnonzero(left.unreliable)
     bad = bad[np.argsort(left.k[bad], kind="stable")]  # so that each fold takes its share of a class
     for fold in (bad[start::REFITS] for start in range(min(REFITS, len(bad)))):
         counts = table.sample.counts.copy()
         counts[left.row[fold], left.k[fold]] -= np.minimum(left.trials[fold], 1)
-        if counts.sum(axis=0).all() and (again := refit(record, table.with_counts(counts), record.sampling)).trusted:
-            log_proba[fold], redone[fold] = log_mean_proba(again, again.draws(), left.block.take(left.row[fold])), True
+        if counts.sum(axis=0).all() and (again := refit(fit, table.with_counts(counts), fit.sampling)).trusted:
+            log_proba[fold], redone[fold] = (
+                log_mean_proba(again.model, again.draws(), left.block.take(left.row[fold])),
+                True,
+            )
     return replace(left, log_proba=log_proba, redone=redone)
 
 
-def leave_one_out(record: Record, block: RowBlock, smoothed_cells: int) -> LeftOut:
+def leave_one_out(fit: Fitted, block: RowBlock, smoothed_cells: int) -> LeftOut:
     with one_blas_thread:
-        central = central_log_proba(record, block)
-        tied = own_dependence(record, block, central)
+        central = central_log_proba(fit, block)
+        tied = own_dependence(fit, block, central)
         dealt = _deal(block, central[:, -1] - central[:, 0], tied.units)
-        found, moves, correction = _importance_sample(record, block, smoothed_cells, dealt)
-        folds, (row, k) = list(_folds(record, block, dealt, moves)), np.nonzero(block.counts)
-        redone, good_k = np.zeros(len(row), bool), reliable_k(len(record.draws()))
-        return _redo_exactly(record, LeftOut(block, row, k, *found, redone, good_k, folds, tied, correction))
+        found, moves, correction = _importance_sample(fit, block, smoothed_cells, dealt)
+        folds, (row, k) = list(_folds(fit, block, dealt, moves)), np.nonzero(block.counts)
+        redone, good_k = np.zeros(len(row), bool), reliable_k(len(fit.draws()))
+        return _redo_exactly(fit, LeftOut(block, row, k, *found, redone, good_k, folds, tied, correction))
 
 
-def evaluation(record: Record, left: LeftOut, threshold: float = 0.5) -> Evaluation:
+def evaluation(fit: Fitted, left: LeftOut, threshold: float = 0.5) -> Evaluation:
     """Losses come from leaving out one trial at a time; ranks and calls, from the folds."""
-    weights, factor = sample_weights(record, left.block), left.dependence.factor
+    weights, factor = sample_weights(fit, left.block), left.dependence.factor
     counts, reference = left.counts, pooling.reference_rows(left.block)
     counted = tally(left.without_fellows(factor), counts, threshold, counts.sum(axis=0), weights)
-    common = log_mean_proba(record, record.draws(pooling.COMMON_DRAWS), reference)
+    common = log_mean_proba(fit.model, fit.draws(pooling.COMMON_DRAWS), reference)
     counted = pooling.with_pooled_ranks(counted, left.folds, reference, common, threshold, weights)
-    notices = (*(() if record.trusted else record.notices[:1]), *left.dependence.notices)
-    found = Evaluation(record.classes, counted, threshold, SOURCE, notices, weights, record.case_control, factor)
+    notices = (*(() if fit.trusted else fit.notices[:1]), *left.dependence.notices)
+    found = Evaluation(fit.classes, counted, threshold, SOURCE, notices, weights, fit.model.case_control, factor)
     return replace(found, n_parameters=left.n_parameters(factor, weights))
 
 
-def whole_loo(record: Record) -> LeftOut:
-    table = record.training("LOO").table
-    record.sampled("LOO")
+@remembered
+def whole_loo(fit: Fitted) -> LeftOut:
+    table = fit.training("LOO").table
+    fit.sampled("LOO")
     refuse_remote(table, "LOO")
-    return record.remember("loo", lambda: leave_one_out(record, table.sample, SMOOTHED_CELLS))
+    return leave_one_out(fit, table.sample, SMOOTHED_CELLS)
 
 
-def as_arviz(record: Record, left: LeftOut) -> Any:
+def as_arviz(fit: Fitted, left: LeftOut) -> Any:
     """Pointwise values are for each trial, in row order; where counts are fractional or vast, for each cell."""
     import xarray as xr
     from arviz_stats.utils import ELPDDataLOO, ELPDDataLOOSubsample
@@ -273,13 +281,13 @@ def as_arviz(record: Record, left: LeftOut) -> Any:
         values = np.repeat(values, trials.astype(int)) if expand else values
         return xr.DataArray(values, {"trial": np.arange(len(values))})
 
-    factor, weights = left.dependence.factor, sample_weights(record, left.block)
+    factor, weights = left.dependence.factor, sample_weights(fit, left.block)
     scores = left.elpd(factor, weights)
     common: dict[str, Any] = {
         "elpd": float(trials @ scores),
         "se": mean_and_error(scores, trials)[1] * total * factor**0.5,
         "p": left.n_parameters(factor, weights),
-        "n_samples": len(record.draws()),
+        "n_samples": len(fit.draws()),
         "n_data_points": round(total),
         "scale": "log",
         "warning": bool(left.unreliable.any()),

@@ -16,11 +16,11 @@ from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import intervals, tallies
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.tallies import REMOTE_TIES, TIES, Tally
-from bayeslogit.fitting import Record
 from bayeslogit.interpret.new_rows import are_training_rows, new_rows
 from bayeslogit.interpret.population import class_weights, in_the_sample, known_shares
-from bayeslogit.interpret.predictions import check_threshold, log_mean_proba, scorer
+from bayeslogit.interpret.predictions import check_threshold, log_mean_proba
 from bayeslogit.interpret.wording import auc_parts, count, number_parts
+from bayeslogit.model import Fitted, Model
 from bayeslogit.printing import printable
 
 WORK, LEAST_DRAWS = 4e8, 250  # rows x draws, past which the draws are thinned
@@ -261,38 +261,36 @@ class Evaluation:
 
 
 def _tally_block(
-    record: Record, parameters: Array, count_up: Callable[[Array, Array], Tally], tilt: Array | None, block: RowBlock
+    model: Model, parameters: Array, count_up: Callable[[Array, Array], Tally], tilt: Array | None, block: RowBlock
 ) -> Tally:
     block = block.take(block.counts.any(axis=1))
-    log_proba = log_mean_proba(record, parameters, block)
+    log_proba = log_mean_proba(model, parameters, block)
     counted = count_up(log_proba, block.counts)
     if tilt is None:
         return counted
     return counted._replace(losses=tallies.loss_sums(in_the_sample(log_proba, tilt), block.counts))
 
 
-def evaluate(record: Record, data: object = None, threshold: float = 0.5) -> Evaluation:
-    threshold, trained = check_threshold(threshold), np.array(record.facts.totals)
-    notices = () if record.trusted else record.notices[:1]
+def evaluate(fit: Fitted, data: object = None, threshold: float = 0.5) -> Evaluation:
+    threshold, trained = check_threshold(threshold), np.array(fit.facts.totals)
+    notices = () if fit.trusted else fit.notices[:1]
     if data is None:
-        rows, n_rows, totals = record.training("evaluate() without data").table.blocks, record.facts.n_rows, trained
+        rows, n_rows, totals = fit.training("evaluate() without data").table.blocks, fit.facts.n_rows, trained
         seen = True
     else:
-        new = new_rows(record, data, labelled=True)
+        new = new_rows(fit, data, labelled=True)
         rows, n_rows, totals, notices = new.blocks, new.n_rows, new.totals, (*notices, *new.notices)
         if not totals.sum():
             raise InputError(" ".join(["There are no rows to evaluate.", *map(str, new.notices)]))
-        seen = are_training_rows(record, new)
-    shares = known_shares(record)
-    weights = None if record.case_control else class_weights(shares, totals)
-    by_design = weights is None and (record.case_control or shares is not None)
+        seen = are_training_rows(fit, new)
+    shares = known_shares(fit)
+    weights = None if fit.model.case_control else class_weights(shares, totals)
+    by_design = weights is None and (fit.model.case_control or shares is not None)
     # Another case-control sample may have other shares, which is no fault of the model's.
     tilt = class_weights(trained / trained.sum() if shares is None else shares, totals) if by_design else None
     decimals = REMOTE_TIES if rows.remote else TIES
     count_up = partial(tallies.tally, threshold=threshold, totals=totals, weights=weights, decimals=decimals)
-    parameters = record.draws(max(WORK / n_rows, LEAST_DRAWS))
-    counted = tallies.total(
-        rows.gather(partial(_tally_block, scorer(record), parameters, count_up, tilt), "Scoring rows")
-    )
+    parameters = fit.draws(max(WORK / n_rows, LEAST_DRAWS))
+    counted = tallies.total(rows.gather(partial(_tally_block, fit.model, parameters, count_up, tilt), "Scoring rows"))
     source, fitted_to = (TRAINING, np.inf) if seen else ("new rows", trained.sum())
-    return Evaluation(record.classes, counted, threshold, source, notices, weights, by_design, fitted_to=fitted_to)
+    return Evaluation(fit.classes, counted, threshold, source, notices, weights, by_design, fitted_to=fitted_to)

@@ -15,11 +15,11 @@ from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependen
 from bayeslogit.evaluate.intervals import mean_and_error
 from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.tallies import cell_counts, tally
-from bayeslogit.families.family import refuse_remote
-from bayeslogit.fitting import Record
+from bayeslogit.families.working import refuse_remote
 from bayeslogit.interpret.population import in_the_sample, known_shares, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.interpret.wording import number
+from bayeslogit.model import Fitted
 
 LEAD = 2  # standard errors
 ALIKE = Notice(
@@ -102,8 +102,8 @@ def rank(
     return table, None, verdict, evaluations
 
 
-def _same_rows(records: Mapping[str, Record]) -> Table:
-    (first, table), *others = ((name, record.training("bl.compare").table) for name, record in records.items())
+def _same_rows(fits: Mapping[str, Fitted]) -> Table:
+    (first, table), *others = ((name, fit.training("bl.compare").table) for name, fit in fits.items())
     for name, other in others:
         outcomes = [(one.spec.outcome.name, set(one.spec.outcome.classes)) for one in (table, other)]
         if outcomes[0] != outcomes[1]:
@@ -119,31 +119,31 @@ def _same_rows(records: Mapping[str, Record]) -> Table:
     return table
 
 
-def _shared_dependence(records: Sequence[Record]) -> Dependence:
+def _shared_dependence(fits: Sequence[Fitted]) -> Dependence:
     """The least that any of the models leaves unexplained, so that a missing term isn't taken for dependence."""
-    blocks = [record.training("bl.compare").table.sample for record in records]
+    blocks = [fit.training("bl.compare").table.sample for fit in fits]
     every_column = replace(blocks[0], values={name: x for block in blocks for name, x in block.values.items()})
-    copied = copies(every_column, max(len(record.spec.columns) for record in records))
-    batched, found = batches(every_column, records[0].spec.outcome), []
-    for record, block in zip(records, blocks, strict=True):
-        proba = np.exp(in_the_sample(loo.central_log_proba(record, block), sample_weights(record, block)))
-        found.append(dependence(block, proba, len(record.spec.columns), batched, copied))
+    copied = copies(every_column, max(len(fit.spec.columns) for fit in fits))
+    batched, found = batches(every_column, fits[0].spec.outcome), []
+    for fit, block in zip(fits, blocks, strict=True):
+        proba = np.exp(in_the_sample(loo.central_log_proba(fit, block), sample_weights(fit, block)))
+        found.append(dependence(block, proba, len(fit.spec.columns), batched, copied))
     return min(found, key=lambda one: one.factor)
 
 
-def _loo_entry(name: str, record: Record, classes: tuple[Any, ...], factor: float) -> Entry:
-    if not record.trusted:
+def _loo_entry(name: str, fit: Fitted, classes: tuple[Any, ...], factor: float) -> Entry:
+    if not fit.trusted:
         return Entry(name, name, None, {"diagnostics_ok": False})
-    left = record.remember("refitted loo", lambda: loo.refit_unreliable(record, loo.whole_loo(record)))
+    left = loo.refit_unreliable(fit)
     # Fits may order the classes differently, and with them the cells of a row.
-    columns, weights = [record.classes.index(label) for label in classes], sample_weights(record, left.block)
+    columns, weights = [fit.classes.index(label) for label in classes], sample_weights(fit, left.block)
     order = np.lexsort((np.argsort(columns)[left.k], left.row))
 
     def alike(log_proba: Array) -> Array:
         return in_the_sample(log_proba, weights)[:, columns]
 
     folds = [pooling.Fold(alike(fold.held), fold.counts[:, columns], alike(fold.reference)) for fold in left.folds]
-    common = log_mean_proba(record, record.draws(pooling.COMMON_DRAWS), pooling.reference_rows(left.block))
+    common = log_mean_proba(fit.model, fit.draws(pooling.COMMON_DRAWS), pooling.reference_rows(left.block))
     scored = Scored(alike(left.without_fellows(factor))[order], left.elpd(factor, weights)[order], folds, alike(common))
     details = {
         "p_loo": left.n_parameters(factor, weights),
@@ -155,19 +155,19 @@ def _loo_entry(name: str, record: Record, classes: tuple[Any, ...], factor: floa
     return Entry(name, name, scored, details)
 
 
-def by_loo(records: Mapping[str, Record]) -> Ranking:
-    if len(records) < 2:
+def by_loo(fits: Mapping[str, Fitted]) -> Ranking:
+    if len(fits) < 2:
         raise InputError('bl.compare takes two or more fits by name, as in {"small": fit, "large": other}.')
-    rows = _same_rows(records)
-    trusted = [record for record in records.values() if record.sampled("bl.compare").diagnostics.ok]
+    rows = _same_rows(fits)
+    trusted = [fit for fit in fits.values() if fit.sampled("bl.compare").diagnostics.ok]
     tied = _shared_dependence(trusted) if trusted else Dependence()
-    by_design = any(record.case_control or known_shares(record) is not None for record in records.values())
+    by_design = any(fit.model.case_control or known_shares(fit) is not None for fit in fits.values())
     counts = cell_counts(rows.sample.counts)
-    entries = [_loo_entry(name, record, rows.spec.outcome.classes, tied.factor) for name, record in records.items()]
+    entries = [_loo_entry(name, fit, rows.spec.outcome.classes, tied.factor) for name, fit in fits.items()]
     table, winner, verdict, evaluations = rank(entries, counts, rows, loo.SOURCE, tied.factor, by_design)
     totals = counts.sum() * table[["log_loss", "log_loss_se", "difference", "difference_se"]] * [-1, 1, -1, 1] + 0.0
     table = totals.set_axis(["elpd_loo", "se", "elpd_diff", "dse"], axis=1).join(table)
-    failed = [name for name, record in records.items() if not record.trusted]
+    failed = [name for name, fit in fits.items() if not fit.trusted]
     notices = [Notice("diagnostics", f"DIAGNOSTICS FAILED for {name}, so it isn't ranked.") for name in failed]
     notices += [*tied.notices, *[ALIKE] * by_design]
     notices += [
@@ -176,4 +176,4 @@ def by_loo(records: Mapping[str, Record]) -> Ranking:
         if entry.details.get("unreliable")
     ]
     method = "PSIS leave-one-out on the log probability of the outcome given the predictors"
-    return Ranking(table, winner, verdict, method, evaluations, tuple(notices), rows, not failed, dict(records).copy)
+    return Ranking(table, winner, verdict, method, evaluations, tuple(notices), rows, not failed, dict(fits).copy)

@@ -3,18 +3,22 @@
 from typing import Any
 
 from bayeslogit.errors import unknown
-from bayeslogit.families.family import Family, Options, Problem
+from bayeslogit.families.family import Family, Options, Problem, Ratios
 from bayeslogit.families.lda import LDA
 from bayeslogit.families.logistic import Logistic
 from bayeslogit.families.qda import QDA
 from bayeslogit.families.softmax import Softmax
 
-__all__ = ["FAMILIES", "Family", "Options", "Problem", "choose_family"]
+__all__ = ["FAMILIES", "AnyFamily", "AnyProblem", "Family", "Options", "Problem", "Ratios", "choose_family"]
 
-FAMILIES: dict[str, Family[Any]] = {family.name: family for family in (Logistic(), Softmax(), LDA(), QDA())}
+# Each family is given only the problems that it prepared, which a type can't say.
+type AnyFamily = Family[Any]
+type AnyProblem = Problem[Any]
+
+FAMILIES: dict[str, AnyFamily] = {family.name: family for family in (Logistic(), Softmax(), LDA(), QDA())}
 
 
-def choose_family(model: object, classes: int = 2) -> Family[Any]:
+def choose_family(model: str, classes: int = 2) -> AnyFamily:
     """The family with this name, in any letter case. "auto" is the regression for so many classes."""
     name = str(model).lower()
     if name == "auto":

@@ -10,10 +10,11 @@ from scipy.special import chdtrc, ndtri
 from bayeslogit.blocks import Array
 from bayeslogit.data import Predictor, Spec, Summary
 from bayeslogit.errors import Check, Notice, listing
-from bayeslogit.estimation.objective import Rows
 from bayeslogit.estimation.standardisation import independent_columns
-from bayeslogit.families.family import Problem, kept_columns, working_rows
+from bayeslogit.families.family import Problem
+from bayeslogit.families.working import kept_columns, working_rows
 from bayeslogit.likelihood.gaussian import ClassStatistics
+from bayeslogit.likelihood.rows import Rows
 
 LEVEL = 0.001  # of each check; a departure must also be large enough to matter
 NO_SPREAD = 1e-10  # a standard deviation within a class, as a share of the overall one

@@ -3,23 +3,27 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar
+from enum import Enum, auto
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import RowBlock, Spec, Table
-from bayeslogit.data.merging import merged
+from bayeslogit.blocks import Array
+from bayeslogit.data import Spec, Table
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation.estimate import Estimate
-from bayeslogit.estimation.objective import Rows
-from bayeslogit.estimation.standardisation import Standardisation, standardise
-from bayeslogit.likelihood import linear
+from bayeslogit.estimation.maximum import Surface
+from bayeslogit.estimation.standardisation import Standardisation
+from bayeslogit.labels import Label
+from bayeslogit.likelihood import categorical, linear
+from bayeslogit.likelihood.parameters import Layout, Parameters
+from bayeslogit.likelihood.rows import Rows
 from bayeslogit.posterior.draws import Posterior, Sampling
+from bayeslogit.posterior.priors import GivenPrior
 
-MAX_DESIGN_CELLS = 2_000_000_000
+if TYPE_CHECKING:
+    import pymc as pm
 
 # (a working row, its class, the trials to take out, the number of draws, a generator) -> log-odds (draws, K - 1)
 type Redo = Callable[[Array, int, float, int, np.random.Generator], Array]
@@ -43,59 +47,34 @@ class Problem[D]:
     data: D
 
 
-def _design_rows(spec: Spec, block: RowBlock) -> Rows:
-    return Rows(spec.design(block.values, len(block)), block.counts)
+class Coefficients(NamedTuple):
+    """How one equation's parameters give its coefficients in the user's units."""
+
+    names: list[str]
+    weights: Array  # (coefficients, parameters of one equation); an aliased one's row is zero
+
+    @property
+    def kept(self) -> NDArray[np.bool_]:
+        return self.weights.any(axis=1)
 
 
-def working_rows(spec: Spec, standardisation: Standardisation, block: RowBlock) -> Rows:
-    return Rows(standardisation.working(spec.design(block.values, len(block))), block.counts)
+class Ratios(Enum):
+    """How a family's odds ratios are stated."""
 
-
-def kept_columns(spec: Spec, standardisation: Standardisation) -> list[str]:
-    return [column for column, kept in zip(spec.columns, standardisation.kept, strict=True) if kept]
-
-
-def coefficient_names(spec: Spec, standardisation: Standardisation) -> list[str]:
-    """One for each flattened linear coefficient that is kept."""
-    classes, columns = spec.outcome.classes[1:], kept_columns(spec, standardisation)
-    return columns if len(classes) == 1 else [f"{column} ({label})" for label in classes for column in columns]
-
-
-def evenly_spaced(table: Table, about: int) -> RowBlock:
-    """Rows at even steps through the table, so that sorted data is covered."""
-    return table.sample.take(slice(None, None, max(1, len(table.sample) // about) | 1))
-
-
-def refuse_remote(table: Table, what: str) -> None:
-    if table.blocks.remote:
-        raise InputError(f"{what} needs the rows in memory, and this data is on Dask. Fit a sample of it instead.")
+    CONSTANT = auto()  # their logs are sums of coefficients, whatever the other predictors are
+    AT_A_PROFILE = auto()  # they depend on every predictor, so the others are held at stated values
 
 
 class Family[D](ABC):
-    """Parameters are arrays (..., classes - 1, features), finite and on the working columns."""
+    """Parameters are flat, finite, and on the working columns. They split evenly among the model's equations."""
 
     name: ClassVar[str]
     title: ClassVar[str]
+    scale: ClassVar[str] = "log-odds"  # of the coefficients
+    ratios: ClassVar[Ratios] = Ratios.CONSTANT
     binary: ClassVar[bool] = False  # takes two classes only
     generative: ClassVar[bool] = False  # its likelihood is joint, of predictors and outcome
-    linear: ClassVar[bool] = True  # log-odds are parameters @ columns, so odds ratios need no profile
-
-    def prepare(self, table: Table, options: Options) -> Problem[D]:
-        spec = table.spec
-        self.refuse(spec, options)
-        blocks = merged(table)
-        if not blocks.remote and blocks.total(len) * len(spec.columns) > MAX_DESIGN_CELLS:
-            raise InputError(
-                f"{table.n_rows:,} rows by {len(spec.columns):,} columns are over the limit of {MAX_DESIGN_CELLS:,} "
-                "values in memory. Use fewer columns, or a folder of Parquet files."
-            )
-        centre = _design_rows(spec, evenly_spaced(table, 2000)).design.mean(axis=0) * spec.intercept
-        centre[0] = 0
-        standardisation = standardise(blocks.map(partial(_design_rows, spec)), centre, orthonormal=not self.generative)
-        if not standardisation.kept.any():
-            raise InputError(f"Every column of '{spec.formula}' is zero. Add an intercept or a predictor that varies.")
-        rows = blocks.map(partial(working_rows, spec, standardisation))
-        return Problem(table, standardisation, options, self.digest(rows, standardisation, len(table.totals)))
+    coefficient_a_column: ClassVar[bool] = True  # and not one for each pair, so they are few enough to list
 
     def refuse(self, spec: Spec, options: Options) -> None:
         """Raise for a formula or an option that the family can't use."""
@@ -112,19 +91,60 @@ class Family[D](ABC):
         """The draws a chain to try in turn. It raises if even the first would take too much memory."""
         return sampling.lengths(self.numbers_a_draw(len(table.spec.columns), len(table.totals)))
 
-    def log_odds(self, parameters: Array, working: Array) -> Array:
-        """Each class against the reference, shape (..., classes - 1, rows)."""
-        return linear.linear_predictor(parameters, working)
+    def n_equations(self, classes: int) -> int:
+        """How many sets of coefficients, and so of odds ratios, there are."""
+        return classes - 1
 
-    def coefficient_map(self, spec: Spec, standardisation: Standardisation) -> tuple[list[str], Array]:
-        """The coefficients' names, and the matrix that gives them in the user's units. An aliased one's row is zero."""
-        return list(spec.columns), standardisation.to_user
+    def layout(self, classes: int, columns: int) -> Layout:
+        """For so many working columns."""
+        return Layout({"slopes": (classes - 1, columns)})
 
-    def coords(self, spec: Spec, standardisation: Standardisation) -> dict[str, list[Any]]:
+    def linear_predictor(self, parameters: Parameters, rows: Rows) -> Array:
+        """Shape (..., classes - 1, rows)."""
+        return linear.linear_predictor(parameters["slopes"], rows.design)
+
+    def log_odds(self, parameters: Parameters, rows: Rows) -> Array:
+        """Each class against the first, shape (..., classes - 1, rows)."""
+        return self.linear_predictor(parameters, rows)
+
+    def log_proba(self, parameters: Parameters, rows: Rows) -> Array:
+        """Shape (..., classes, rows)."""
+        return categorical.log_probabilities(self.log_odds(parameters, rows))
+
+    def proba(self, parameters: Parameters, rows: Rows) -> Array:
+        return categorical.probabilities(self.log_odds(parameters, rows))
+
+    def coefficients(self, spec: Spec, standardisation: Standardisation) -> Coefficients:
+        """Where odds ratios are constant, the last ones must be those of the design's columns after the intercept."""
+        return Coefficients(list(spec.columns), standardisation.to_user)
+
+    def coefficient_names(self, spec: Spec, standardisation: Standardisation) -> list[str]:
+        """One for each coefficient that isn't aliased, equation by equation."""
+        found, classes = self.coefficients(spec, standardisation), spec.outcome.classes
+        names = [name for name, kept in zip(found.names, found.kept, strict=True) if kept]
+        if self.n_equations(len(classes)) == 1:
+            return names
+        return [f"{name} ({label})" for label in classes[1:] for name in names]
+
+    def coords(self, spec: Spec, standardisation: Standardisation) -> dict[str, list[Label]]:
         """The labels on the axes of the posterior's variables. Aliased columns have no draws."""
-        return {"term": kept_columns(spec, standardisation), "class": list(spec.outcome.classes[1:])}
+        found = self.coefficients(spec, standardisation)
+        terms = [name for name, kept in zip(found.names, found.kept, strict=True) if kept]
+        return {"term": terms, "class": list(spec.outcome.classes[1:])}
 
-    def left_out(self, problem: Problem[D], posterior: Posterior, every: int) -> Callable[[Array], Array] | None:
+    def aliasing_notices(self, spec: Spec, standardisation: Standardisation) -> list[Notice]:
+        if standardisation.wide:
+            message = f"The design's {len(spec.columns)} columns outnumber its distinct rows, so there is no MLE."
+            return [Notice("too_many_columns", f"{message} A posterior keeps every column, and leans on the prior.")]
+        if standardisation.kept.all():
+            return []
+        message = (
+            f"The data can't estimate {listing(np.array(spec.columns)[~standardisation.kept], 20)}: each is constant, "
+            "empty, or determined by earlier columns. Each is left out of the fit and shown as NaN."
+        )
+        return [Notice("aliased", message)]
+
+    def left_out(self, problem: Problem[D], posterior: Posterior, every: int) -> Callable[[Rows], Array] | None:
         """From working rows to the log-likelihood that leaving out a trial of each class removes, at every so many
         draws: shape (draws, classes, rows). None where that is just the log probability of the class."""
         return None
@@ -146,15 +166,15 @@ class Family[D](ABC):
         """About how many numbers sampling holds for each draw."""
 
     @abstractmethod
-    def digest(self, rows: Blocks[Rows], standardisation: Standardisation, classes: int) -> D:
-        """What the family keeps of the working rows."""
+    def prepare(self, table: Table, options: Options) -> Problem[D]:
+        """Standardise the columns, and keep what the likelihood needs of the rows."""
 
     @abstractmethod
-    def estimate(self, problem: Problem[D]) -> Estimate:
-        """The maximum-likelihood estimate."""
+    def maximise(self, problem: Problem[D]) -> tuple[Estimate, Surface | None]:
+        """The maximum-likelihood estimate; and the likelihood around it, if that can be profiled."""
 
     @abstractmethod
-    def pymc_model(self, problem: Problem[D], prior: object) -> Any:
+    def pymc_model(self, problem: Problem[D], prior: GivenPrior) -> "pm.Model":
         """The model in PyMC."""
 
     @abstractmethod
@@ -162,25 +182,9 @@ class Family[D](ABC):
         """Checked draws from that model's posterior."""
 
     @abstractmethod
-    def prior_draws(self, problem: Problem[D], prior: object, count: int, rng: np.random.Generator) -> Array:
+    def prior_draws(self, problem: Problem[D], prior: GivenPrior, count: int, rng: np.random.Generator) -> Array:
         """Parameters drawn from the prior."""
 
     @abstractmethod
     def equations(self, spec: Spec) -> list[str]:
         """The model in symbols, a line each, as plain text."""
-
-
-def aliasing_notices(spec: Spec, standardisation: Standardisation) -> list[Notice]:
-    if standardisation.wide:
-        message = f"The design's {len(spec.columns)} columns outnumber its distinct rows, so there is no MLE."
-        return [Notice("too_many_columns", f"{message} A posterior keeps every column, and leans on the prior.")]
-    if standardisation.kept.all():
-        return []
-    dropped = listing(np.array(spec.columns)[~standardisation.kept], 20)
-    return [
-        Notice(
-            "aliased",
-            f"The data can't estimate {dropped}: each is constant, empty, or determined by earlier columns. "
-            "Each is left out of the fit and shown as NaN.",
-        )
-    ]

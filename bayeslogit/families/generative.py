@@ -10,29 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincc
 
-from bayeslogit.blocks import Array, Blocks, in_threads, spans
-from bayeslogit.data import Spec
+from bayeslogit.blocks import Array, in_threads, spans
+from bayeslogit.data import Spec, Table
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.estimation import discriminant
 from bayeslogit.estimation.estimate import Estimate, Labelled
-from bayeslogit.estimation.objective import Rows
+from bayeslogit.estimation.maximum import Surface
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import assumptions
-from bayeslogit.families.family import (
-    Family,
-    Options,
-    Problem,
-    Redo,
-    coefficient_names,
-    kept_columns,
-    refuse_remote,
-)
+from bayeslogit.families.family import Family, Options, Problem, Redo
+from bayeslogit.families.working import kept_columns, refuse_remote, standardised, working_rows
+from bayeslogit.labels import Label
 from bayeslogit.likelihood import gaussian
 from bayeslogit.likelihood.gaussian import ClassStatistics
+from bayeslogit.likelihood.rows import Rows
 from bayeslogit.posterior.conjugate import Conjugate
 from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
 from bayeslogit.posterior.nuts import compiled_runs
 from bayeslogit.posterior.prior_strength import strengthened
+from bayeslogit.posterior.priors import GivenPrior
 
 MAX_COVARIANCE_CELLS = 30_000  # in the covariances together, where each class has its own
 
@@ -66,7 +62,7 @@ class Generative(Family[ClassStatistics]):
 
     def _parameters(self, share: Array, mean: Array, precision: Array) -> Array:
         weights = self.discriminants(share, mean, precision)
-        return weights[..., 1:, :] - weights[..., :1, :]
+        return (weights[..., 1:, :] - weights[..., :1, :]).reshape(*weights.shape[:-2], -1)
 
     def _in_user_units(self, standardisation: Standardisation, mean: Any, covariance: Any) -> dict[str, Labelled]:
         """Arrays and PyMC tensors alike."""
@@ -85,7 +81,7 @@ class Generative(Family[ClassStatistics]):
     ) -> dict[str, Labelled]:
         return {"share": Labelled(("class",), share)} | self._in_user_units(standardisation, mean, covariance)
 
-    def coords(self, spec: Spec, standardisation: Standardisation) -> dict[str, list[Any]]:
+    def coords(self, spec: Spec, standardisation: Standardisation) -> dict[str, list[Label]]:
         terms, classes = kept_columns(spec, standardisation)[1:], list(spec.outcome.classes)
         return {"term": terms, "term_": terms, "class": classes, "versus": classes[1:]}
 
@@ -105,14 +101,19 @@ class Generative(Family[ClassStatistics]):
     def numbers_a_draw(self, columns: int, classes: int) -> int:
         return 3 * (1 if self.pooled else classes) * columns**2 + 4 * classes * columns
 
-    def digest(self, rows: Blocks[Rows], standardisation: Standardisation, classes: int) -> ClassStatistics:
+    def prepare(self, table: Table, options: Options) -> Problem[ClassStatistics]:
+        self.refuse(table.spec, options)
+        standardisation, blocks = standardised(table, orthonormal=False)
+        rows = blocks.map(partial(working_rows, table.spec, standardisation))
         if standardisation.kept.sum() < 2:
             raise InputError(f"Every predictor is constant, and {self.name.upper()} needs one that varies.")
         size, sums = rows.total(_sums)
         mean = sums / size[:, None]
-        return ClassStatistics(size, mean, rows.total(partial(_scatter, mean)))
+        return Problem(
+            table, standardisation, options, ClassStatistics(size, mean, rows.total(partial(_scatter, mean)))
+        )
 
-    def estimate(self, problem: Problem[ClassStatistics]) -> Estimate:
+    def maximise(self, problem: Problem[ClassStatistics]) -> tuple[Estimate, Surface | None]:
         statistics, options, (classes, size) = problem.data, problem.options, problem.data.mean.shape
         trials, scatter = statistics.groups(self.pooled)
         share = np.array(options.shares or statistics.size / statistics.size.sum())
@@ -121,7 +122,7 @@ class Generative(Family[ClassStatistics]):
         checks = assumptions.checks(problem, self.pooled)
         notices = (*singular, *assumptions.notices(problem, checks))
         if singular:
-            return Estimate(False, None, np.nan, count, notices, checks)
+            return Estimate(False, None, None, np.nan, count, notices, checks), None
         covariance = scatter / trials[:, None, None]
         top = float(gaussian.gaussian_log_likelihood(statistics, share, statistics.mean, covariance))
         top -= trials.sum() * np.log(_units(problem.standardisation)[1]).sum()  # a density, so it depends on the units
@@ -133,11 +134,11 @@ class Generative(Family[ClassStatistics]):
                 )
             covariance = scatter / (trials - classes // len(trials))[:, None, None]
         fitted = (share, statistics.mean, np.linalg.inv(covariance))
-        root = partial(discriminant.covariance_root, self._parameters, statistics, fitted, options.shares is not None)
+        spread = discriminant.DiscriminantCovariance(self._parameters, statistics, fitted, options.shares is not None)
         variables = self._variables(problem.standardisation, share, statistics.mean, covariance)
-        return Estimate(True, self._parameters(*fitted), top, count, notices, checks, root, variables=variables)
+        return Estimate(True, self._parameters(*fitted), spread, top, count, notices, checks, variables), None
 
-    def _conjugate(self, problem: Problem[ClassStatistics], prior: object = None) -> Conjugate:
+    def _conjugate(self, problem: Problem[ClassStatistics], prior: GivenPrior = None) -> Conjugate:
         if prior is not None:
             raise InputError(f"{self.name.upper()} has its own conjugate prior. Leave prior= out.")
         shares = problem.options.shares
@@ -153,7 +154,7 @@ class Generative(Family[ClassStatistics]):
         with uncompiled(), pm.Model(coords=self.coords(problem.table.spec, standardisation), model=None) as model:
             share, mean, covariance = conjugate.build(np.log(_units(standardisation)[1]).sum())
             variables = self._in_user_units(standardisation, mean, covariance)
-            if self.linear:
+            if self.pooled:
                 slopes = pt.linalg.solve(covariance[0], mean.T).T
                 weights = pt.concatenate([(pt.log(share) - (slopes * mean).sum(axis=1) / 2)[:, None], slopes], axis=1)
                 variables |= _implied(
@@ -164,7 +165,7 @@ class Generative(Family[ClassStatistics]):
                 pm.Deterministic(name, variable, dims=dims)
         return model
 
-    def pymc_model(self, problem: Problem[ClassStatistics], prior: object) -> Any:
+    def pymc_model(self, problem: Problem[ClassStatistics], prior: GivenPrior) -> Any:
         refuse_remote(problem.table, ".pymc_model")
         return self._model(problem, self._conjugate(problem, prior))
 
@@ -192,17 +193,20 @@ class Generative(Family[ClassStatistics]):
         variables = self._variables(standardisation, share, mean, covariance)
         for name, values in run.values.items():  # without these, PyMC's own functions would draw them from the prior
             variables.setdefault(name, Labelled(tuple(f"{name}_dim_{i}" for i in range(values.ndim - 2)), values))
-        if self.linear:
-            coefficients = parameters @ standardisation.to_user[standardisation.kept].T
+        if self.pooled:
+            coefficients = (
+                parameters.reshape(*mean.shape[:2], len(problem.data.size) - 1, -1)
+                @ standardisation.to_user[standardisation.kept].T
+            )
             variables |= _implied(coefficients, len(problem.data.size))
-            monitored, names = coefficients.reshape(*mean.shape[:2], -1), coefficient_names(spec, standardisation)
+            monitored, names = coefficients.reshape(*mean.shape[:2], -1), self.coefficient_names(spec, standardisation)
         else:
             labels = self.coords(spec, standardisation)
             moments = np.stack([mean, covariance.diagonal(0, -2, -1)], axis=2) if run.sampler == "nuts" else mean
             monitored = moments.reshape(*mean.shape[:2], -1)
             kinds = ("mean", "variance") if run.sampler == "nuts" else ("mean",)
             names = [f"{kind} of {x} ({k})" for kind in kinds for k in labels["class"] for x in labels["term"]]
-        return Decoded(parameters, variables, densities[0], densities[1], monitored, names)
+        return Decoded(run, parameters, variables, densities[0], densities[1], monitored, names)
 
     def sample(self, problem: Problem[ClassStatistics], estimate: Estimate, sampling: Sampling) -> Posterior:
         if sampling.sampler == "nuts":
@@ -210,9 +214,11 @@ class Generative(Family[ClassStatistics]):
         lengths = self.lengths(problem.table, sampling)
         conjugate = self._conjugate(problem, sampling.prior)
         runs = self._runs(self._model(problem, conjugate), conjugate, sampling, lengths)
-        return settle(runs, partial(self._decode, problem, conjugate), conjugate.describe())
+        return settle(map(partial(self._decode, problem, conjugate), runs), conjugate.describe())
 
-    def prior_draws(self, problem: Problem[ClassStatistics], prior: object, count: int, rng: Any) -> Array:
+    def prior_draws(
+        self, problem: Problem[ClassStatistics], prior: GivenPrior, count: int, rng: np.random.Generator
+    ) -> Array:
         conjugate, batches = self._conjugate(problem), spans(count, problem.data.scatter.size)
         drawn = (conjugate.decode(conjugate.draw(span.stop - span.start, rng, prior=True)) for span in batches)
         return np.concatenate([self._parameters(*fitted[:3]) for fitted in drawn])
@@ -251,7 +257,7 @@ class Generative(Family[ClassStatistics]):
                 chances[k == own] = betaincc(p / 2, spare / 2, share.clip(0, 1))
         return chances
 
-    def left_out(self, problem: Problem[ClassStatistics], posterior: Posterior, every: int) -> Callable[[Array], Array]:
+    def left_out(self, problem: Problem[ClassStatistics], posterior: Posterior, every: int) -> Callable[[Rows], Array]:
         """The joint density of a row's predictors and class: the reference class's, times the odds."""
         (centre, scale), size = _units(problem.standardisation), problem.data.mean.shape[1]
         count = len(posterior.parameters)
@@ -262,9 +268,11 @@ class Generative(Family[ClassStatistics]):
             np.linalg.inv(covariance.reshape(count, -1, size, size)[::every, :1] / np.outer(scale, scale)),
         )
 
-        def joint(working: Array) -> Array:
-            odds = np.insert(self.log_odds(posterior.parameters[::every], working), 0, 0, axis=1)
-            return odds + (reference[:, 0] @ gaussian.products(working).T)[:, None]
+        parameters = self.layout(len(problem.data.size), size + 1).split(posterior.parameters[::every])
+
+        def joint(rows: Rows) -> Array:
+            odds = np.insert(self.log_odds(parameters, rows), 0, 0, axis=1)
+            return odds + (reference[:, 0] @ gaussian.products(rows.design).T)[:, None]
 
         return joint
 

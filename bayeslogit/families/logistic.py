@@ -1,41 +1,29 @@
 """Logistic regression."""
 
-from dataclasses import replace
-from functools import partial
-
 from bayeslogit.blocks import Array
 from bayeslogit.data import Spec
-from bayeslogit.estimation.estimate import Estimate
-from bayeslogit.estimation.firth import firth
-from bayeslogit.estimation.objective import LogLikelihood
-from bayeslogit.families.family import Problem
-from bayeslogit.families.regression import Counts, Regression, linear_text
+from bayeslogit.families.regression import linear_text
+from bayeslogit.families.rowwise import Counts, Rowwise
 from bayeslogit.likelihood import binomial
 from bayeslogit.posterior.priors import Tensor
 
 
-class Logistic(Regression):
+class Logistic(Rowwise):
     name = "logistic"
     title = "logistic regression"
     binary = True
     response = binomial.RESPONSE
+    has_firth = True
 
     def log_likelihood(self, eta: Tensor, counts: Array) -> Tensor:
         import pymc as pm
 
         return counts[:, 1] * eta[:, 0] - counts.sum(axis=1) * pm.math.log1pexp(eta[:, 0])
 
-    def distribution(self, eta: Tensor, trials: Tensor | None) -> Tensor:
+    def distribution(self, eta: Tensor, trials: Counts | None) -> Tensor:
         import pymc as pm
 
         return pm.Bernoulli.dist(logit_p=eta[:, 0]) if trials is None else pm.Binomial.dist(trials, logit_p=eta[:, 0])
-
-    def observed(self, counts: Counts) -> Counts:
-        return counts[:, 1]
-
-    def estimate(self, problem: Problem[LogLikelihood]) -> Estimate:
-        found = super().estimate(problem)
-        return replace(found, find_firth=partial(firth, problem.data)) if found.surface and not found.exists else found
 
     def equations(self, spec: Spec) -> list[str]:
         outcome = spec.outcome

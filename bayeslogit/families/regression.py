@@ -1,190 +1,164 @@
-"""What discriminative families share: a likelihood of linear predictors, maximised or multiplied by a prior."""
+"""What discriminative families share: a concave likelihood, maximised or multiplied by a prior."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import linalg
 
-from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import RowBlock, Spec
+from bayeslogit.blocks import Array
+from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, Notice, listing
-from bayeslogit.estimation.estimate import Estimate, Labelled
-from bayeslogit.estimation.maximum import Surface, find_maximum, rough_start
-from bayeslogit.estimation.objective import LogLikelihood, Rows
-from bayeslogit.estimation.standardisation import Standardisation
-from bayeslogit.families.family import (
-    MAX_DESIGN_CELLS,
-    Family,
-    Options,
-    Problem,
-    coefficient_names,
-    evenly_spaced,
-    refuse_remote,
-    working_rows,
-)
+from bayeslogit.estimation.estimate import Estimate, Labelled, Rooted
+from bayeslogit.estimation.maximum import Surface, find_maximum
+from bayeslogit.estimation.objective import LogLikelihood
+from bayeslogit.estimation.separation import Separation
+from bayeslogit.families.family import Family, Options, Problem
+from bayeslogit.families.working import MAX_DESIGN_CELLS, refuse_remote
 from bayeslogit.likelihood.linear import Response
-from bayeslogit.posterior.draws import Decoded, Posterior, Run, Sampling, settle
-from bayeslogit.posterior.nuts import compiled_runs
+from bayeslogit.posterior import routes
+from bayeslogit.posterior.draws import Decoded, Posterior, Sampling, settle
 from bayeslogit.posterior.prior_scales import PriorSpace, prior_space
-from bayeslogit.posterior.priors import NormalPrior, Prior, Tensor, as_prior
-from bayeslogit.posterior.routes import normal_prior_runs
+from bayeslogit.posterior.priors import LOG_ODDS, GivenPrior, NormalPrior, Prior, Tensor, Wording, as_prior
 from bayeslogit.posterior.target import Target
+from bayeslogit.posterior.transport import Affine, Transport
 from bayeslogit.posterior.walls import wild_value
 
 if TYPE_CHECKING:
     import pymc as pm
 
-type Counts = NDArray[np.int64]
+type Regressed = Problem[LogLikelihood]
 
 MAX_COEFFICIENTS = 4000
+SPANNED = 1e-10  # a relative singular value below which a column adds nothing to a smaller model
 TIGHTER_PRIOR = "Use a tighter or lighter-tailed prior, or fewer terms."
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
-def linear_text(spec: Spec, mark: str = "") -> str:
+def linear_text(spec: Spec, mark: str = "", intercept: bool = True) -> str:
     """β₀ + β₁ age + ..., cut short where there are many columns."""
     parts = [
         f"β{mark}{str(j).translate(SUBSCRIPTS)}" + (f" {column}" if j else "")
         for j, column in enumerate(spec.columns, 1 - spec.intercept)
+        if j or intercept
     ]
-    return " + ".join(parts if len(parts) <= 14 else [*parts[:8], "…", parts[-1]])
+    return " + ".join(parts if len(parts) <= 14 else [*parts[:8], "…", parts[-1]]) or "0"
 
 
-def _in_user_units(parameters: Any, spec: Spec, standardisation: Standardisation) -> Labelled:
-    """The coefficients, from draws or from a PyMC tensor."""
-    values = parameters @ standardisation.to_user[standardisation.kept].T
-    return (
-        Labelled(("term",), values[..., 0, :])
-        if len(spec.outcome.classes) == 2
-        else Labelled(("class", "term"), values)
-    )
+def span_of(columns: Array) -> Array:
+    return linalg.orth(columns, rcond=SPANNED) if columns.size else np.zeros((len(columns), 0))
 
 
-def _merged_rows(problem: Problem[LogLikelihood]) -> int:
+def merged_rows(problem: Regressed) -> int:
     """The rows in one pass. On Dask, counting them after merging would take a pass of its own."""
     return problem.table.n_rows if problem.table.blocks.remote else problem.data.n_rows
 
 
-def _separation_notice(problem: Problem[LogLikelihood], surface: Surface) -> Notice:
-    assert surface.separation
-    spec, trials = problem.table.spec, problem.table.totals.sum()
-    contrasts = np.kron(np.eye(len(spec.outcome.classes) - 1), problem.standardisation.to_user)
-    kept = np.tile(problem.standardisation.kept, len(spec.outcome.classes) - 1)
-    diverging = np.array(coefficient_names(spec, problem.standardisation))[surface.separation.diverges(contrasts[kept])]
-    return Notice(
-        "separation",
-        f"Separation: the predictors rule out an outcome for {surface.separation.trials:,.0f} of {trials:,.0f} "
-        f"observations, so there is no MLE. These coefficients diverge: "
-        f"{listing(diverging, 12)}. A posterior is finite, but leans on the prior for them.",
-    )
-
-
 class Regression(Family[LogLikelihood]):
-    response: ClassVar[Response]
+    response: ClassVar[Response | None] = None  # of the likelihood's parts, if they are independent rows
+    wording: ClassVar[Wording] = LOG_ODDS
+    has_firth: ClassVar[bool] = False
 
     @abstractmethod
-    def log_likelihood(self, eta: Tensor, counts: Array) -> Tensor:
-        """Each row's log-likelihood in PyTensor, for linear predictors (rows, K - 1) and any counts (rows, K)."""
+    def log_density(self, problem: Regressed, parameters: Tensor) -> Tensor:
+        """The log-likelihood in PyTensor, as cheaply as it can be had."""
 
     @abstractmethod
-    def distribution(self, eta: Tensor, trials: Tensor | None) -> Tensor:
-        """The outcome's distribution, from `.dist()`: of counts in so many trials, or with None of a class's code."""
-
-    @abstractmethod
-    def observed(self, counts: Counts) -> Counts:
-        """Counts (rows, K) as that distribution of counts has them."""
-
-    def _observe(self, eta: Tensor, rows: RowBlock) -> None:
-        """One observation for each row of the table. Whole weights are counts; a fractional one scales the density."""
-        import pymc as pm
-
-        fractional = bool((rows.counts % 1).any())
-        weights = np.ones(len(rows)) if not fractional else rows.trials if rows.repeats is None else rows.repeats
-        counts = np.rint(rows.counts / weights[:, None]).astype(np.int64)
-        trials = None if (counts.sum(axis=1) == 1).all() else counts.sum(axis=1)
-        observed = counts.argmax(axis=1) if trials is None else self.observed(counts)
-        if not fractional:
-            pm.modelcontext(None).register_rv(self.distribution(eta, trials), "outcome", observed=observed)
-            return
-
-        def unweighted(eta: Tensor, size: Tensor) -> Tensor:
-            return self.distribution(eta, trials)
-
-        def weighted(value: Tensor, eta: Tensor) -> Tensor:
-            return weights * pm.logp(self.distribution(eta, trials), value)
-
-        pm.CustomDist("outcome", eta, dist=unweighted, logp=weighted, observed=observed, dtype="int64")
+    def observe(self, problem: Regressed, parameters: Tensor) -> None:
+        """Add the outcome to the current PyMC model, as users would write it."""
 
     def refuse(self, spec: Spec, options: Options) -> None:
         super().refuse(spec, options)
-        if (count := len(spec.columns) * (len(spec.outcome.classes) - 1)) > MAX_COEFFICIENTS:
+        if (count := self.layout(len(spec.outcome.classes), len(spec.columns)).size) > MAX_COEFFICIENTS:
             raise InputError(
                 f"{len(spec.columns):,} columns for {len(spec.outcome.classes)} classes make {count:,} coefficients, "
                 f"over the limit of {MAX_COEFFICIENTS:,}. Merge levels or classes, or use fewer terms."
             )
 
     def numbers_a_draw(self, columns: int, classes: int) -> int:
-        return 4 * columns * (classes - 1)
+        return 4 * self.layout(classes, columns).size
 
-    def digest(self, rows: Blocks[Rows], standardisation: Standardisation, classes: int) -> LogLikelihood:
-        return LogLikelihood(self.response, rows.keep(), (classes - 1) * standardisation.matrix.shape[1])
+    def work_a_row(self, problem: Regressed) -> float:
+        """In evaluating the likelihood, against a logistic row's."""
+        return self.n_equations(len(problem.table.totals))
 
-    def estimate(self, problem: Problem[LogLikelihood]) -> Estimate:
-        table, likelihood = problem.table, problem.data
+    def smaller(self, problem: Regressed, columns: Array) -> Array:
+        """Orthonormal directions that span the model on some combinations of the working columns."""
+        return np.kron(np.eye(self.n_equations(len(problem.table.totals))), span_of(columns))
+
+    def _to_user(self, problem: Regressed) -> Array:
+        """From the parameters to the coefficients that aren't aliased."""
+        found = self.coefficients(problem.table.spec, problem.standardisation)
+        return np.kron(np.eye(self.n_equations(len(problem.table.totals))), found.weights[found.kept])
+
+    def _in_user_units(self, problem: Regressed, parameters: Tensor) -> Labelled:
+        """The same from draws or from a PyMC tensor, by equation if there are several."""
+        found = self.coefficients(problem.table.spec, problem.standardisation)
+        if (count := self.n_equations(len(problem.table.totals))) == 1:
+            return Labelled(("term",), parameters @ found.weights[found.kept].T)
+        leading = [parameters.shape[axis] for axis in range(parameters.ndim - 1)]
+        return Labelled(("class", "term"), parameters.reshape((*leading, count, -1)) @ found.weights[found.kept].T)
+
+    # Maximum likelihood
+
+    def start(self, problem: Regressed) -> Array:
+        return problem.data.origin
+
+    def ruled_out(self, problem: Regressed, separation: Separation) -> str:
+        return f"rule out an outcome for {separation.trials:,.0f} of {problem.table.totals.sum():,.0f} observations"
+
+    def _separation_notice(self, problem: Regressed, separation: Separation) -> Notice:
+        names = np.array(self.coefficient_names(problem.table.spec, problem.standardisation))
+        return Notice(
+            "separation",
+            f"Separation: the predictors {self.ruled_out(problem, separation)}, so there is no MLE. These coefficients "
+            f"diverge: {listing(names[separation.diverges(self._to_user(problem))], 12)}. A posterior is finite, but "
+            "leans on the prior for them.",
+        )
+
+    def maximise(self, problem: Regressed) -> tuple[Estimate, Surface | None]:
         if problem.standardisation.wide:
-            return Estimate(False, None, np.nan, likelihood.size)
-        start: Array = np.zeros(likelihood.size)
-        few = max(5000, 100 * likelihood.size, table.n_rows // 20)
-        if _merged_rows(problem) > 6 * few:
-            rows = Blocks[Rows]([working_rows(table.spec, problem.standardisation, evenly_spaced(table, few))])
-            start = rough_start(replace(likelihood, rows=rows))
-        surface, shape = (
-            find_maximum(likelihood, start),
-            (len(table.totals) - 1, problem.standardisation.matrix.shape[1]),
-        )
-        return Estimate(
-            exists=surface.separation is None,
-            parameters=surface.point.reshape(shape),
-            log_likelihood=surface.value,
-            n_parameters=likelihood.size,
-            notices=(_separation_notice(problem, surface),) if surface.separation else (),
-            find_root=partial(np.reshape, surface.root, (len(surface.root), *shape)),
-            profiled=True,
-            surface=surface,
-        )
+            return Estimate(False, None, None, np.nan, problem.data.size), None
+        top = replace(find_maximum(problem.data, self.start(problem)), has_firth=self.has_firth)
+        notices = (self._separation_notice(problem, top.separation),) if top.separation else ()
+        return Estimate(not notices, top.point, Rooted(top.root), top.value, problem.data.size, notices), top
 
-    def _model(self, problem: Problem[LogLikelihood], prior: Prior, space: PriorSpace) -> Any:
-        """The prior, with no likelihood yet."""
+    # The prior, and the PyMC model
+
+    def prior_space(self, problem: Regressed) -> PriorSpace:
+        classes = self.n_equations(len(problem.table.totals)) + 1
+        return prior_space(problem.table, problem.standardisation, problem.data.origin, classes)
+
+    def with_own_prior(self, space: PriorSpace, parameters: Tensor) -> Tensor:
+        """For a family with `space.n_own` parameters of its own: add their prior to the current PyMC model."""
+        return parameters
+
+    def transport(self, space: PriorSpace, affine: Affine) -> Transport:
+        """The same for the fast samplers."""
+        return affine
+
+    def _prior_model(self, problem: Regressed, prior: Prior, space: PriorSpace) -> "pm.Model":
         import pymc as pm
         from pytensor.tensor import as_tensor
 
         from bayeslogit.posterior.steps import uncompiled
 
-        spec, standardisation = problem.table.spec, problem.standardisation
-        with uncompiled(), pm.Model(coords=self.coords(spec, standardisation), model=None) as model:
+        with (
+            uncompiled(),
+            pm.Model(coords=self.coords(problem.table.spec, problem.standardisation), model=None) as model,
+        ):
             flat, log_prior = prior.build(space)
-            working = pm.Deterministic("working", as_tensor(flat).reshape((len(space.totals) - 1, -1)))
+            parameters = pm.Deterministic("working", as_tensor(self.with_own_prior(space, flat)))
             pm.Deterministic("log_prior", as_tensor(log_prior))
-            dims, coefficient = _in_user_units(working, spec, standardisation)
+            dims, coefficient = self._in_user_units(problem, parameters)
             pm.Deterministic("coefficient", coefficient, dims=dims)
         return model
 
-    @contextmanager
-    def _extending(self, model: "pm.Model", design: Array) -> Iterator[Tensor]:
-        """Within the model, with these working rows' linear predictors."""
-        import pymc as pm
-
+    def pymc_model(self, problem: Regressed, prior: GivenPrior) -> "pm.Model":
         from bayeslogit.posterior.steps import uncompiled
 
-        with uncompiled(), model:
-            yield pm.math.dot(design, model["working"].T)
-
-    def pymc_model(self, problem: Problem[LogLikelihood], prior: object) -> Any:
         table = problem.table
         refuse_remote(table, ".pymc_model")
         if table.n_rows * len(table.spec.columns) > MAX_DESIGN_CELLS:
@@ -192,81 +166,59 @@ class Regression(Family[LogLikelihood]):
                 f".pymc_model holds every row, and {table.n_rows:,} rows by {len(table.spec.columns):,} columns are "
                 f"over the limit of {MAX_DESIGN_CELLS:,} values. Fit counts of the distinct rows, with weights=."
             )
-        model = self._model(problem, as_prior(prior), prior_space(table, problem.standardisation))
-        with self._extending(model, working_rows(table.spec, problem.standardisation, table.sample).design) as eta:
-            self._observe(eta, table.sample)
+        with uncompiled(), self._prior_model(problem, as_prior(prior), self.prior_space(problem)) as model:
+            self.observe(problem, model["working"])
         return model
 
-    def _sampled_model(self, problem: Problem[LogLikelihood], prior: Prior, space: PriorSpace) -> "pm.Model":
-        """The posterior of `pymc_model`, from merged rows. Rows on Dask stay there, for the step method to weigh."""
-        import pymc as pm
-
-        model = self._model(problem, prior, space)
-        if not problem.table.blocks.remote:
-            rows = problem.data.whole()
-            with self._extending(model, rows.design) as eta:
-                pm.Potential("outcome", self.log_likelihood(eta, rows.counts))
-        return model
-
-    def sample(self, problem: Problem[LogLikelihood], estimate: Estimate, sampling: Sampling) -> Posterior:
-        table, standardisation, likelihood, prior = (
-            problem.table,
-            problem.standardisation,
-            problem.data,
-            as_prior(sampling.prior),
-        )
-        if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
-            refuse_remote(table, "NUTS")
-        lengths, space = self.lengths(table, sampling), prior_space(table, standardisation)
-        model = self._sampled_model(problem, prior, space)
-        free = [variable.name for variable in model.free_RVs]
-        runs: Iterator[Run | str]
-        if isinstance(prior, NormalPrior):
-            classes = len(table.totals)
-            target = Target(
-                likelihood,
-                prior.affine(space),
-                _merged_rows(problem),
-                classes,
-                np.kron(np.eye(classes - 1), standardisation.to_user[standardisation.kept]),
-            )
-            start = estimate.surface.point if estimate.exists and estimate.surface else np.zeros(likelihood.size)
-            runs = normal_prior_runs(target, model, start, float(table.totals.min()), sampling, lengths)
-        else:
-            rng = np.random.default_rng(sampling.seed)
-            names = ["working", "log_prior", *free]
-            runs = compiled_runs(model, names, sampling.chains, lengths, rng)
-
-        def decode(run: Run) -> Decoded:
-            if isinstance(prior, NormalPrior):
-                z = run.values["standardised"]
-                flat, log_prior = target.prior(z), -np.vecdot(z, z) / 2
-                log_likelihood = run.stats["lp"] - log_prior
-            else:
-                flat, log_prior = run.values["working"], run.values["log_prior"]
-                log_likelihood = likelihood.values(flat.reshape(-1, likelihood.size)).reshape(log_prior.shape)
-            parameters = flat.reshape(*log_prior.shape, len(table.totals) - 1, -1)
-            coefficient = _in_user_units(parameters, table.spec, standardisation)
-            monitored, labels = (
-                coefficient.values.reshape(*log_prior.shape, -1),
-                coefficient_names(table.spec, standardisation),
-            )
-            variables = {"coefficient": coefficient}
-            for name in free:  # without these, PyMC's own predictive functions would draw them from the prior
-                variables[name] = Labelled((f"{name}_dim_0",) if run.values[name].ndim > 2 else (), run.values[name])
-            return Decoded(parameters, variables, log_likelihood, log_prior, monitored, labels)
-
-        posterior = settle(runs, decode, prior.describe(), TIGHTER_PRIOR)
-        verdict = posterior.diagnostics
-        if verdict.figures.get("divergences") and (advice := wild_value(table)):
-            return replace(posterior, diagnostics=verdict.with_remedy(advice))
-        return posterior
-
-    def prior_draws(self, problem: Problem[LogLikelihood], prior: object, count: int, rng: Any) -> Array:
+    def prior_draws(self, problem: Regressed, prior: GivenPrior, count: int, rng: np.random.Generator) -> Array:
         import pymc as pm
 
         from bayeslogit.posterior.steps import uncompiled
 
-        model = self._model(problem, as_prior(prior), prior_space(problem.table, problem.standardisation))
+        model = self._prior_model(problem, as_prior(prior), self.prior_space(problem))
         with uncompiled():
             return pm.draw(model["working"], count, random_seed=rng)
+
+    # The posterior
+
+    def _job(self, problem: Regressed, estimate: Estimate, sampling: Sampling, prior: Prior) -> routes.Job:
+        """Its model has the posterior of `pymc_model`. Rows on Dask stay there, for the step method to weigh."""
+        import pymc as pm
+
+        from bayeslogit.posterior.steps import uncompiled
+
+        table, likelihood, lengths = problem.table, problem.data, self.lengths(problem.table, sampling)
+        space, target = self.prior_space(problem), None
+        with uncompiled(), self._prior_model(problem, prior, space) as model:
+            if not table.blocks.remote:
+                pm.Potential("outcome", self.log_density(problem, model["working"]))
+        if isinstance(prior, NormalPrior):
+            transport, rows = self.transport(space, prior.affine(space)), merged_rows(problem)
+            target = Target(
+                likelihood, transport, self.response, rows, self.work_a_row(problem), self._to_user(problem)
+            )
+        start = estimate.parameters if estimate.exists and estimate.parameters is not None else likelihood.origin
+        return routes.Job(model, likelihood, target, start, float(table.totals.min()), sampling, lengths)
+
+    def _labelled(self, problem: Regressed, draws: routes.Draws | str) -> Decoded | str:
+        if isinstance(draws, str):
+            return draws
+        run, parameters, log_likelihood, log_prior = draws
+        variables = {"coefficient": self._in_user_units(problem, parameters)}
+        for name, values in run.values.items():  # without these, PyMC's own functions would draw them from the prior
+            variables[name] = Labelled((f"{name}_dim_0",) if values.ndim > 2 else (), values)
+        monitored = variables["coefficient"].values.reshape(*log_prior.shape, -1)
+        names = self.coefficient_names(problem.table.spec, problem.standardisation)
+        return Decoded(run, parameters, variables, log_likelihood, log_prior, monitored, names)
+
+    def sample(self, problem: Regressed, estimate: Estimate, sampling: Sampling) -> Posterior:
+        prior = as_prior(sampling.prior)
+        if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
+            refuse_remote(problem.table, "NUTS")
+        attempts = routes.attempts(self._job(problem, estimate, sampling, prior))
+        described = prior.describe(self.wording).strip()
+        posterior = settle(map(partial(self._labelled, problem), attempts), described, TIGHTER_PRIOR)
+        verdict = posterior.diagnostics
+        if verdict.figures.get("divergences") and (advice := wild_value(problem.table)):
+            return replace(posterior, diagnostics=verdict.with_remedy(advice))
+        return posterior

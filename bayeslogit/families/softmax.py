@@ -2,7 +2,8 @@
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import Spec
-from bayeslogit.families.regression import Counts, Regression, linear_text
+from bayeslogit.families.regression import linear_text
+from bayeslogit.families.rowwise import Counts, Rowwise
 from bayeslogit.likelihood import categorical
 from bayeslogit.posterior.priors import Tensor
 
@@ -14,7 +15,7 @@ def _with_reference(eta: Tensor) -> Tensor:
     return pt.concatenate([pt.zeros_like(eta[:, :1]), eta], axis=1)
 
 
-class Softmax(Regression):
+class Softmax(Rowwise):
     name = "softmax"
     title = "softmax regression"
     response = categorical.RESPONSE
@@ -24,15 +25,12 @@ class Softmax(Regression):
 
         return (counts * log_softmax(_with_reference(eta), axis=1)).sum(axis=1)
 
-    def distribution(self, eta: Tensor, trials: Tensor | None) -> Tensor:
+    def distribution(self, eta: Tensor, trials: Counts | None) -> Tensor:
         import pymc as pm
 
         if trials is None:
             return pm.Categorical.dist(logit_p=_with_reference(eta))
         return pm.Multinomial.dist(trials, pm.math.softmax(_with_reference(eta), axis=1))
-
-    def observed(self, counts: Counts) -> Counts:
-        return counts
 
     def equations(self, spec: Spec) -> list[str]:
         outcome = spec.outcome

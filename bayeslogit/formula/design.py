@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError
@@ -16,7 +17,10 @@ from bayeslogit.formula.scope import Scope, Values
 from bayeslogit.formula.syntax import Node
 from bayeslogit.formula.terms import Formula, Product
 from bayeslogit.labels import Label
+from bayeslogit.likelihood.coded import CodedDesign
 from bayeslogit.limits import MAX_COLUMNS
+
+MANY_LEVELS = 40  # from about so many, looking codes up is quicker than multiplying by indicators
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,19 @@ class Term:
     columns: slice
     predictors: tuple[str, ...]
 
+    @property
+    def width(self) -> int:
+        return self.columns.stop - self.columns.start
+
+    @property
+    def has_many_levels(self) -> bool:
+        return len(self.factors) == 1 and self.factors[0].levels is not None and self.width >= MANY_LEVELS
+
 
 def design(terms: Sequence[Term], intercept: bool, values: Values, n_rows: int) -> Array:
-    """The (rows, columns) design in the user's units, in Fortran order."""
-    columns = np.empty((terms[-1].columns.stop if terms else int(intercept), n_rows))
-    columns[:intercept] = 1
+    """The (rows, columns) design of these terms in the user's units, in Fortran order."""
+    columns = np.empty((intercept + sum(term.width for term in terms), n_rows))
+    columns[:intercept], start = 1, int(intercept)
     evaluated: dict[Node, NDArray[Any]] = {}
     with np.errstate(over="ignore", invalid="ignore"):
         for term in terms:
@@ -75,8 +87,20 @@ def design(terms: Sequence[Term], intercept: bool, values: Values, n_rows: int) 
                 if factor.node not in evaluated:
                     evaluated[factor.node] = factor.evaluate(values)
                 parts.append(_coded(factor, evaluated[factor.node], full))
-            _multiply(parts, columns[term.columns])
+            _multiply(parts, columns[start : start + term.width])
+            start += term.width
     return columns.T
+
+
+def coded_design(terms: Sequence[Term], intercept: bool, values: Values, n_rows: int) -> CodedDesign:
+    """The same, with each term of many levels as codes."""
+    indicators, is_coded = [], np.zeros(terms[-1].columns.stop, bool)
+    for term in (term for term in terms if term.has_many_levels):
+        is_coded[term.columns], codes = True, term.factors[0].evaluate(values) - (not term.full[0])
+        rows = np.flatnonzero(codes >= 0)
+        indicators.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (n_rows, term.width)))
+    dense = design([term for term in terms if not term.has_many_levels], intercept, values, n_rows)
+    return CodedDesign(dense, sparse.hstack(indicators, "csr"), np.flatnonzero(~is_coded), np.flatnonzero(is_coded))
 
 
 def _is_basis(node: Node) -> bool:

@@ -4,89 +4,84 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError
-from bayeslogit.fitting import Record
+from bayeslogit.families.regression import Regression
 from bayeslogit.formula.design import Term
-from bayeslogit.interpret.quantiles import centre_and_limits
+from bayeslogit.labels import Label
 from bayeslogit.likelihood.linear import linear_predictor
+from bayeslogit.model import Fitted, Model, remembered
+from bayeslogit.model.inference import Bayesian, Profile
 from bayeslogit.posterior.diagnostics import mixing
 
-PROFILE_ROWS, PROFILE_WORK = 100_000, 1e9
+PROFILE_ROWS, PROFILE_WORK = 100_000, 1e9  # rows, and rows x parameters², that take about a second
+SEPARATION_WORK = 100  # times as much, for the linear programmes
 
 
-def affordable_interval(record: Record) -> str:
+def affordable_interval(fit: Fitted) -> str:
     """Profile intervals for what is shown unasked, unless they would keep the user waiting."""
-    estimate = record.estimate
-    work = record.facts.n_rows * estimate.n_parameters**2 * (1 if estimate.exists else 100)
-    quick = record.facts.n_rows <= PROFILE_ROWS and work <= PROFILE_WORK
-    return "profile" if quick and estimate.profiled else "wald"
+    work = fit.facts.n_rows * fit.estimate.n_parameters**2 * (1 if fit.estimate.exists else SEPARATION_WORK)
+    quick = fit.facts.n_rows <= PROFILE_ROWS and work <= PROFILE_WORK
+    return "profile" if quick and isinstance(fit.mle, Profile) else "wald"
 
 
-def by_class(record: Record, labels: Sequence[object], name: str = "term", first: int = 1) -> pd.Index:
-    """An index of labels; with over two classes, of each class from the `first` on, and then the label."""
-    if len(record.classes) == 2:
+def by_equation(model: Model, labels: Sequence[Label], name: str = "term") -> pd.Index:
+    """An index of labels; with several equations, of each one's class and then the label."""
+    if model.n_equations == 1:
         return pd.Index(labels, name=name)
-    return pd.MultiIndex.from_product([record.classes[first:], labels], names=["class", name])
+    return pd.MultiIndex.from_product([model.classes[1:], labels], names=["class", name])
 
 
-def coefficient_contrasts(record: Record) -> tuple[pd.Index, NDArray[np.intp], Array]:
-    """The coefficients' index, the positions of those that aren't aliased, and their weights on the parameters."""
-    names, mapping = record.family.coefficient_map(record.spec, record.standardisation)
-    kept, classes = mapping.any(axis=1), len(record.classes) - 1
-    return by_class(record, names), np.flatnonzero(np.tile(kept, classes)), np.kron(np.eye(classes), mapping[kept])
-
-
-def coefficient_draws(record: Record, parameters: Array) -> pd.DataFrame:
+def coefficient_draws(model: Model, parameters: Array) -> pd.DataFrame:
     """One column for each coefficient that isn't aliased, in the user's units."""
-    names, mapping = record.family.coefficient_map(record.spec, record.standardisation)
-    kept = np.flatnonzero(mapping.any(axis=1))
-    values = linear_predictor(parameters, mapping[kept]).reshape(len(parameters), -1)
-    return pd.DataFrame(values, columns=by_class(record, [names[j] for j in kept]))
+    (names, weights), kept = model.coefficients, np.flatnonzero(model.coefficients.kept)
+    values = linear_predictor(parameters.reshape(len(parameters), model.n_equations, -1), weights[kept])
+    return pd.DataFrame(values.reshape(len(parameters), -1), columns=by_equation(model, [names[j] for j in kept]))
 
 
-def coefficients(record: Record, interval: str = "profile") -> pd.DataFrame:
-    index, kept, contrasts = coefficient_contrasts(record)
-    estimate, posterior = record.estimate, record.posterior
-    columns = dict(
-        zip(("mle", "mle_se", "mle_lower", "mle_upper"), estimate.contrasts(contrasts, interval), strict=True)
-    )
-    if estimate.firth is not None:
-        columns["firth"] = contrasts @ estimate.firth
-    if posterior:
-        draws, diagnostics = coefficient_draws(record, posterior.parameters).to_numpy(), posterior.diagnostics
-        columns |= {"posterior_mean": draws.mean(axis=0), "posterior_sd": draws.std(axis=0, ddof=1)}
-        columns |= zip(
-            ("posterior_median", "posterior_lower", "posterior_upper"), centre_and_limits(draws), strict=True
-        )
-        checked = diagnostics.by_name
-        if not record.family.linear:  # its diagnostics watched other quantities
-            checked = record.remember(
-                "mixing", lambda: mixing(draws.reshape(diagnostics.chains, diagnostics.draws, -1))
-            )
-        columns |= {name: np.array(checked[name]) for name in ("r_hat", "ess_bulk", "ess_tail")}
-    table = pd.DataFrame(columns, index=kept).reindex(range(len(index))).set_axis(index)
-    table.attrs["interval"] = interval if estimate.profiled else "wald"
+@remembered
+def coefficient_mixing(fit: Fitted) -> dict[str, list[float]]:
+    """R-hat and ESS. A family with too many coefficients to list had its diagnostics watch other quantities."""
+    diagnostics = fit.sampled("Mixing").diagnostics
+    if fit.family.coefficient_a_column:
+        return diagnostics.by_name
+    draws = coefficient_draws(fit.model, fit.draws()).to_numpy()
+    return mixing(draws.reshape(diagnostics.chains, diagnostics.draws, -1))
+
+
+def coefficients(fit: Fitted, interval: str = "profile") -> pd.DataFrame:
+    model, mle = fit.model, fit.by_likelihood(interval)
+    found = mle.summarise(quantity := model.each_coefficient())
+    columns = {"mle": found.value, "mle_se": found.error, "mle_lower": found.lower, "mle_upper": found.upper}
+    if mle.firth is not None:
+        columns["firth"] = quantity.at(mle.firth)
+    if fit.bayesian:
+        found = fit.bayesian.interval(draws := coefficient_draws(model, fit.draws()).to_numpy())
+        columns |= {"posterior_mean": draws.mean(axis=0), "posterior_sd": found.error}
+        columns |= {f"posterior_{name}": x for name, x in zip(Bayesian.columns, found.with_limits, strict=True)}
+        columns |= {name: np.array(coefficient_mixing(fit)[name]) for name in ("r_hat", "ess_bulk", "ess_tail")}
+    index, kept = by_equation(model, model.coefficients.names), np.tile(model.coefficients.kept, model.n_equations)
+    table = pd.DataFrame(columns, index=np.flatnonzero(kept)).reindex(range(len(index))).set_axis(index)
+    table.attrs["interval"] = mle.method(quantity)
     return table
 
 
-def term_tests(record: Record) -> pd.DataFrame:
+def term_tests(fit: Fitted) -> pd.DataFrame:
     """Each term against the model without it, both leaving out the terms that contain it (type II)."""
-    record.training("A likelihood-ratio test")
-    surface, terms = record.estimate.surface, record.spec.terms
-    if surface is None:
+    training, family, terms = fit.training("A likelihood-ratio test"), fit.family, fit.spec.terms
+    if (surface := training.surface) is None or not isinstance(family, Regression):
         raise InputError("Likelihood-ratio tests by term need a regression with more distinct rows than columns.")
 
     def without(left_out: list[Term]) -> tuple[float, int]:
         if not left_out:
             return surface.value, surface.likelihood.size
-        columns = np.ones(len(record.spec.columns), bool)
+        columns = np.ones(len(fit.spec.columns), bool)
         for term in terms:
-            columns[term.columns] = term not in left_out and record.standardisation.kept[term.columns].any()
-        return surface.within(record.standardisation.coordinates[:, columns])
+            columns[term.columns] = term not in left_out and fit.model.standardisation.kept[term.columns].any()
+        directions = family.smaller(training.problem, fit.model.standardisation.coordinates[:, columns])
+        return surface.within(directions), directions.shape[1]
 
     rows = []
     for term in terms:

@@ -8,25 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.fitting import Record
 from bayeslogit.formula.functions import Form, walk
 from bayeslogit.formula.scope import Scope
 from bayeslogit.formula.syntax import Node, is_test
+from bayeslogit.model import Covariates
 
 MAX_STEPS = 12
 
 
-class Shape(NamedTuple):
+class Curvature(NamedTuple):
     straight: bool
     stepped: bool = False
     landmarks: tuple[float, ...] = ()  # a value from each step that the formula's comparisons make
 
 
-def _values_to_try(record: Record, name: str, steps: list[Node], inside_first: bool) -> Array:
+def _values_to_try(covariates: Covariates, name: str, steps: list[Node], inside_first: bool) -> Array:
     """Many values, the familiar ones first. On a curve, one inside a step says more than one at its end."""
-    predictor, (lower, median, upper) = record.spec.predictors[name], record.summaries[name].quartiles or ()
+    predictor, (lower, median, upper) = covariates.spec.predictors[name], covariates.summaries[name].quartiles or ()
     constants = [node.value for step in steps for node in step.walk() if isinstance(node.value, float)]
-    constants += [level for step in steps for level in record.spec.learnt.get(step.key, ())]
+    constants += [level for step in steps for level in covariates.spec.learnt.get(step.key, ())]
     cuts = sorted({float(x) for size in constants for x in (size, -size) if predictor.low <= x <= predictor.high})
     ends = [predictor.low, *cuts, predictor.high]
     inside = [float(f"{x:.3g}") for x in np.add(ends[1:], ends[:-1]) / 2]
@@ -36,15 +36,15 @@ def _values_to_try(record: Record, name: str, steps: list[Node], inside_first: b
     return np.hstack([familiar, np.linspace(lower, upper, 101), np.linspace(predictor.low, predictor.high, 1001)])
 
 
-def _landmarks(record: Record, name: str, scope: Scope, steps: list[Node], x: Array) -> tuple[float, ...]:
+def _landmarks(covariates: Covariates, name: str, scope: Scope, steps: list[Node], x: Array) -> tuple[float, ...]:
     """The first of x in each step. Where a step turns on another predictor too, that takes each of its quartiles."""
     columns, defined = [], np.ones(len(x), bool)
     for quartile in range(3):
         values = {
             other: np.full(len(x), min(quartile, len(one.levels) - 1))
             if one.levels
-            else np.full(len(x), (record.summaries[other].quartiles or ())[quartile])
-            for other, one in record.spec.predictors.items()
+            else np.full(len(x), (covariates.summaries[other].quartiles or ())[quartile])
+            for other, one in covariates.spec.predictors.items()
         }
         for step in steps:
             if (codes := scope.regions(step, values | {name: x})) is not None:
@@ -56,20 +56,18 @@ def _landmarks(record: Record, name: str, scope: Scope, steps: list[Node], x: Ar
     return tuple(np.sort(x[defined][first]).tolist())
 
 
-def shape(record: Record, name: str) -> Shape:
-    return record.remember(("shape", name), lambda: _shape(record, name))
-
-
-def _shape(record: Record, name: str) -> Shape:
-    terms = [term for term in record.spec.terms if name in term.predictors]
+def curvature(covariates: Covariates, name: str) -> Curvature:
+    terms = [term for term in covariates.spec.terms if name in term.predictors]
     scope = terms[0].factors[0].scope
     form = Form.added(Form.multiplied([scope.form(factor.node, name) for factor in term.factors]) for term in terms)
     if form in (Form.CONSTANT, Form.LINE):
-        return Shape(straight=True)
+        return Curvature(straight=True)
     nodes = dict.fromkeys(node for term in terms for factor in term.factors for node in walk(factor.node))
     varying = [node for node in nodes if node.kind != "name" and scope.form(node, name) is not Form.CONSTANT]
     steps = [node for node in varying if node.kind == "call" or is_test(node)]
-    found = _landmarks(record, name, scope, steps, _values_to_try(record, name, steps, inside_first=form is Form.CURVE))
+    found = _landmarks(
+        covariates, name, scope, steps, _values_to_try(covariates, name, steps, inside_first=form is Form.CURVE)
+    )
     if not found or len(found) > MAX_STEPS:
-        return Shape(straight=False)
-    return Shape(straight=False, stepped=form is Form.STEPS, landmarks=found)
+        return Curvature(straight=False)
+    return Curvature(straight=False, stepped=form is Form.STEPS, landmarks=found)

@@ -11,12 +11,12 @@ import pandas as pd
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import profiles
-from bayeslogit.interpret.profiles import Contrast, Stratum
-from bayeslogit.interpret.ratios import MLE, POSTERIOR
-from bayeslogit.interpret.sentences import is_step, why_withheld
+from bayeslogit.interpret.plan import Contrast, Plan, Stratum
+from bayeslogit.interpret.predictor_values import coded, is_discrete
+from bayeslogit.interpret.ratios import MLE, POSTERIOR, stated_profile
+from bayeslogit.interpret.sentences import why_withheld
 from bayeslogit.interpret.wording import Naming, plain, ratio_text
+from bayeslogit.model import Fitted
 
 RATIOS = {
     "Crude OR, MLE": [f"crude_{column}" for column in MLE],
@@ -39,11 +39,11 @@ def _counts(groups: Sequence[Sequence[tuple[str, Any]]], block: RowBlock) -> Arr
     return counts
 
 
-def _lines(record: Record, compared: Sequence[Contrast], naming: Naming) -> Iterator[Line]:
+def _lines(fit: Fitted, compared: Sequence[Contrast], naming: Naming) -> Iterator[Line]:
     """A line's ratios are the position of a comparison, or fixed text."""
     for name, group in groupby(enumerate(compared), lambda item: item[1].predictor):
         items = list(group)
-        discrete = profiles.is_discrete(record, name) and not is_step(record, items[0][1])
+        discrete = is_discrete(fit.covariates, name) and not items[0][1].is_step
         if discrete:
             base = items[0][1].base
             yield name, naming.level(name, base), ((name, base),), REFERENCE
@@ -51,24 +51,25 @@ def _lines(record: Record, compared: Sequence[Contrast], naming: Naming) -> Iter
             first, one = (some := list(strata))[0]
             own: Stratum = ((name, one.value),) if discrete else ()
             level = naming.level(name, one.value) + ("" if discrete else f" vs {naming.amount(name, one.base)}")
-            level = f"per {naming.step(name, one.step or 1)}" if is_step(record, one) else level
+            level = f"per {naming.step(name, one.step or 1)}" if one.is_step else level
             moderated = any(other != name for other, _ in one.stratum)
             yield name, level, own, "by stratum" if moderated else first
             for i, one in some if moderated else ():
                 others = tuple(pair for pair in one.stratum if pair[0] != name)
-                countable = all(profiles.is_discrete(record, other) for other, _ in others)
+                countable = all(is_discrete(fit.covariates, other) for other, _ in others)
                 text = f"{level}, {naming.where(others)}"
                 yield name, text, (*own, *others) if countable else None, i
 
 
-def journal_frame(record: Record, compared: Sequence[Contrast], ratios: pd.DataFrame, naming: Naming) -> pd.DataFrame:
+def journal_frame(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> pd.DataFrame:
     """Every cell is text. With over two classes there is a block for each class against the reference."""
-    lines, spec = list(_lines(record, compared, naming)), record.spec
-    groups = [[(name, profiles.coded(spec, name, [x])[0]) for name, x in line[2] or ()] for line in lines]
-    counts = record.training("The table").table.blocks.total(partial(_counts, groups))
+    compared = plan.contrasts
+    lines, spec = list(_lines(fit, compared, naming)), fit.spec
+    groups = [[(name, coded(spec, name, [x])[0]) for name, x in line[2] or ()] for line in lines]
+    counts = fit.training("The table").table.blocks.total(partial(_counts, groups))
     shown = {title: ratios[columns].to_numpy() for title, columns in RATIOS.items() if columns[0] in ratios}
     rows = []
-    for k in range(1, len(record.classes)):
+    for k in range(1, fit.model.n_equations + 1):
         for (name, level, group, cell), count in zip(lines, counts, strict=True):
             row = {"Outcome": naming.odds_of(k), "Predictor": naming.column(name), "Level": level}
             row["Events"], row["Total"] = ("" if group is None else plain(float(n)) for n in (count[k], count.sum()))
@@ -76,21 +77,22 @@ def journal_frame(record: Record, compared: Sequence[Contrast], ratios: pd.DataF
                 row[title] = cell if isinstance(cell, str) else ratio_text(*values[(k - 1) * len(compared) + cell])
             rows.append(row)
     columns = ["Outcome", "Predictor", "Level", "Events", "Total", *shown]
-    return pd.DataFrame(rows, columns=columns if len(record.classes) > 2 else columns[1:])
+    return pd.DataFrame(rows, columns=columns if naming.compared_classes else columns[1:])
 
 
-def footnote(record: Record, compared: Sequence[Contrast], ratios: pd.DataFrame, naming: Naming, profile: str) -> str:
-    moderated = any(other != one.predictor for one in compared for other, _ in one.stratum)
+def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> str:
+    profile = stated_profile(fit, plan, naming)
+    moderated = any(other != one.predictor for one in plan.contrasts for other, _ in one.stratum)
     interval = "profile-likelihood" if ratios.attrs["interval"] == "profile" else "Wald (delta-method)"
     parts = [
-        "" if record.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
-        f"Odds ratios (OR) of {naming.outcome()}, from {record.family.title}.",
+        "" if fit.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
+        f"Odds ratios (OR) of {naming.outcome()}, from {fit.family.title}.",
         f"MLE: maximum-likelihood estimate with its 95% {interval} interval.",
-        "Posterior: median with its 95% equal-tailed credible interval." if record.posterior else "",
+        "Posterior: median with its 95% equal-tailed credible interval." if fit.posterior else "",
         f"Crude ratios come from each predictor alone{', within its strata' * moderated}; adjusted ones hold the "
         "others fixed.",
         f"The adjusted ones are stated at {profile}." if profile else "",
         "A dash marks what is withheld, or can't be estimated." if ratios[MLE[0]].isna().any() else "",
-        *why_withheld(record, compared, ratios, naming),
+        *why_withheld(plan, ratios, naming),
     ]
     return " ".join(filter(None, parts))

@@ -11,7 +11,7 @@ from bayeslogit.blocks import Array, Blocks
 from bayeslogit.data import Encoded, RowBlock, encode
 from bayeslogit.data.table import cut, predictor_sums
 from bayeslogit.errors import Notice
-from bayeslogit.fitting import Record
+from bayeslogit.model import Fitted
 from bayeslogit.reading import partitions
 
 
@@ -42,14 +42,14 @@ def _block(encoded: Encoded) -> RowBlock:
     return encoded.block
 
 
-def new_rows(record: Record, data: object, labelled: bool | None) -> NewRows:
+def new_rows(fit: Fitted, data: object, labelled: bool | None) -> NewRows:
     """With their trials, by class if they are `labelled`. None leaves that to whether the data has the outcome."""
-    read = partial(encode, record.spec, labelled=labelled, weighted=True)
+    read = partial(encode, fit.spec, labelled=labelled, weighted=True)
     if remote := partitions(data):
         accounts, blocks = remote.map(read).gather(_account), remote.map(read).map(_block)
     else:
         encoded = read(data)
-        accounts, blocks = [_account(encoded)], cut(encoded.block, len(record.spec.columns))
+        accounts, blocks = [_account(encoded)], cut(encoded.block, len(fit.spec.columns))
     n_read, n_rows = sum(one.n_read for one in accounts), sum(one.n_rows for one in accounts)
     notices = list(dict.fromkeys(notice for one in accounts for notice in one.notices))
     if n_rows < n_read:
@@ -60,13 +60,13 @@ def new_rows(record: Record, data: object, labelled: bool | None) -> NewRows:
     return NewRows(blocks, n_rows, totals, unseen, tuple(notices))
 
 
-def are_training_rows(record: Record, rows: NewRows) -> bool:
+def are_training_rows(fit: Fitted, rows: NewRows) -> bool:
     """Whether labelled rows have the training rows' class counts, means and level shares, to nine digits."""
-    if not np.allclose(rows.totals, record.facts.totals, 1e-9, 0):
+    if not np.allclose(rows.totals, fit.facts.totals, 1e-9, 0):
         return False
-    predictors, trials = list(record.spec.predictors.values()), rows.totals.sum()
+    predictors, trials = list(fit.spec.predictors.values()), rows.totals.sum()
     for predictor, sums in zip(predictors, rows.blocks.total(partial(predictor_sums, predictors)), strict=True):
-        summary = record.summaries[predictor.name]
+        summary = fit.covariates.summaries[predictor.name]
         new, old = (sums, summary.shares or ()) if predictor.levels else (sums[:1], [summary.mean or 0])
         if not np.allclose(new / trials, old, 1e-12, 1e-9 * (summary.sd or 1)):
             return False

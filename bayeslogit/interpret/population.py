@@ -5,20 +5,20 @@ from scipy.special import log_softmax
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
-from bayeslogit.fitting import Record
+from bayeslogit.model import Fitted
 
 
-def known_shares(record: Record) -> Array | None:
+def known_shares(fit: Fitted) -> Array | None:
     """Those of `shares=`, unless they are the sample's own."""
-    if not record.family.generative:
+    if not fit.family.generative:
         return None
-    if record.estimate.exists:
-        shares = record.estimate.variables["share"].values
-    elif record.posterior and not np.ptp(draws := record.posterior.variables["share"].values, axis=(0, 1)).any():
+    if fit.estimate.exists:
+        shares = fit.estimate.variables["share"].values
+    elif fit.posterior and not np.ptp(draws := fit.posterior.variables["share"].values, axis=(0, 1)).any():
         shares = draws[0, 0]
     else:
         return None
-    return None if np.allclose(shares, np.array(record.facts.totals) / sum(record.facts.totals), 1e-9, 0) else shares
+    return None if np.allclose(shares, np.array(fit.facts.totals) / sum(fit.facts.totals), 1e-9, 0) else shares
 
 
 def class_weights(shares: Array | None, totals: Array) -> Array | None:
@@ -31,9 +31,9 @@ def in_the_sample(log_proba: Array, weights: Array | None) -> Array:
     return log_proba if weights is None else log_softmax(log_proba - np.log(weights), axis=-1)
 
 
-def sample_weights(record: Record, block: RowBlock) -> Array | None:
+def sample_weights(fit: Fitted, block: RowBlock) -> Array | None:
     """Each class's weight among some training rows, where the shares are known or the rows were chosen by class."""
-    shares, totals = known_shares(record), np.array(record.facts.totals)
+    shares, totals = known_shares(fit), np.array(fit.facts.totals)
     if shares is None and block.by_class:
         shares = totals / totals.sum()
     return class_weights(shares, block.counts.sum(axis=0))

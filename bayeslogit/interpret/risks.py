@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,15 @@ from scipy.special import expit
 from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError
-from bayeslogit.estimation.estimate import delta
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import profiles
-from bayeslogit.interpret.coefficients import by_class
 from bayeslogit.interpret.new_rows import new_rows
 from bayeslogit.interpret.population import class_weights, known_shares, sample_weights
-from bayeslogit.interpret.predictions import scorer
-from bayeslogit.interpret.quantiles import centre_and_limits
-from bayeslogit.interpret.ratios import MLE, POSTERIOR, grid
+from bayeslogit.interpret.predictor_values import Values, coded, grid, settings, spread_out
 from bayeslogit.interpret.withholding import Reach, reach, why_no_risks
 from bayeslogit.interpret.wording import Naming, plain
+from bayeslogit.labels import Label
+from bayeslogit.model import Fitted, Inference, Model
+from bayeslogit.model.inference import Scale
+from bayeslogit.reading.source import Data
 
 WORK, QUICK_WORK = 1e8, 2e7  # rows x draws x values, past which the draws are thinned
 LEAST_DRAWS = 1000
@@ -33,14 +31,13 @@ UNREACHED = "setting the predictor to that value makes rows that are far from an
 class Averages(NamedTuple):
     """Risks, shape (draws, classes, values)."""
 
-    at_mle: Array | None  # at the MLE's neighbours
-    at_draws: Array | None
+    by_inference: list[tuple[Inference, Array]]  # at its points
     reached: NDArray[np.bool_]  # (classes, values): whether the class comes near any row with that value
     unreached: NDArray[np.bool_]  # (values,): whether too many such rows are far from every class
 
 
 def _sums(
-    record: Record,
+    model: Model,
     parameters: Array,
     name: str,
     codes: Array,
@@ -50,73 +47,71 @@ def _sums(
 ) -> tuple[Array, float, Array, Array]:
     """Each class's expected count (draws, classes, values); the trials; those each class reaches, and none does."""
     trials = block.trials if weights is None else block.counts @ weights
-    sums = np.zeros((len(parameters), len(record.classes), len(codes)))
+    sums = np.zeros((len(parameters), len(model.classes), len(codes)))
     reached, unreached = np.ones(sums.shape[1:]), np.zeros(len(codes))
     for at, code in enumerate(codes):
-        design = record.spec.design({**block.values, name: np.full(len(block), code)}, len(block))
-        if not record.estimable(design, name).all():
+        design = model.spec.design({**block.values, name: np.full(len(block), code)}, len(block))
+        if not model.estimable(design, name).all():
             sums[..., at] = np.nan
             continue
         if ends:
             within = ends.within(design)
             reached[:, at], unreached[at] = within @ trials, ~within.any(axis=0) @ trials
-        working = record.standardisation.working(design)
+        rows = model.rows_of(design)
         for span in spans(len(block), len(parameters), TILE_CELLS):
-            sums[..., at] += trials[span] @ record.proba(parameters, working[span])
+            sums[..., at] += trials[span] @ model.proba(parameters, rows.take(span))
     return sums, float(trials.sum()), reached, unreached
 
 
-def _rows(record: Record, data: object) -> tuple[Blocks[RowBlock], int, Array | None]:
+def _rows(fit: Fitted, data: Data) -> tuple[Blocks[RowBlock], int, Array | None]:
     """The rows, their number, and each class's weight where they are labelled and the shares are known."""
-    if reason := why_no_risks(record, Naming.of(record)):
+    if reason := why_no_risks(fit, Naming.of(fit)):
         raise InputError(reason)
-    shares = known_shares(record)
+    shares = known_shares(fit)
     if data is None:
-        table = record.training("risks() without data=").table
+        table = fit.training("risks() without data=").table
         return table.blocks, table.n_rows, class_weights(shares, table.totals)
     if isinstance(data, RowBlock):
         blocks = Blocks[RowBlock]([data.take(span) for span in spans(len(data), 1, min(2000, len(data) // 2 + 1))])
-        return blocks, len(data), sample_weights(record, data)
-    rows = new_rows(record, data, labelled=None if shares is not None else False)
+        return blocks, len(data), sample_weights(fit, data)
+    rows = new_rows(fit, data, labelled=None if shares is not None else False)
     return rows.blocks, rows.n_rows, class_weights(shares, rows.totals) if len(rows.totals) > 1 else None
 
 
-def _averages(record: Record, name: str, values: Sequence[Any], data: object, quick: bool) -> Averages:
+def _averages(fit: Fitted, name: str, values: Sequence[Label], data: Data, quick: bool) -> Averages:
     """`quick` is for pages and plots, which show the MLE only where there is no posterior."""
     work = QUICK_WORK if quick else WORK
-    (rows, n_rows, weights), codes = _rows(record, data), profiles.coded(record.spec, name, values)
+    (rows, n_rows, weights), codes = _rows(fit, data), coded(fit.spec, name, values)
     if not n_rows:
         raise InputError("No row of data= is complete, so there is nothing to average over.")
-    neighbours = [record.estimate.neighbours()] if record.estimate.exists and not (quick and record.posterior) else []
-    draws = [record.draws(max(work / n_rows / len(codes), LEAST_DRAWS))] if record.posterior or not neighbours else []
-    parameters = np.concatenate([*neighbours, *draws])
-    work_out = partial(_sums, scorer(record), parameters, name, codes, weights, reach(record))
+    inferences = [fit.scorer] if quick or not fit.estimate.exists else fit.inferences()
+    points = [inference.points(max(work / n_rows / len(codes), LEAST_DRAWS)) for inference in inferences]
+    work_out = partial(_sums, fit.model, np.concatenate(points), name, codes, weights, reach(fit))
     sums, trials, reached, unreached = rows.total(work_out, "Averaging risks")
     sums[..., far := unreached > MOST_UNREACHED * trials] = np.nan
-    at_mle, at_draws = np.split(sums / trials, [sum(map(len, neighbours))])
-    return Averages(at_mle if neighbours else None, at_draws if draws else None, reached > 0, far)
+    by_inference = np.split(sums / trials, np.cumsum([len(some) for some in points])[:-1])
+    return Averages(list(zip(inferences, by_inference, strict=True)), reached > 0, far)
 
 
-def _measures(risks: Array, compare: bool) -> list[tuple[Array, Any]]:
+def _measures(risks: Array, compare: bool) -> list[tuple[Array, Scale]]:
     """Each measure on the scale where it's nearest to Normal, with the way back."""
     rest = np.stack([np.delete(risks, k, axis=1).sum(axis=1) for k in range(risks.shape[1])], axis=1)
     logs = np.log(risks)
     log_odds = logs - np.log(rest)
-    against = [(risks, np.asarray), (logs, np.exp), (log_odds, np.exp)] if compare else []
+    against: list[tuple[Array, Scale]] = [(risks, np.asarray), (logs, np.exp), (log_odds, np.exp)] if compare else []
     return [(log_odds, expit), *((x[..., 1:] - x[..., :1], back) for x, back in against)]
 
 
-def _table(record: Record, averages: Averages, index: pd.Index, compare: bool) -> pd.DataFrame:
-    at_mle, at_draws, reached, _ = averages
-    shown = slice(1, None) if len(record.classes) == 2 else slice(None)
-    table = pd.DataFrame(np.nan, index, MLE + POSTERIOR * (at_draws is not None))
+def _table(fit: Fitted, averages: Averages, labels: Sequence[Label], name: str, compare: bool) -> pd.DataFrame:
+    """With over two classes, the class comes first in the index."""
+    reached, shown = averages.reached, slice(len(fit.classes) == 2, None)
+    index = pd.MultiIndex.from_product([fit.classes[shown], labels], names=["class", name])
+    columns = [column for inference in fit.inferences() for column in inference.columns]
+    table = pd.DataFrame(np.nan, pd.Index(labels, name=name) if len(fit.classes) == 2 else index, columns)
     with np.errstate(all="ignore"):
-        if at_mle is not None:
-            found = [back(np.array(delta(x))[[0, 2, 3]]) for x, back in _measures(at_mle, compare)]
-            table[MLE] = np.concatenate(found, axis=-1)[:, shown].reshape(3, -1).T
-        if at_draws is not None:
-            draws = np.concatenate([back(x) for x, back in _measures(at_draws, compare)], axis=-1)
-            table[POSTERIOR] = centre_and_limits(draws[:, shown]).reshape(3, -1).T
+        for inference, values in averages.by_inference:
+            found = [inference.interval(x, back).with_limits for x, back in _measures(values, compare)]
+            table[inference.columns] = np.concatenate(found, axis=-1)[:, shown].reshape(3, -1).T
     table.attrs["withheld"] = UNREACHED if averages.unreached.any() else ""
     if compare:  # a risk of about zero is still that, but a ratio to it is the Normal's tail and nothing else
         both = reached[:, 1:] & reached[:, :1]
@@ -126,20 +121,18 @@ def _table(record: Record, averages: Averages, index: pd.Index, compare: bool) -
 
 
 def risks(
-    record: Record, predictor: str, values: object = None, data: object = None, quick: bool = False
+    fit: Fitted, predictor: str, values: Values | None = None, data: Data = None, quick: bool = False
 ) -> pd.DataFrame:
-    points = profiles.spread_out(record, predictor, values)
+    points = spread_out(fit.covariates, predictor, values)
     labels = [f"risk[{plain(point)}]" for point in points]
     labels += [
         f"{measure}[{plain(point)}]" for measure in ("difference", "ratio", "odds_ratio") for point in points[1:]
     ]
-    index = by_class(record, labels, "measure", first=0)
-    return _table(record, _averages(record, predictor, points, data, quick), index, compare=True)
+    return _table(fit, _averages(fit, predictor, points, data, quick), labels, "measure", compare=True)
 
 
 def risk_curve(
-    record: Record, predictor: str, values: object = None, data: object = None, quick: bool = False
+    fit: Fitted, predictor: str, values: Values | None = None, data: Data = None, quick: bool = False
 ) -> pd.DataFrame:
-    points = grid(record, predictor, 21) if values is None else profiles.settings(record, predictor, values)
-    index = by_class(record, points, predictor, first=0)
-    return _table(record, _averages(record, predictor, points, data, quick), index, compare=False)
+    points = grid(fit.covariates, predictor, 21) if values is None else settings(fit.covariates, predictor, values)
+    return _table(fit, _averages(fit, predictor, points, data, quick), points, predictor, compare=False)

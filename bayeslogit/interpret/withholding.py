@@ -9,8 +9,8 @@ from scipy.special import chdtri
 
 from bayeslogit.blocks import Array
 from bayeslogit.families.assumptions import discrete_predictors
-from bayeslogit.fitting import Record
 from bayeslogit.interpret.wording import Naming, series
+from bayeslogit.model import Fitted, remembered
 
 BEYOND = 0.001  # the share of a class that lies further out than its reach
 DISCRETE = "it would rest on a discrete column being Normal within each class"
@@ -39,53 +39,52 @@ class Reach:
             return ((deviations @ self.whitening[k].T) ** 2).sum(axis=1) <= chdtri(len(self.columns), BEYOND)
 
 
-def _reach(record: Record) -> Reach | None:
-    if record.posterior:
-        mean, covariance = (record.posterior.variables[x].values.mean(axis=(0, 1)) for x in ("mean", "covariance"))
-    elif record.estimate.exists:
-        mean, covariance = (record.estimate.variables[name].values for name in ("mean", "covariance"))
+@remembered
+def reach(fit: Fitted) -> Reach | None:
+    """None for a regression, which says nothing of where the classes lie."""
+    if not fit.family.generative:
+        return None
+    if fit.posterior:
+        mean, covariance = (fit.posterior.variables[x].values.mean(axis=(0, 1)) for x in ("mean", "covariance"))
+    elif fit.estimate.exists:
+        mean, covariance = (fit.estimate.variables[name].values for name in ("mean", "covariance"))
     else:
         return None
     covariance = np.broadcast_to(covariance, (*mean.shape, mean.shape[1]))
     spread = np.sqrt(covariance.diagonal(0, 1, 2))[:, None, :]  # correlations keep their digits in any units
     variances, axes = np.linalg.eigh(covariance / spread / spread.mT)
     whitening = (axes / np.sqrt(np.maximum(variances, 1e-15))[:, None, :]).mT / spread
-    return Reach(np.flatnonzero(record.standardisation.kept)[1:], mean, whitening)
+    return Reach(np.flatnonzero(fit.model.standardisation.kept)[1:], mean, whitening)
 
 
-def reach(record: Record) -> Reach | None:
-    """None for a regression, which says nothing of where the classes lie."""
-    return record.remember("reach", lambda: _reach(record)) if record.family.generative else None
+def _discrete(fit: Fitted) -> list[str]:
+    return discrete_predictors(fit.spec, fit.covariates.summaries) if fit.family.generative else []
 
 
-def _discrete(record: Record) -> list[str]:
-    return discrete_predictors(record.spec, record.summaries) if record.family.generative else []
-
-
-def ratio_reasons(record: Record, predictors: list[str], design: Array) -> NDArray[np.str_]:
+def ratio_reasons(fit: Fitted, predictors: list[str], design: Array) -> NDArray[np.str_]:
     """Why each contrast is withheld for each class but the reference, or "". `design` is (contrasts, rows, columns).
 
     A numeric predictor's ratio stands beside a discrete one, as it needs only its own Normality given the others.
     """
-    reasons = np.full((len(record.classes) - 1, len(predictors)), "", f"U{max(len(DISCRETE), len(UNREACHED))}")
-    if (classes := reach(record)) and record.family.linear:
+    reasons = np.full((fit.model.n_equations, len(predictors)), "", f"U{max(len(DISCRETE), len(UNREACHED))}")
+    if (classes := reach(fit)) and fit.model.constant_ratios:
         reasons[~classes.overlaps()] = UNREACHED
     elif classes:
-        within = classes.within(design.reshape(-1, design.shape[-1])).reshape(len(record.classes), *design.shape[:2])
+        within = classes.within(design.reshape(-1, design.shape[-1])).reshape(len(fit.classes), *design.shape[:2])
         reasons[~(within[1:] & within[0]).all(axis=-1)] = UNREACHED
-    discrete = set(_discrete(record))
-    affected = {name for term in record.spec.terms if discrete & set(term.predictors) for name in term.predictors}
+    discrete = set(_discrete(fit))
+    affected = {name for term in fit.spec.terms if discrete & set(term.predictors) for name in term.predictors}
     reasons[:, np.isin(predictors, list(affected))] = DISCRETE
     return reasons
 
 
-def why_no_risks(record: Record, naming: Naming) -> str:
+def why_no_risks(fit: Fitted, naming: Naming) -> str:
     """Why the model gives no average risks, or ""."""
-    if record.case_control:
+    if fit.model.case_control:
         return "The sample is case-control: its share of events was fixed by design, so it gives no absolute risks."
-    if discrete := _discrete(record):
+    if discrete := _discrete(fit):
         return (
-            f"Average risks from {record.family.name.upper()} would rest on {series(map(naming.column, discrete))} "
+            f"Average risks from {fit.family.name.upper()} would rest on {series(map(naming.column, discrete))} "
             "being Normal within each class, which a discrete column can't be. A regression gives them."
         )
     return ""

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, unknown
-from bayeslogit.fitting import Record
-from bayeslogit.labels import day_text
+from bayeslogit.labels import Levels, day_text
+from bayeslogit.model import Fitted
 
 CURRENCIES = ("$", "£", "€", "¥")
 PERIODS = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25, "decade": 3652.5}  # in days
@@ -146,9 +146,9 @@ class Naming:
                     raise unknown(f"column in the formula, for {option}=, called", column, known)
 
     @staticmethod
-    def of(record: Record) -> "Naming":
+    def of(fit: Fitted) -> "Naming":
         """With the labels and units that the model was saved with, if any."""
-        return Naming(record.spec, record.labels, record.units)
+        return Naming(fit.spec, fit.preferences.labels, fit.preferences.units)
 
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))
@@ -200,9 +200,15 @@ class Naming:
             return f"{'' if outcome.classes[k] else 'not '}{self.column(outcome.name)}"
         return self.setting(outcome.name, outcome.classes[k])
 
+    @property
+    def compared_classes(self) -> Levels:
+        """Where each class has odds ratios of its own against the first, those classes."""
+        classes = self.spec.outcome.classes
+        return classes[1:] if len(classes) > 2 else ()
+
     def outcome(self) -> str:
         """What a whole table of odds ratios is about."""
-        return self.event() if len(self.spec.outcome.classes) == 2 else f"each class against {self.event(0)}"
+        return f"each class against {self.event(0)}" if self.compared_classes else self.odds_of()
 
     def odds_of(self, k: int = 1) -> str:
         classes = self.spec.outcome.classes

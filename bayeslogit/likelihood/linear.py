@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array
+from bayeslogit.likelihood.coded import CodedDesign, Design
 
 GROUP = 32  # factors multiplied before a logarithm is taken; each is at most the number of classes
 
@@ -26,26 +27,35 @@ class Response(NamedTuple):
     higher: Callable[[Array, Array, Array], tuple[Array, Array]] | None = None
 
 
-def linear_predictor(coefficients: Array, design: Array) -> Array:
+def linear_predictor(coefficients: Array, design: Design) -> Array:
     """(..., K - 1, columns) and (rows, columns) give (..., K - 1, rows), by one matrix product."""
-    flat = np.dot(coefficients.reshape(prod(coefficients.shape[:-1]), design.shape[1]), design.T)
-    return flat.reshape(*coefficients.shape[:-1], len(design))
+    flat = coefficients.reshape(prod(coefficients.shape[:-1]), design.shape[1])
+    product = design.times(flat) if isinstance(design, CodedDesign) else np.dot(flat, design.T)
+    return product.reshape(*coefficients.shape[:-1], len(design))
 
 
-def gradient(score: Array, design: Array) -> Array:
+def gradient(score: Array, design: Design) -> Array:
     """X'(y - p), shape (..., K - 1, columns)."""
+    if isinstance(design, CodedDesign):
+        return design.summed(score.reshape(-1, len(design))).reshape(*score.shape[:-1], -1)
     return linear_predictor(score, design.T)
 
 
-def information(weight: Array, design: Array) -> Array:
-    """X'WX, with one block for each pair of classes."""
+def gram(weights: Array, design: Design) -> Array:
+    """X' diag(weights) X, for weights that aren't negative."""
+    if isinstance(design, CodedDesign):
+        return design.gram(weights)
+    rooted = design.T * np.sqrt(weights)  # BLAS takes half the time over a matrix times its own transpose
+    return np.dot(rooted, rooted.T)
+
+
+def information(weight: Array, design: Design) -> Array:
+    """X'WX, with one block for each pair of classes. Weights are positive within a class, and negative between two."""
     classes, columns = len(weight), design.shape[1]
     blocks = np.empty((classes, columns, classes, columns))
     for j in range(classes):
         for k in range(j + 1):
-            # Each weight has one sign throughout, and BLAS takes half the time over a matrix times its own transpose.
-            rooted = design.T * np.sqrt(np.abs(weight[j, k]))
-            blocks[j, :, k] = blocks[k, :, j] = (1 if j == k else -1) * np.dot(rooted, rooted.T)
+            blocks[j, :, k] = blocks[k, :, j] = (1 if j == k else -1) * gram(np.abs(weight[j, k]), design)
     return blocks.reshape(classes * columns, classes * columns)
 
 

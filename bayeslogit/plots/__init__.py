@@ -1,4 +1,4 @@
-"""One function a figure. Each takes a record and an optional Axes, and returns the Figure."""
+"""One function a figure. Each takes a fit and an optional Axes, and returns the Figure."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.fitting import Record
+from bayeslogit.model import Fitted
 from bayeslogit.plots import chains, comparison, densities, effects, performance, residuals, style
 
 __all__ = ["PLOTS", "plot", "plot_comparison", "style"]
@@ -25,11 +25,11 @@ PLOTS: dict[str, Callable[..., Figure]] = {
 OVERLAYS = ("roc", "precision_recall", "calibration", "decision_curve")
 
 
-def plot(record: Record, kind: str, *args: Any, **options: Any) -> Figure:
+def plot(fit: Fitted, kind: str, *args: Any, **options: Any) -> Figure:
     if kind not in PLOTS:
         raise InputError(f"There is no plot '{kind}'. Choose from {', '.join(PLOTS)}.")
-    figure = PLOTS[kind](record, *args, **options)
-    if not record.trusted:
+    figure = PLOTS[kind](fit, *args, **options)
+    if not fit.trusted:
         figure.suptitle("DIAGNOSTICS FAILED: don't use this posterior", color=style.RED, weight="bold")
     return figure
 

@@ -9,23 +9,23 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bayeslogit.errors import InputError, unknown
-from bayeslogit.fitting import Record
 from bayeslogit.interpret.coefficients import coefficient_draws
 from bayeslogit.interpret.wording import row_name
+from bayeslogit.model import Fitted
 from bayeslogit.plots.style import COLOURS, legend, literal, styled
 
 PANELS, MAX_CHAINS = 4, 7
 
 
-def _chains(record: Record, terms: Sequence[str] | str | None) -> Any:
+def _chains(fit: Fitted, terms: Sequence[str] | str | None) -> Any:
     """The named coefficients; by default, those that mixed worst."""
     import xarray as xr
 
-    posterior = record.sampled("A diagnostic plot")
-    draws, diagnostics = coefficient_draws(record, posterior.parameters), posterior.diagnostics
+    posterior = fit.sampled("A diagnostic plot")
+    draws, diagnostics = coefficient_draws(fit.model, posterior.parameters), posterior.diagnostics
     names = [row_name(label) for label in draws]
     if terms is None:
-        ess = diagnostics.by_name["ess_bulk"] if record.family.linear else range(len(names))
+        ess = diagnostics.by_name["ess_bulk"] if fit.family.coefficient_a_column else range(len(names))
         terms = [names[i] for i in sorted(np.argsort(ess)[:PANELS])]
     terms = [terms] if isinstance(terms, str) else terms
     for term in set(terms) - set(names):
@@ -61,19 +61,19 @@ def _arviz(name: str, tree: Any, panels: bool = True, **options: Any) -> Figure:
 
 
 @styled
-def trace(record: Record, terms: Sequence[str] | None = None) -> Figure:
+def trace(fit: Fitted, terms: Sequence[str] | None = None) -> Figure:
     """Each chain's draws in order. They should overlap, with no drift and no flat runs."""
-    return _arviz("trace", _chains(record, terms), color=COLOURS, visuals={"trace": {"linewidth": 0.5, "alpha": 0.7}})
+    return _arviz("trace", _chains(fit, terms), color=COLOURS, visuals={"trace": {"linewidth": 0.5, "alpha": 0.7}})
 
 
 @styled
-def rank(record: Record, terms: Sequence[str] | None = None) -> Figure:
+def rank(fit: Fitted, terms: Sequence[str] | None = None) -> Figure:
     """How far each chain's ranks are from uniform. They should stay near zero."""
-    tree = _chains(record, terms)
+    tree = _chains(fit, terms)
     if tree.posterior.sizes["chain"] < 2:
         raise InputError("A rank plot compares chains, and this fit has one.")
     # The test assumes independent draws.
-    diagnostics = record.sampled("A rank plot").diagnostics
+    diagnostics = fit.sampled("A rank plot").diagnostics
     apart = np.nan_to_num(np.ceil(2 * diagnostics.chains * diagnostics.draws / diagnostics.figures["ess_bulk"]), nan=1)
     every = int(np.clip(apart, 1, max(diagnostics.draws // 50, 1)))
     return _arviz(
@@ -82,23 +82,23 @@ def rank(record: Record, terms: Sequence[str] | None = None) -> Figure:
 
 
 @styled
-def autocorrelation(record: Record, terms: Sequence[str] | None = None) -> Figure:
+def autocorrelation(fit: Fitted, terms: Sequence[str] | None = None) -> Figure:
     """The correlation between draws, by how far apart they are."""
-    tree = _chains(record, terms)
+    tree = _chains(fit, terms)
     return _arviz("autocorr", tree, max_lag=min(30, tree.posterior.sizes["draw"]))
 
 
 @styled
-def ess(record: Record, terms: Sequence[str] | None = None) -> Figure:
+def ess(fit: Fitted, terms: Sequence[str] | None = None) -> Figure:
     """Effective draws against draws. Both lines should be straight."""
-    figure = _arviz("ess_evolution", _chains(record, terms))
+    figure = _arviz("ess_evolution", _chains(fit, terms))
     legend(figure.axes[0], [(Line2D([], [], color=COLOURS[i]), kind) for i, kind in enumerate(("Bulk", "Tail"))])
     return figure
 
 
 @styled
-def energy(record: Record) -> Figure:
+def energy(fit: Fitted) -> Figure:
     """NUTS's energy levels and their changes, which should look alike."""
-    if "energy" not in record.sampled("An energy plot").stats:
+    if "energy" not in fit.sampled("An energy plot").stats:
         raise InputError('Only NUTS has an energy plot. Fit with sampler="nuts".')
-    return _arviz("energy", _chains(record, None), panels=False)
+    return _arviz("energy", _chains(fit, None), panels=False)

@@ -1,6 +1,7 @@
 """Models side by side."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from bayeslogit.data import Table
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate.knn import Neighbours
 from bayeslogit.evaluate.ranking import LEAD, Ranking
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import profiles, ratios
+from bayeslogit.interpret import ratios
 from bayeslogit.interpret.coefficients import affordable_interval
+from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.sentences import captions
 from bayeslogit.interpret.wording import Naming
+from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.effects import forest_of, ratio_title
 from bayeslogit.plots.style import Plot, canvas, literal, styled
@@ -64,9 +66,9 @@ def _rows(ax: Axes, table: Table, axes: list[Any]) -> list[tuple[Any, Any]]:
 
 
 @styled
-def boundaries(fit: Record | Neighbours, table: Table | None = None, name: str = "", ax: Axes | None = None) -> Figure:
+def boundaries(fit: Fitted | Neighbours, table: Table | None = None, name: str = "", ax: Axes | None = None) -> Figure:
     """The likeliest class over two numeric predictors. In the grey band, under 97.5% of posterior draws agree on it."""
-    table = fit.training("A plot of boundaries").table if isinstance(fit, Record) else table
+    table = fit.training("A plot of boundaries").table if isinstance(fit, Fitted) else table
     if table is None or not has_plane(table):
         raise InputError("Decision boundaries need a model with exactly two numeric predictors.")
     axes = [np.linspace(x.low, x.high, GRID) for x in table.spec.predictors.values()]
@@ -76,7 +78,7 @@ def boundaries(fit: Record | Neighbours, table: Table | None = None, name: str =
     proba = (
         np.exp(fit.log_proba(design))[None]
         if isinstance(fit, Neighbours)
-        else fit.proba(fit.draws(DRAWS), fit.standardisation.working(design))
+        else fit.model.proba(fit.draws(DRAWS), fit.model.rows_of(design))
     )
     mean, classes = proba.mean(axis=0), proba.shape[-1]
     figure, ax = canvas(ax, (3.7, 3.9))
@@ -120,17 +122,24 @@ def all_boundaries(ranked: Ranking) -> Figure:
 
 def odds_ratios(fits: Mapping[str, Any], most: int = 40) -> Figure | None:
     """The odds ratios that linear models share: each one's posterior, and a regression's MLE."""
-    linear = {name: fit for name, fit in fits.items() if isinstance(fit, Record) and fit.family.linear and fit.trusted}
+    linear = {
+        name: fit for name, fit in fits.items() if isinstance(fit, Fitted) and fit.model.constant_ratios and fit.trusted
+    }
     if not linear:
         return None
     first = next(iter(linear.values()))
     series: dict[str, Any] = {}
-    naming, steps = Naming(first.spec), profiles.round_steps(first)
-    compared = profiles.comparisons(first, steps)
+    naming, plan = replace(Naming.of(first), labels={}, units={}), make_plan(first, round_steps=True)
     for name, fit in linear.items():
-        if fit.classes == first.classes and fit.spec.columns == first.spec.columns:
-            table = ratios.odds_ratios(fit, steps, interval=affordable_interval(fit)).head(most)
+        if (fit.classes, fit.spec.columns, fit.model.n_equations) == (
+            first.classes,
+            first.spec.columns,
+            first.model.n_equations,
+        ):
+            table = ratios.odds_ratios(fit, make_plan(fit, round_steps=True), interval=affordable_interval(fit)).head(
+                most
+            )
             series |= {} if fit.family.generative else {f"{name} MLE": table[ratios.MLE]}
             series[f"{name} posterior"] = table[ratios.POSTERIOR]
-    labels = captions(first, compared, naming)[:most]
-    return forest_of(labels, series, ratio_title(naming)) if compared else None
+    labels = captions(plan, naming)[:most]
+    return forest_of(labels, series, ratio_title(naming)) if labels else None

@@ -9,10 +9,12 @@ from matplotlib.figure import Figure
 from bayeslogit.blocks import Array
 from bayeslogit.checks import prior_checks
 from bayeslogit.errors import InputError, unknown
-from bayeslogit.fitting import Record
 from bayeslogit.interpret import marginals
 from bayeslogit.interpret.marginals import Marginal
+from bayeslogit.interpret.plan import Per, make_plan
 from bayeslogit.interpret.wording import Naming
+from bayeslogit.labels import Label
+from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled
 
@@ -25,10 +27,10 @@ def _density(draws: Array, grid: Array) -> Array:
     return gaussian_kde(draws, 1.2 * narrowing * len(draws) ** -0.2)(grid)
 
 
-def _chosen(record: Record, term: Any, per: Any) -> Marginal:
+def _chosen(fit: Fitted, term: Label | Marginal, per: Per) -> Marginal:
     if isinstance(term, Marginal):
         return term
-    found = {one.label: one for one in marginals.marginals(record, Naming.of(record), per)}
+    found = {one.label: one for one in marginals.marginals(fit, make_plan(fit, per, round_steps=True), Naming.of(fit))}
     if not found:
         raise InputError("The data can't estimate any odds ratio of this model.")
     if term is not None and term not in found:
@@ -51,11 +53,11 @@ def _finish(ax: Axes, one: Marginal, grid: Array, entries: list[tuple[Any, str]]
 
 
 @styled
-def likelihood(record: Record, term: Any = None, per: Any = None, ax: Axes | None = None) -> Figure:
+def likelihood(fit: Fitted, term: Label | Marginal = None, per: Per = None, ax: Axes | None = None) -> Figure:
     """One log odds ratio's profile likelihood, drawn over its posterior. Both are scaled to the same height."""
-    one, entries = _chosen(record, term, per), []
-    x, height, name = marginals.likelihood_curve(record, one)
-    draws = one.at(record.posterior.parameters) if record.posterior else np.zeros(0)
+    one, entries = _chosen(fit, term, per), []
+    x, height, name = marginals.likelihood_curve(fit, one)
+    draws = one.at(fit.posterior.parameters) if fit.posterior else np.zeros(0)
     if not len(x) + len(draws):
         raise InputError(f"The MLE of {one.caption} doesn't exist, so there is nothing to draw. Use bl.fit.")
     reach = np.concatenate([x, np.quantile(draws, [0.001, 0.999]) if len(draws) else []])
@@ -70,10 +72,10 @@ def likelihood(record: Record, term: Any = None, per: Any = None, ax: Axes | Non
 
 
 @styled
-def prior_posterior(record: Record, term: Any = None, per: Any = None, ax: Axes | None = None) -> Figure:
+def prior_posterior(fit: Fitted, term: Label | Marginal = None, per: Per = None, ax: Axes | None = None) -> Figure:
     """One log odds ratio under the prior and under the posterior."""
-    one = _chosen(record, term, per)
-    after, before = one.at(record.sampled("This plot").parameters), one.at(prior_checks.prior_parameters(record))
+    one = _chosen(fit, term, per)
+    after, before = one.at(fit.sampled("This plot").parameters), one.at(prior_checks.prior_parameters(fit))
     ends = np.concatenate([np.quantile(after, [0.001, 0.999]), np.quantile(before, [0.05, 0.95])])
     ends = ends.clip(after.mean() - 15 * after.std(), after.mean() + 15 * after.std())
     figure, ax = canvas(ax, (3.7, 2.4))
@@ -85,11 +87,11 @@ def prior_posterior(record: Record, term: Any = None, per: Any = None, ax: Axes 
 
 
 @styled
-def prior_predictive(record: Record, ax: Axes | None = None) -> Figure:
+def prior_predictive(fit: Fitted, ax: Axes | None = None) -> Figure:
     """What the prior expects of the probability of the last class: for single rows, and averaged over them."""
-    proba, trials = prior_checks.prior_probabilities(record)
+    proba, trials = prior_checks.prior_probabilities(fit)
     figure, ax = canvas(ax)
-    edges, last, totals = np.linspace(0, 1, 21), proba[..., -1], record.facts.totals
+    edges, last, totals = np.linspace(0, 1, 21), proba[..., -1], fit.facts.totals
     rows = np.histogram(last, edges, weights=np.broadcast_to(trials, last.shape), density=True)[0]
     overall = np.histogram((last @ trials / trials.sum()).clip(0, 1), edges, density=True)[0]
     entries = [
@@ -97,7 +99,7 @@ def prior_predictive(record: Record, ax: Axes | None = None) -> Figure:
         (ax.stairs(rows, edges, color=style.BLACK, linestyle="--", baseline=None), "Single rows"),
         (ax.axvline(totals[-1] / sum(totals), ymax=0.6, color=style.RED), "Observed share"),
     ]
-    ax.set(yticks=[], xlabel=literal(f"Prior probability of {Naming.of(record).event(len(totals) - 1)}"))
+    ax.set(yticks=[], xlabel=literal(f"Prior probability of {Naming.of(fit).event(len(totals) - 1)}"))
     ax.spines["left"].set_visible(False)
     style.percent_axis(ax.xaxis)
     legend(ax, entries, loc="upper center")

@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeslogit.errors import InputError
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import profiles, ratios, risks
+from bayeslogit.interpret import ratios, risks
 from bayeslogit.interpret.coefficients import affordable_interval
-from bayeslogit.interpret.sentences import captions, headline_columns, why_withheld
+from bayeslogit.interpret.plan import At, Per, make_plan
+from bayeslogit.interpret.predictor_values import is_discrete, known_predictor, settings
+from bayeslogit.interpret.sentences import captions, why_withheld
 from bayeslogit.interpret.wording import Naming
+from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled
 
@@ -62,73 +64,73 @@ def ratio_title(naming: Naming) -> str:
     return f"Odds ratio of {naming.outcome()} (95%)"
 
 
-def forest(
-    record: Record, per: Any = None, at: Any = None, naming: Naming | None = None, ax: Axes | None = None
-) -> Figure:
+def forest(fit: Fitted, per: Per = None, at: At = None, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
     """Odds ratios, MLE beside posterior. Steps are round numbers near a standard deviation, unless `per` sets them."""
-    naming, steps = naming or Naming.of(record), profiles.round_steps(record, per)
-    if not (compared := profiles.comparisons(record, steps, at)):
+    naming, plan = naming or Naming.of(fit), make_plan(fit, per, at, round_steps=True)
+    if not plan.contrasts:
         raise InputError("The model has no predictors, so it has no odds ratios to plot.")
-    table = ratios.odds_ratios(record, steps, at, interval=affordable_interval(record))
+    table = ratios.odds_ratios(fit, plan, interval=affordable_interval(fit))
     if len(table.attrs["withheld"]) == len(table):
-        raise InputError(" ".join(why_withheld(record, compared, table, naming)))
-    return forest_of(captions(record, compared, naming), ratio_series(table), ratio_title(naming), ax)
+        raise InputError(" ".join(why_withheld(plan, table, naming)))
+    return forest_of(captions(plan, naming), ratio_series(table), ratio_title(naming), ax)
 
 
-def _by_class(record: Record, table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
-    if len(record.classes) == 2:
-        return [(record.classes[1], table)]
+def _by_class(fit: Fitted, table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
+    if table.index.nlevels == 1:
+        return [(fit.classes[1], table)]
     return [(label, part.droplevel(0)) for label, part in table.groupby(level=0, sort=False)]
 
 
-def _kind(record: Record) -> str:
-    return "posterior median" if record.posterior else "MLE"
+def _kind(fit: Fitted) -> str:
+    return "posterior median" if fit.posterior else "MLE"
 
 
-@styled
 def odds_ratio_curve(
-    record: Record,
+    fit: Fitted,
     predictor: str,
     reference: float | None = None,
-    at: Any = None,
+    at: At = None,
     naming: Naming | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """The odds ratio along a numeric predictor, against a reference value."""
-    naming, table = naming or Naming.of(record), ratios.odds_ratio_curve(record, predictor, reference, at=at)
+    table = ratios.odds_ratio_curve(fit, predictor, make_plan(fit, at=at).held, reference)
+    return curve_of(fit, predictor, table, naming or Naming.of(fit), ax)
+
+
+@styled
+def curve_of(fit: Fitted, predictor: str, table: pd.DataFrame, naming: Naming, ax: Axes | None = None) -> Figure:
     if len(reasons := table.attrs["withheld"]) == len(table):
         raise InputError(
             f"The odds ratio along {naming.column(predictor)} is withheld: {next(iter(reasons.values()))}."
         )
     figure, ax = canvas(ax)
-    shown, base = table[headline_columns(record)].clip(1 / FURTHEST, FURTHEST), table.attrs["reference"]
-    entries = [(style.band(ax, part.index, part, i), label) for i, (label, part) in enumerate(_by_class(record, shown))]
+    shown, base = table[fit.headline.columns].clip(1 / FURTHEST, FURTHEST), table.attrs["reference"]
+    entries = [(style.band(ax, part.index, part, i), label) for i, (label, part) in enumerate(_by_class(fit, shown))]
     ax.axhline(1, color=style.GREY, linewidth=1)
     ax.plot(base, 1, "o", color=style.BLACK, markersize=4)
     ax.set(yscale="log")
     style.predictor_axis(ax.xaxis, naming, predictor)
     ax.set_ylabel(literal(f"Odds ratio against {naming.amount(predictor, base)}", 32))
     where = naming.settings(table.attrs["profile"].items(), 3)
-    ax.set_title(literal(f"Where {where}" if where else f"{_kind(record).capitalize()} and 95% band", 40))
+    ax.set_title(literal(f"Where {where}" if where else f"{_kind(fit).capitalize()} and 95% band", 40))
     style.ratio_axis(ax.yaxis, *ax.get_ylim())
     legend(ax, entries)
     return figure
 
 
 @styled
-def risk(
-    record: Record, predictor: str, data: Any = None, naming: Naming | None = None, ax: Axes | None = None
-) -> Figure:
+def risk(fit: Fitted, predictor: str, data: Any = None, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
     """Risk averaged over the rows, by level of a predictor or along it, with 95% intervals."""
-    naming = naming or Naming.of(record)
-    discrete = profiles.is_discrete(record, profiles.known_predictor(record.spec, predictor))
-    values, note = profiles.settings(record, predictor) if discrete else None, ""
+    naming = naming or Naming.of(fit)
+    discrete = is_discrete(fit.covariates, known_predictor(fit.spec, predictor))
+    values, note = settings(fit.covariates, predictor) if discrete else None, ""
     if data is None:
-        data, note = record.some_rows("A plot of risks without data=", RISK_ROWS)
-    table = risks.risk_curve(record, predictor, values, data, quick=True)[headline_columns(record)]
+        data, note = fit.training("A plot of risks without data=").some_rows(RISK_ROWS)
+    table = risks.risk_curve(fit, predictor, values, data, quick=True)[fit.headline.columns]
     if table.attrs["withheld"] and table.isna().all(axis=None):
         raise InputError(f"Every risk along {naming.column(predictor)} is withheld: {table.attrs['withheld']}.")
-    parts = _by_class(record, table)
+    parts = _by_class(fit, table)
     figure, ax = canvas(ax)
     entries = []
     for i, (label, part) in enumerate(parts):

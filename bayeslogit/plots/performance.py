@@ -12,26 +12,26 @@ from bayeslogit.checks.residuals import residuals
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.metrics import Evaluation, evaluate
-from bayeslogit.fitting import Record
 from bayeslogit.interpret.wording import auc_parts
+from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled
 
 SQUARE, POINTS = (3.7, 3.5), 400
 
-type Scored = Record | Evaluation | Mapping[str, Evaluation]
+type Scored = Fitted | Evaluation | Mapping[str, Evaluation]
 
 
-def evaluation_of(record: Record, data: Any = None, threshold: float = 0.5) -> Evaluation:
+def evaluation_of(fit: Fitted, data: Any = None, threshold: float = 0.5) -> Evaluation:
     """On new rows if there are any; else by LOO; else, for an MLE, on the training rows."""
-    if data is not None or not record.posterior:
-        return evaluate(record, data, threshold)
-    return loo.evaluation(record, residuals(record).left, threshold)
+    if data is not None or not fit.posterior:
+        return evaluate(fit, data, threshold)
+    return loo.evaluation(fit, residuals(fit).left, threshold)
 
 
 def _curves(scored: Scored, data: Any, k: int, ax: Axes, needs_shares: str = "") -> Iterator[tuple[int, str, Scores]]:
     """One curve for each class of one evaluation, or for class k of several. The title says on which rows."""
-    scored = evaluation_of(scored, data) if isinstance(scored, Record) else scored
+    scored = evaluation_of(scored, data) if isinstance(scored, Fitted) else scored
     if isinstance(scored, Evaluation):
         first, scores = scored, scored.scores
         named = dict(zip(map(str, scored.classes[-len(scores) :]), scores, strict=True))

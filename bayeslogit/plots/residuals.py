@@ -13,12 +13,12 @@ from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.intervals import wilson
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import ratios
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
+from bayeslogit.interpret.predictor_values import grid as even_values
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.likelihood import odds
+from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.style import Plot, canvas, legend, literal, styled
 
@@ -27,11 +27,11 @@ SCALES: dict[str, Any] = {"Probability": np.asarray, "Odds": odds, "Log-odds": l
 
 
 @styled
-def binned_residuals(record: Record, predictor: str, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
+def binned_residuals(fit: Fitted, predictor: str, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
     """Observed less expected rates along a predictor. Most intervals should cross zero, in no pattern."""
-    table, naming = residuals(record).binned(predictor), naming or Naming.of(record)
+    table, naming = residuals(fit).binned(predictor), naming or Naming.of(fit)
     figure, ax = canvas(ax, (3.7, 2.6))
-    categorical, entries = record.spec.predictors[predictor].levels is not None, []
+    categorical, entries = fit.spec.predictors[predictor].levels is not None, []
     for i, (label, part) in enumerate(table.groupby(level=0, sort=False)):
         values = part.index.get_level_values(1)
         x = np.arange(len(part)) if categorical else values.to_numpy()
@@ -48,9 +48,9 @@ def binned_residuals(record: Record, predictor: str, naming: Naming | None = Non
 
 
 @styled
-def groups(record: Record, by: str | None = None, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
+def groups(fit: Fitted, by: str | None = None, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
     """Observed and expected rates in groups, such as "smoke by race". By default, where they agree least."""
-    found = residuals(record)
+    found = residuals(fit)
     if not (tables := found.by_group):
         raise InputError("The model has no categorical predictor, and no pair of predictors, to group by.")
     if by is not None and not (tables := [one for one in tables if one.name == by]):
@@ -70,15 +70,15 @@ def groups(record: Record, by: str | None = None, naming: Naming | None = None, 
         bbox_to_anchor=(1, 1),
     )
     style.category_axis(ax, list(table.index))
-    ax.set(xlabel=literal(name), ylabel=literal(f"Rate of {(naming or Naming.of(record)).event(k)}", 30))
+    ax.set(xlabel=literal(name), ylabel=literal(f"Rate of {(naming or Naming.of(fit)).event(k)}", 30))
     style.percent_axis(ax.yaxis)
     return figure
 
 
 @styled
-def influence(record: Record, ax: Axes | None = None) -> Figure:
+def influence(fit: Fitted, ax: Axes | None = None) -> Figure:
     """How far leaving out one observation would move the posterior."""
-    left, flagged = residuals(record).left, influential_rows(record)["influence"]
+    left, flagged = residuals(fit).left, influential_rows(fit)["influence"]
     figure, ax = canvas(ax, (3.7, 2.6))
     counts, edges = np.histogram(left.influence, 30, (0, float(left.influence.max(initial=1.1))), weights=left.trials)
     bars = ax.stairs(counts, edges, fill=True, color=style.BLUE, alpha=0.6)
@@ -92,27 +92,28 @@ def influence(record: Record, ax: Axes | None = None) -> Figure:
 
 
 @styled
-def averages(record: Record, predictor: str, bins: int = 12, ax: Any = None) -> Figure:
+def averages(fit: Fitted, predictor: str, bins: int = 12, ax: Any = None) -> Figure:
     """The check of linearity: the event's share in bins of a predictor, as probability, odds and log-odds.
 
     It's drawn against the model's average in each bin (its curve, if there's no other predictor) and the
     least-squares line. `ax` is three Axes.
     """
-    grid, (block, _) = np.array(ratios.grid(record, predictor, 100)), record.some_rows("The graph of averages", 20_000)
+    grid, (block, _) = (
+        np.array(even_values(fit.covariates, predictor, 100)),
+        fit.training("The graph of averages").some_rows(20_000),
+    )
     x, events, trials = block.values[predictor], block.counts[:, -1], block.trials
     at = np.unique(x, return_inverse=True)[1]
     group = quantile_bins(np.bincount(at, trials), bins)[at]
     size = np.bincount(group, trials)
     centres, observed = np.bincount(group, trials * x) / size, wilson(np.bincount(group, events), size)
-    alone = len(record.spec.predictors) == 1
+    alone = len(fit.spec.predictors) == 1
     rows = RowBlock({predictor: grid}, np.zeros((len(grid), 0))) if alone else block
-    fitted = np.exp(in_the_sample(log_mean_proba(record, record.draws(500), rows), sample_weights(record, block)))[
-        :, -1
-    ]
+    fitted = np.exp(in_the_sample(log_mean_proba(fit.model, fit.draws(500), rows), sample_weights(fit, block)))[:, -1]
     along, fitted = (grid, fitted) if alone else (centres, np.bincount(group, trials * fitted) / size)
     line = np.polynomial.Polynomial.fit(x, events / trials, 1, w=np.sqrt(trials))(grid)
     axes = Plot((9.6, 3.1), layout="constrained").subplots(1, 3) if ax is None else ax
-    naming = Naming.of(record)
+    naming = Naming.of(fit)
     for panel, (name, scale) in zip(axes, SCALES.items(), strict=True):
         defined = line if name == "Probability" else np.where((line > 0) & (line < 1), line, np.nan)
         points = np.where(np.isfinite(scale(observed)), scale(observed), np.nan)
@@ -122,7 +123,7 @@ def averages(record: Record, predictor: str, bins: int = 12, ax: Any = None) -> 
             (panel.plot(grid, scale(defined), "--", color=style.ORANGE)[0], "Least squares"),
         ]
         style.predictor_axis(panel.xaxis, naming, predictor)
-        panel.set(title=literal(f"{name} of {naming.event(len(record.classes) - 1)}", 38))
+        panel.set(title=literal(f"{name} of {naming.event(len(fit.classes) - 1)}", 38))
         if name == "Odds":
             panel.set_ylim(0, 1.5 * np.nanmax(points[0], initial=1e-3))
     legend(axes[0], entries)

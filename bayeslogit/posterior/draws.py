@@ -1,9 +1,9 @@
 """What a sampler is asked for, what it returns, and the loop that tries again when the diagnostics fail."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from bayeslogit.errors import InputError, unknown
 from bayeslogit.estimation.estimate import Labelled
 from bayeslogit.posterior.diagnostics import EXACT_DRAWS, SAMPLERS, Diagnostics, diagnose, finding
 
+if TYPE_CHECKING:
+    from bayeslogit.posterior.priors import GivenPrior
+
 MAX_DRAW_BYTES, MAX_CHAINS = 4 * 2**30, 1000
 
 
@@ -19,7 +22,7 @@ MAX_DRAW_BYTES, MAX_CHAINS = 4 * 2**30, 1000
 class Sampling:
     """The user's choices for the posterior."""
 
-    prior: object = None
+    prior: "GivenPrior" = None
     sampler: str = "auto"
     draws: int = 1000
     chains: int = 4
@@ -61,6 +64,7 @@ class Run(NamedTuple):
 class Decoded(NamedTuple):
     """A run in the family's terms. Arrays lead with chain and draw."""
 
+    run: Run
     parameters: Array
     variables: dict[str, Labelled]
     log_likelihood: Array
@@ -73,23 +77,21 @@ class Decoded(NamedTuple):
 class Posterior:
     """Checked draws."""
 
-    parameters: Array  # (chains * draws, classes - 1, features), chain by chain
+    parameters: Array  # (chains * draws, parameters), chain by chain
     variables: dict[str, Labelled]  # (chain, draw, ...), in the user's units
     stats: dict[str, Array]  # (chain, draw): the sampler's, with log_likelihood and log_prior
     diagnostics: Diagnostics
     prior: str
 
 
-def settle(
-    attempts: Iterable[Run | str], decode: Callable[[Run], Decoded], prior: str, if_diverged: str = EXACT_DRAWS
-) -> Posterior:
+def settle(attempts: Iterable[Decoded | str], prior: str, if_diverged: str = EXACT_DRAWS) -> Posterior:
     """The first attempt that passes its diagnostics, or the last. A string says why a route wasn't tried."""
     history: list[str] = []
-    for run in attempts:
-        if isinstance(run, str):
-            history.append(run)
+    for attempt in attempts:
+        if isinstance(attempt, str):
+            history.append(attempt)
             continue
-        found, own = decode(run), run.stats
+        found, run = attempt, attempt.run
         diagnostics = diagnose(run.sampler, found.monitored, found.names, run.figures, history, if_diverged)
         if diagnostics.ok:
             break
@@ -97,6 +99,6 @@ def settle(
             f"Set aside {diagnostics.draws:,} draws a chain by {SAMPLERS[run.sampler]}. "
             + finding(diagnostics.problems[0])
         )
-    stats = own | {"log_likelihood": found.log_likelihood, "log_prior": found.log_prior}
-    parameters = np.ascontiguousarray(found.parameters.reshape(-1, *found.parameters.shape[2:]))
+    stats = run.stats | {"log_likelihood": found.log_likelihood, "log_prior": found.log_prior}
+    parameters = np.ascontiguousarray(found.parameters.reshape(-1, found.parameters.shape[-1]))
     return Posterior(parameters, found.variables, stats, diagnostics, prior)

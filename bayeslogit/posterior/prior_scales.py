@@ -14,22 +14,30 @@ from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.formula.design import Factor, Term
 from bayeslogit.formula.training import weighted_quantiles
 
-FENCE = 3  # interquartile ranges beyond the quartiles
+FENCE = 3  # interquartile ranges beyond the quartiles: Tukey's far fence, to which wild values are pulled in
+TIED = 1e-7  # a relative difference between residuals that is only rounding
+COLLINEAR = 1e-11  # a relative singular value of the earlier columns that is only rounding
 
 type Columns = Callable[[RowBlock], Array]
 
 
 @dataclass(frozen=True)
 class PriorSpace:
-    """What one unit on each prior coordinate does to the flat working coefficients."""
+    """What one unit on each prior coordinate does to the flat parameters."""
 
-    intercepts: Array  # (coefficients, coordinates): the log-odds at the centre
-    slopes: Array  # (coefficients, coordinates): a step of one unit in a term
+    origin: Array  # (parameters,): where every coordinate is zero
+    intercepts: Array  # (parameters, coordinates): the log-odds at the centre
+    slopes: Array  # (parameters, coordinates): a step of one unit in a term
     term: NDArray[np.intp]  # (coordinates,): the position of each slope's term in `variances`
     variances: Array  # what each term adds to the variance of the log-odds across the rows, at a prior scale of 1
     spec: Spec
-    standardisation: Standardisation
+    to_user: Array  # (design columns, parameters of one equation); a row is zero for a column with no coefficient
     totals: Array
+    n_own: int = 0  # the first parameters, if the family gives those a prior of its own
+
+    @property
+    def n_equations(self) -> int:
+        return len(self.origin) // self.to_user.shape[1]
 
 
 class _Measures(NamedTuple):
@@ -41,7 +49,10 @@ class _Measures(NamedTuple):
 
 
 def level_steps(levels: int, full: bool = False) -> Array:
-    """From one coordinate a level to coefficients, such that the step between any two levels has variance 1."""
+    """From one coordinate a level to coefficients, such that the step between any two levels has variance 1.
+
+    Each level has an independent effect of variance 1/2, and a coefficient is its level's less the reference's.
+    """
     if full:
         return np.column_stack([np.ones(levels), np.eye(levels)]) / np.sqrt(2)
     return np.eye(1) if levels == 2 else np.column_stack([-np.ones(levels - 1), np.eye(levels - 1)]) / np.sqrt(2)
@@ -70,7 +81,7 @@ def _measure(table: Table, measures: dict[str, Columns], residuals: set[str]) ->
     marks = list(in_threads(partial(_landmarks, table.sample, table.sample.counts.sum(axis=1)), functions))
     for label, landmarks in zip(measures, marks, strict=True):
         if label in residuals:  # equal residuals differ by rounding, which is no range at all
-            tied = np.isclose(landmarks[:, 0], landmarks[:, 1], rtol=1e-7, atol=0)
+            tied = np.isclose(landmarks[:, 0], landmarks[:, 1], rtol=TIED, atol=0)
             landmarks[tied, 1] = landmarks[tied, 0]
     sums = table.blocks.total(partial(_fenced_sums, functions, marks)) / table.totals.sum()
     found, parts = {}, np.split(sums, np.cumsum([len(landmarks) for landmarks in marks])[:-1])
@@ -110,53 +121,80 @@ def _standardised_means(table: Table, standardisation: Standardisation) -> Array
     return table.blocks.total(partial(_column_sums, table.spec)) / table.totals.sum() / standardisation.scale
 
 
-def prior_space(table: Table, standardisation: Standardisation) -> PriorSpace:
-    spec, position = table.spec, np.arange(len(standardisation.scale))
-    terms = [term for term in spec.terms if standardisation.kept[term.columns].any()]
-    measures: dict[str, Columns] = {
-        factor.label: partial(_factor_columns, factor) for t in terms for factor in t.factors if factor.levels is None
-    }
-    residuals, to_centre, combinations = set(), set(), []
+class _Apart(NamedTuple):
+    """Terms with their overlap removed, as combinations of the standardised columns."""
+
+    combinations: list[Array]  # each (design columns, the term's columns)
+    measures: dict[str, Columns]  # the columns whose centres and units are needed, by label
+    residuals: set[str]  # those that are what earlier terms leave of a factor, as of x² after x
+    to_centre: set[int]  # the terms that are still to be centred
+
+
+def _set_apart(spec: Spec, standardisation: Standardisation, terms: list[Term]) -> _Apart:
+    """Each term less its projection on the intercept and on the earlier terms whose predictors it contains.
+
+    That is what makes the prior of x:g and I(x^2) independent of x's origin and g's reference level.
+    """
+    factor, position = standardisation.factor, np.arange(len(standardisation.scale))
+    numeric = {one.label: one for term in terms for one in term.factors if one.levels is None}
+    apart = _Apart([], {label: partial(_factor_columns, one) for label, one in numeric.items()}, set(), set())
     uses = [set(term.predictors) for term in terms]
     for i, term in enumerate(terms):
-        # The term's columns as combinations of the standardised ones, which differ only by a constant.
+        # The term's columns differ from the standardised ones, times their scales, only by a constant.
         combination = (position[:, None] == position[term.columns]) * standardisation.scale[term.columns]
         within = [j for earlier in range(i) if uses[earlier] <= uses[i] for j in position[terms[earlier].columns]]
-        numeric = any(factor.levels is None for factor in term.factors)
-        if within or (spec.intercept and not numeric):
+        has_numbers = any(one.levels is None for one in term.factors)
+        if within or (spec.intercept and not has_numbers):
             on = [0, *within] if spec.intercept else within
-            combination[on] -= np.linalg.lstsq(
-                standardisation.factor[:, on], standardisation.factor @ combination, rcond=1e-11
-            )[0]
-            if numeric and len(term.factors) == 1:
-                residuals.add(term.factors[0].label)
-                measures[term.factors[0].label] = partial(_combined, spec, standardisation, combination)
+            combination[on] -= np.linalg.lstsq(factor[:, on], factor @ combination, rcond=COLLINEAR)[0]
+            if has_numbers and len(term.factors) == 1:
+                apart.residuals.add(term.factors[0].label)
+                apart.measures[term.factors[0].label] = partial(_combined, spec, standardisation, combination)
         elif spec.intercept:
-            to_centre.add(i)
-            measures.setdefault(term.label, partial(_term_columns, spec, term))
-        combinations.append(combination)
-    measured = _measure(table, measures, residuals)
-    slopes, variances, means = [], [], _standardised_means(table, standardisation)
-    for i, (term, combination) in enumerate(zip(terms, combinations, strict=True)):
-        if i in to_centre:
+            apart.to_centre.add(i)
+            apart.measures.setdefault(term.label, partial(_term_columns, spec, term))
+        apart.combinations.append(combination)
+    return apart
+
+
+def _unit_steps(table: Table, standardisation: Standardisation, terms: list[Term]) -> tuple[list[Array], Array]:
+    """For each term: its steps of one unit, on the standardised columns; and the variance across rows of their sum."""
+    apart = _set_apart(table.spec, standardisation, terms)
+    measured = _measure(table, apart.measures, apart.residuals)
+    slopes: list[Array] = []
+    variances, means = [], _standardised_means(table, standardisation)
+    for i, (term, combination) in enumerate(zip(terms, apart.combinations, strict=True)):
+        if i in apart.to_centre:
             combination[0] = standardisation.centre[term.columns] - measured[term.label].centre
         steps = [
             level_steps(len(factor.levels), full) if factor.levels else np.diag(1 / measured[factor.label].unit)
             for factor, full in zip(term.factors, term.full, strict=True)
         ]
         slopes.append(combination @ reduce(np.kron, reversed(steps)))
+        mean_square, squared_mean = (((x @ slopes[-1]) ** 2).sum() for x in (standardisation.factor, means))
         kept = np.prod([measured[factor.label].variance_kept for factor in term.factors if factor.levels is None])
-        variances.append(
-            kept * (((standardisation.factor @ slopes[-1]) ** 2).sum() - ((means @ slopes[-1]) ** 2).sum())
-        )
-    classes = level_steps(len(table.totals))
+        variances.append(kept * (mean_square - squared_mean))
+    return slopes, np.array(variances)
+
+
+def prior_space(
+    table: Table, working: Standardisation, origin: Array, classes: int, whole: Standardisation | None = None
+) -> PriorSpace:
+    """For `classes - 1` linear predictors on the working columns.
+
+    Units are measured on the `whole` table's columns, if the working ones are something else.
+    """
+    spec, whole = table.spec, whole or working
+    slopes, variances = _unit_steps(table, whole, [term for term in spec.terms if working.kept[term.columns].any()])
+    coordinates, between = working.coordinates * (working.scale / whole.scale), level_steps(classes)
     owners = np.repeat(np.arange(len(slopes)), [part.shape[1] for part in slopes])
     return PriorSpace(
-        intercepts=np.kron(classes, standardisation.coordinates[:, : int(spec.intercept)]),
-        slopes=np.kron(classes, standardisation.coordinates @ np.hstack([np.zeros((len(position), 0)), *slopes])),
-        term=np.tile(owners, classes.shape[1]),
-        variances=np.array(variances),
+        origin=origin,
+        intercepts=np.kron(between, coordinates[:, : int(spec.intercept and working.kept[0])]),
+        slopes=np.kron(between, coordinates @ np.hstack([np.zeros((len(spec.columns), 0)), *slopes])),
+        term=np.tile(owners, between.shape[1]),
+        variances=variances,
         spec=spec,
-        standardisation=standardisation,
+        to_user=working.to_user,
         totals=table.totals,
     )

@@ -1,4 +1,4 @@
-"""Priors for logistic and softmax coefficients."""
+"""Priors for a regression's coefficients."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -13,6 +13,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.posterior.prior_scales import PriorSpace
+from bayeslogit.posterior.transport import Affine
 
 type Tensor = Any  # PyTensor isn't imported until a model is built
 
@@ -35,23 +36,25 @@ def _positive(name: str, value: object) -> None:
         raise InputError(f"The prior's {name} is {value!r}. Give a positive number.")
 
 
-class Affine(NamedTuple):
-    """Flat working coefficients, mean + root @ z, for independent standard Normal z."""
+class Wording(NamedTuple):
+    """How a family speaks of its coefficients. `centre` has a place for the scale of the intercept's prior."""
 
-    mean: Array
-    root: Array
-
-    def __call__(self, z: Array) -> Array:
-        return self.mean + z @ self.root.T
+    slope: str = "log odds ratio"
+    scale: str = "log-odds"
+    centre: str = "The log-odds at the centre of the data is Normal(0, {:g})."
 
 
-def _square(root: Array) -> Array:
+LOG_ODDS = Wording()
+
+
+def _square(space: PriorSpace, root: Array) -> Array:
     """A root of the same covariance with no spare coordinates."""
-    return root if root.shape[1] <= len(root) else np.linalg.qr(root.T, mode="r").T
+    free = root[space.n_own :]  # the other parameters move only with these
+    return root if root.shape[1] <= len(free) else root @ np.linalg.qr(free.T)[0]
 
 
-def _scaled(space: PriorSpace, scale: Array | float, intercept: float = INTERCEPT_SCALE) -> Array:
-    return _square(np.hstack([intercept * space.intercepts, scale * space.slopes]))
+def _scaled(space: PriorSpace, scale: Array | float, intercept: float = INTERCEPT_SCALE) -> Affine:
+    return Affine(space.origin, _square(space, np.hstack([intercept * space.intercepts, scale * space.slopes])))
 
 
 def _capped_scales(space: PriorSpace) -> Array:
@@ -60,12 +63,12 @@ def _capped_scales(space: PriorSpace) -> Array:
     return np.minimum(SLOPE_SCALE, np.sqrt(TOTAL_VARIANCE / shares))
 
 
-def _named(space: PriorSpace, names: Iterable[str]) -> tuple[list[str], Array, Array]:
+def _named(space: PriorSpace, names: Iterable[str]) -> tuple[list[str], Array, Affine]:
     """Split the default prior into named coefficients, in the user's units, and the rest given those.
 
-    Returns the name behind each such coefficient, their effect on the working coefficients, and the root of the rest.
+    Returns the name behind each such coefficient, their effect on the parameters, and the rest where they are zero.
     """
-    spec, classes = space.spec, len(space.totals) - 1
+    spec, classes = space.spec, space.n_equations
     position = range(len(spec.columns))
     known = {term.label: position[term.columns] for term in spec.terms} | {c: [j] for j, c in enumerate(spec.columns)}
     owners: dict[int, str] = {}
@@ -73,15 +76,17 @@ def _named(space: PriorSpace, names: Iterable[str]) -> tuple[list[str], Array, A
         if name not in known:
             raise unknown("coefficient or term", name, known)
         for j in known[name]:
-            if not space.standardisation.kept[j]:
-                raise InputError(f"'{spec.columns[j]}' is aliased, so it can't have a prior. Leave it out of prior=.")
+            if not space.to_user[j].any():
+                cause = "is aliased" if j >= spec.intercept else "isn't in this model"
+                raise InputError(f"'{spec.columns[j]}' {cause}, so it can't have a prior. Leave it out of prior=.")
             if owners.setdefault(j, name) != name:
                 raise InputError(f"'{spec.columns[j]}' has two priors, from '{owners[j]}' and '{name}'. Keep one.")
     root = Default().affine(space).root
-    picks = np.kron(np.eye(classes), space.standardisation.to_user[list(owners)]) @ root
-    axes, triangle = linalg.qr(picks.T)
-    effect = axes[:, : len(picks)] @ np.linalg.inv(triangle[: len(picks)]).T
-    return list(owners.values()) * classes, root @ effect, root @ axes[:, len(picks) :]
+    picks = np.kron(np.eye(classes), space.to_user[list(owners)])
+    axes, triangle = linalg.qr((picks @ root).T)
+    effect = root @ axes[:, : len(picks)] @ np.linalg.inv(triangle[: len(picks)]).T
+    rest = Affine(space.origin - effect @ picks @ space.origin, root @ axes[:, len(picks) :])
+    return list(owners.values()) * classes, effect, rest
 
 
 def _standard(name: str, root: Array, scale: Tensor = 1.0) -> tuple[Tensor, Tensor]:
@@ -98,12 +103,12 @@ class Prior(ABC):
     """A prior on a regression's coefficients."""
 
     @abstractmethod
-    def describe(self) -> str:
+    def describe(self, words: Wording = LOG_ODDS) -> str:
         """The prior in a sentence or two."""
 
     @abstractmethod
     def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
-        """In the current PyMC model: the flat working coefficients, and the log density that power-scaling varies."""
+        """In the current PyMC model: the flat parameters, and the log density that power-scaling varies."""
 
 
 class NormalPrior(Prior):
@@ -114,9 +119,9 @@ class NormalPrior(Prior):
         """The prior's mean and a root of its covariance."""
 
     def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
-        mean, root = self.affine(space)
-        deviation, density = _standard("standardised", root)
-        return mean + deviation, density
+        affine = self.affine(space)
+        deviation, density = _standard("standardised", affine.root)
+        return affine.mean + deviation, density
 
 
 @dataclass(frozen=True)
@@ -130,31 +135,26 @@ class Normal(NormalPrior):
         _positive("scale", self.scale)
         _positive("intercept", self.intercept)
 
-    def describe(self) -> str:
-        return (
-            f"Each log odds ratio is Normal(0, {self.scale:g}) {UNIT}. "
-            f"The log-odds at the centre of the data is Normal(0, {self.intercept:g})."
-        )
+    def describe(self, words: Wording = LOG_ODDS) -> str:
+        return f"Each {words.slope} is Normal(0, {self.scale:g}) {UNIT}. {words.centre.format(self.intercept)}"
 
     def affine(self, space: PriorSpace) -> Affine:
-        root = _scaled(space, self.scale, self.intercept)
-        return Affine(np.zeros(len(root)), root)
+        return _scaled(space, self.scale, self.intercept)
 
 
 @dataclass(frozen=True)
 class Default(NormalPrior):
     """`Normal()`, narrowed so that none of T terms adds over 16 / T to the variance of the log-odds across the rows."""
 
-    def describe(self) -> str:
+    def describe(self, words: Wording = LOG_ODDS) -> str:
         return (
-            f"Each log odds ratio is Normal(0, {SLOPE_SCALE:g}) {UNIT}, narrowed where need be so that none of the T "
-            f"terms adds more than {TOTAL_VARIANCE:g} / T to the prior variance of the log-odds across the rows. "
-            f"The log-odds at the centre of the data is Normal(0, {INTERCEPT_SCALE:g})."
+            f"Each {words.slope} is Normal(0, {SLOPE_SCALE:g}) {UNIT}, narrowed where need be so that none of the T "
+            f"terms adds more than {TOTAL_VARIANCE:g} / T to the prior variance of the {words.scale} across the rows. "
+            f"{words.centre.format(INTERCEPT_SCALE)}"
         )
 
     def affine(self, space: PriorSpace) -> Affine:
-        root = _scaled(space, _capped_scales(space)[space.term])
-        return Affine(np.zeros(len(root)), root)
+        return _scaled(space, _capped_scales(space)[space.term])
 
 
 @dataclass(frozen=True)
@@ -176,17 +176,17 @@ class OddsRatio(NormalPrior):
                 raise unknown("range for", name, self.ranges)
             _positive(f"step for '{name}'", step)
 
-    def describe(self) -> str:
+    def describe(self, words: Wording = LOG_ODDS) -> str:
         stated = [
             f"{low:g} to {high:g} for {name}" + (f" per {self.per[name]:g}" if name in self.per else "")
             for name, (low, high) in self.ranges.items()
         ]
-        return f"With 95% probability the odds ratio is {'; '.join(stated)}. Otherwise: {Default().describe()}"
+        return f"With 95% probability the odds ratio is {'; '.join(stated)}. Otherwise: {Default().describe(words)}"
 
     def affine(self, space: PriorSpace) -> Affine:
         names, effect, rest = _named(space, self.ranges)
         low, high = np.array([np.log(self.ranges[name]) / self.per.get(name, 1) for name in names]).T
-        return Affine(effect @ (low + high) / 2, np.hstack([effect * (high - low) / (2 * Z95), rest]))
+        return Affine(rest.mean + effect @ (low + high) / 2, np.hstack([effect * (high - low) / (2 * Z95), rest.root]))
 
 
 class _Learnt(Prior):
@@ -200,9 +200,9 @@ class _Learnt(Prior):
         if not space.slopes.size:
             raise InputError(f"{type(self).__name__} shrinks slopes, and this model has none. Leave prior= out.")
         scales, top = self.scales(space)
-        centre, of_centre = _standard("centre", INTERCEPT_SCALE * _square(space.intercepts))
+        centre, of_centre = _standard("centre", INTERCEPT_SCALE * _square(space, space.intercepts))
         slopes, of_slopes = _standard("standardised", space.slopes, scales)
-        return centre + slopes, top + of_centre + of_slopes
+        return space.origin + centre + slopes, top + of_centre + of_slopes
 
 
 @dataclass(frozen=True)
@@ -214,8 +214,8 @@ class Ridge(_Learnt):
     def __post_init__(self) -> None:
         _positive("scale", self.scale)
 
-    def describe(self) -> str:
-        return f"Ridge: each log odds ratio is Normal(0, τ) {UNIT}, with τ learnt from a half-Normal({self.scale:g})."
+    def describe(self, words: Wording = LOG_ODDS) -> str:
+        return f"Ridge: each {words.slope} is Normal(0, τ) {UNIT}, with τ learnt from a half-Normal({self.scale:g})."
 
     def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
         import pymc as pm
@@ -236,10 +236,10 @@ class Horseshoe(_Learnt):
         if self.expected is not None:
             _positive("expected", self.expected)
 
-    def describe(self) -> str:
+    def describe(self, words: Wording = LOG_ODDS) -> str:
         count = "a fifth" if self.expected is None else f"{self.expected:g}"
         return (
-            f"Regularised horseshoe: about {count} of the log odds ratios are expected to be large, and those are "
+            f"Regularised horseshoe: about {count} of the {words.slope}s are expected to be large, and those are "
             f"Normal(0, {self.slab:g}) {UNIT}. The rest are shrunk towards zero by scales learnt from the data."
         )
 
@@ -291,14 +291,11 @@ class Distributions(Prior):
                     "such as pm.StudentT.dist(nu=4, sigma=1), or a dict of those by coefficient."
                 )
 
-    def describe(self) -> str:
+    def describe(self, words: Wording = LOG_ODDS) -> str:
         if isinstance(self.given, Mapping):
             stated = "; ".join(f"{name} is {_in_symbols(one)}" for name, one in self.given.items())
-            return f"In the data's units, the coefficient of {stated}. Otherwise: {Default().describe()}"
-        return (
-            f"Each log odds ratio is {_in_symbols(self.given)} {UNIT}. "
-            f"The log-odds at the centre of the data is Normal(0, {INTERCEPT_SCALE:g})."
-        )
+            return f"In the data's units, the coefficient of {stated}. Otherwise: {Default().describe(words)}"
+        return f"Each {words.slope} is {_in_symbols(self.given)} {UNIT}. {words.centre.format(INTERCEPT_SCALE)}"
 
     def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
         import pymc as pm
@@ -308,18 +305,22 @@ class Distributions(Prior):
             names, effect, rest = _named(space, self.given)
             parts = [(one, effect[:, np.array(names) == name]) for name, one in self.given.items()]
         else:
-            parts, rest = [(self.given, space.slopes)], INTERCEPT_SCALE * _square(space.intercepts)
-        coefficients, density = _standard("standardised", rest)
+            parts = [(self.given, space.slopes)]
+            rest = Affine(space.origin, INTERCEPT_SCALE * _square(space, space.intercepts))
+        coefficients, density = _standard("standardised", rest.root)
         for i, (distribution, root) in enumerate(parts):
             variable = pm.modelcontext(None).register_rv(change_dist_size(distribution, root.shape[1]), f"given_{i}")
             coefficients, density = (
                 coefficients + pm.math.dot(root, variable),
                 density + pm.logp(variable, variable).sum(),
             )
-        return coefficients, density
+        return rest.mean + coefficients, density
 
 
-def as_prior(prior: object) -> Prior:
+type GivenPrior = Prior | Tensor | Mapping[str, Tensor] | None
+
+
+def as_prior(prior: GivenPrior) -> Prior:
     """What `prior=` means for a regression."""
     if prior is None or (isinstance(prior, Mapping) and not prior):
         return Default()

@@ -1,130 +1,176 @@
-"""Sampling a regression under a Normal prior: the Laplace step where a pilot says that it will do, else NUTS."""
+"""The ways to sample a regression, in order of cost. Each that applies is tried until one passes its diagnostics."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from bayeslogit.blocks import Array
-from bayeslogit.likelihood.linear import gradient
+from bayeslogit.estimation.objective import LogLikelihood
+from bayeslogit.posterior import tuning
 from bayeslogit.posterior.diagnostics import MAX_PARETO_K, pareto_k
 from bayeslogit.posterior.draws import Run, Sampling
-from bayeslogit.posterior.nuts import whitened_runs
-from bayeslogit.posterior.proposal import DEGREES, Batch, Proposal, adapt, propose
+from bayeslogit.posterior.nuts import compiled_runs, whitened_runs
+from bayeslogit.posterior.proposal import DEGREES, Batch, Proposal, propose
 from bayeslogit.posterior.target import Target
+from bayeslogit.posterior.tuning import Tuned
 from bayeslogit.posterior.walls import clear_of_walls
 
-CHEAP = 5e6  # rows x proposals that cost less than a fit's fixed overheads
-MIN_EFFICIENCY = 0.03  # below this, a NUTS draw is cheaper than the moves that would replace it
+if TYPE_CHECKING:
+    import pymc as pm
+
+FIRST_DEGREES = (8, 4096)  # of the first proposal: half the rarest class's trials, within these
+WORTH_RETRYING = 0.15  # an acceptance rate from which heavier tails may cure a run that failed
 MIN_WALL_EFFICIENCY = 0.1  # for a last try, after the Laplace step has failed or been ruled out
-PILOTS = (1500, 4000, 8000, 16_000, 16_000)  # together, under a tenth of the cost of NUTS
-HOPELESS = 15  # a gap between the middle and top log weights from which no refit recovers
-MAX_PROPOSAL_CELLS = 2**25
+MAX_PROPOSAL_CELLS = 2**25  # 256 MB
+THREADED_CELLS = 50_000  # of the design; with fewer, NUTS's threads would only queue for Python's lock
 
 
-def _first_pilot(target: Target, proposal: Proposal, rng: np.random.Generator) -> Batch:
-    return propose(proposal, target.bounded, int(np.clip(CHEAP / 4 / target.cost, 250, 2000)), rng)
+@dataclass(frozen=True)
+class Job:
+    """A posterior to be sampled."""
+
+    model: "pm.Model"
+    likelihood: LogLikelihood
+    target: Target | None  # None unless the prior is a transport of Normal coordinates
+    start: Array  # parameters near the mode
+    rarest: float  # the trials in the smallest class
+    sampling: Sampling
+    lengths: list[int]  # the draws a chain to try in turn
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.sampling.seed)
+
+    @cached_property
+    def laplace(self) -> Proposal:
+        assert self.target
+        return self.target.laplace(self.start, float(np.clip(self.rarest / 2, *FIRST_DEGREES)))
+
+    @cached_property
+    def quick_target(self) -> Target:
+        assert self.target
+        return self.target.expanded(self.laplace, self.sampling.chains * self.lengths[0])
 
 
-def _tune(target: Target, laplace: Proposal, rng: np.random.Generator) -> tuple[Proposal, Batch]:
-    """The best proposal that starts from the Laplace approximation, and a pilot batch of its own."""
-    proposal, pilot = laplace, _first_pilot(target, laplace, rng)
-    if pilot.efficiency < 0.5:
-        size = len(proposal.centre)
-        warped = Proposal(np.zeros(size), np.eye(size), max(proposal.degrees, 4.0 * size), target.warp(proposal))
-        trial = propose(warped, target.bounded, PILOTS[0], rng)
-        if np.std(trial.log_weights) < np.std(pilot.log_weights):
-            proposal, pilot = warped, trial
-    proposal, pilot = _adapted(target, proposal, pilot, rng)
-    if pilot.efficiency < 0.5 and (clear := clear_of_walls(target, laplace)):
-        # Not skewed: that follows the coefficients' axes, and a wall may lie across them.
-        other, trial = _adapted(target, clear, _first_pilot(target, clear, rng), rng)
-        if trial.efficiency > pilot.efficiency:
-            return other, trial
-    return proposal, pilot
+class Draws(NamedTuple):
+    """A run in the model's terms. Arrays lead with chain and draw."""
+
+    run: Run  # its values are the PyMC model's free variables
+    parameters: Array
+    log_likelihood: Array
+    log_prior: Array
 
 
-def _adapted(target: Target, proposal: Proposal, pilot: Batch, rng: np.random.Generator) -> tuple[Proposal, Batch]:
-    """Refit the proposal to ever larger pilots, while that still pays. The last pilot is the proposal's own."""
-    for count in PILOTS:
-        if pilot.efficiency > 0.85 or np.ptp(np.quantile(pilot.log_weights, [0.5, 0.99])) > HOPELESS:
-            break
-        before, proposal = pilot.efficiency, adapt(proposal, pilot)
-        pilot = propose(proposal, target.bounded, count, rng)
-        if min(2 * before, pilot.efficiency) > 0.5 or (count == PILOTS[-1] and pilot.efficiency < MIN_EFFICIENCY / 5):
-            break
-    return proposal, pilot
+class Route(ABC):
+    @abstractmethod
+    def applies(self, job: Job) -> bool: ...
+
+    @abstractmethod
+    def attempts(self, job: Job) -> Iterator[Draws | str]:
+        """Each is asked for only if the last one failed. A string says why the route wasn't taken."""
 
 
-def _moves(target: Target, pilot: Batch, draws: int) -> int:
-    """Enough moves a draw for an ESS of about half the draws, and more while they are cheap."""
-    # Uneven weights make a chain stick for longer than their efficiency suggests.
-    needed, ample = np.ceil((0.75 if pilot.efficiency > 0.5 else 1.5) / pilot.efficiency), np.ceil(3 / pilot.efficiency)
-    return int(np.clip(CHEAP / target.cost / draws, needed, ample))
+def _decoded(target: Target, run: Run, z: Array) -> Draws:
+    return Draws(run, target.prior(z), run.stats["lp"] + np.vecdot(z, z) / 2, target.prior.log_prior(z))
 
 
-def _laplace_run(
-    target: Target, model: Any, proposal: Proposal, pilot: Batch, chains: int, draws: int, moves: int, rng: Any
-) -> Run:
-    from bayeslogit.posterior.steps import run_laplace
+class Laplace(Route):
+    """Independence Metropolis from a Student-t at the mode, where a pilot batch says that it will do."""
 
-    moves = max(1, min(moves, MAX_PROPOSAL_CELLS // (chains * draws * len(proposal.centre))))
-    chosen = rng.choice(len(pilot.points), chains, p=softmax(pilot.log_weights))
-    starts = Batch(*(part[chosen] for part in pilot))
-    return run_laplace(
-        model, starts, propose(proposal, target.bounded, chains * draws * moves, rng), moves, target, rng
-    )
+    def applies(self, job: Job) -> bool:
+        return job.target is not None and job.sampling.sampler == "auto"
 
+    def _run(self, job: Job, tuned: Tuned, draws: int, moves: int) -> Draws:
+        from bayeslogit.posterior.steps import run_laplace
 
-def _nuts_runs(target: Target, around: Proposal, chains: int, lengths: list[int], rng: Any) -> Iterator[Run]:
-    rows, response = target.likelihood.whole(), target.likelihood.response
-    counts, warp = rows.counts.T, target.warp(around)
+        (proposal, pilot), target, chains = tuned, job.quick_target, job.sampling.chains
+        moves = max(1, min(moves, MAX_PROPOSAL_CELLS // (chains * draws * len(proposal.centre))))
+        chosen = job.rng.choice(len(pilot.points), chains, p=softmax(pilot.log_weights))
+        starts = Batch(*(part[chosen] for part in pilot))
+        offers = propose(proposal, target.bounded, chains * draws * moves, job.rng)
+        return _decoded(target, *run_laplace(job.model, starts, offers, moves, target, job.rng))
 
-    def density(v: Array) -> tuple[float, Array]:
-        z, stretch = warp(v)
-        eta = rows.predictor(target.prior(z))
-        value = response.value(eta, counts) - z @ z / 2 + stretch
-        uphill = gradient(response.score(eta, counts), rows.design).ravel() @ target.prior.root - z
-        return float(value), warp.pull_back(v, uphill)
-
-    # On little data the threads would only queue for Python's lock.
-    for run in whitened_runs(density, len(around.centre), rows.design.size > 50_000, chains, lengths, rng):
-        z, stretch = warp(run.values["whitened"])
-        yield run._replace(values={"standardised": z}, stats=run.stats | {"lp": run.stats["lp"] - stretch})
-
-
-def normal_prior_runs(
-    target: Target, model: Any, start: Array, rarest: float, sampling: Sampling, lengths: list[int]
-) -> Iterator[Run | str]:
-    """Attempts in order of cost. `rarest` is the number of trials in the smallest class, which sets the first tails."""
-    rng, chains = np.random.default_rng(sampling.seed), sampling.chains
-    proposal = laplace = target.laplace(start, float(np.clip(rarest / 2, 8, 4096)))
-    remote = target.likelihood.rows.remote
-    if sampling.sampler == "auto":
-        target = target.expanded(laplace, chains * lengths[0])
-        proposal, pilot = _tune(target, laplace, rng)
+    def attempts(self, job: Job) -> Iterator[Draws | str]:
+        target, only_way = job.quick_target, job.likelihood.parts.remote
+        proposal, pilot = tuned = tuning.tune(target, job.laplace, job.rng)
         k = pareto_k(pilot.log_weights)
-        if remote or pilot.efficiency > 0.5 or (pilot.efficiency > MIN_EFFICIENCY and k < MAX_PARETO_K):
-            moves = min(_moves(target, pilot, chains * lengths[0]), int(1 / MIN_EFFICIENCY))
-            run = _laplace_run(target, model, proposal, pilot, chains, lengths[0], moves, rng)
-            yield run
-            if remote or run.figures["acceptance"] > 0.15:
-                size = len(proposal.centre)
-                heavier = replace(proposal, degrees=max(4.0, min(proposal.degrees / 4, 4.0 * size)))
-                pilot = propose(heavier, target.bounded, 250, rng)
-                yield _laplace_run(target, model, heavier, pilot, chains, lengths[1], 2 * moves, rng)
-        else:
+        will_do = pilot.efficiency > tuning.GOOD or (pilot.efficiency > tuning.MIN_EFFICIENCY and k < MAX_PARETO_K)
+        if not (will_do or only_way):
             figures = f"efficiency {100 * pilot.efficiency:.2g}%, Pareto k {k:.2f}"
             yield f"A pilot batch ruled out the Laplace step: {figures}."
-    # NUTS diverges at a wall, so the heaviest tails get a turn first.
-    if sampling.sampler == "auto" and (clear := clear_of_walls(target, laplace)):
-        proposal, pilot = _adapted(target, clear, _first_pilot(target, clear, rng), rng)
+            return
+        moves = tuning.moves_a_draw(target, pilot, job.sampling.chains * job.lengths[0])
+        moves = min(moves, int(1 / tuning.MIN_EFFICIENCY))
+        yield (first := self._run(job, tuned, job.lengths[0], moves))
+        if only_way or first.run.figures["acceptance"] > WORTH_RETRYING:
+            degrees = min(proposal.degrees / 4, tuning.DEGREES_A_COORDINATE * len(proposal.centre))
+            heavier = replace(proposal, degrees=max(float(DEGREES[0]), degrees))
+            pilot = propose(heavier, target.bounded, tuning.SMALLEST_PILOT, job.rng)
+            yield self._run(job, Tuned(heavier, pilot), job.lengths[1], 2 * moves)
+
+
+class AgainstAWall(Laplace):
+    """The same with the heaviest tails. NUTS diverges at a wall, so this gets a turn first."""
+
+    def attempts(self, job: Job) -> Iterator[Draws | str]:
+        target = job.quick_target
+        if (clear := clear_of_walls(target, job.laplace)) is None:
+            return
+        proposal = tuning.adapted(target, tuning.first_pilot(target, clear, job.rng), job.rng).proposal
         heaviest = replace(proposal, degrees=float(DEGREES[0]))
-        pilot = propose(heaviest, target.bounded, PILOTS[0], rng)
+        pilot = propose(heaviest, target.bounded, tuning.PILOTS[0], job.rng)
         if pilot.efficiency > MIN_WALL_EFFICIENCY:
-            moves = 2 * _moves(target, pilot, chains * lengths[1])
-            yield _laplace_run(target, model, heaviest, pilot, chains, lengths[1], moves, rng)
-    if not remote:
-        yield from _nuts_runs(target, laplace, chains, lengths, rng)
+            moves = 2 * tuning.moves_a_draw(target, pilot, job.sampling.chains * job.lengths[1])
+            yield self._run(job, Tuned(heaviest, pilot), job.lengths[1], moves)
+
+
+class WhitenedNuts(Route):
+    """NUTS on the NumPy density, in coordinates that make it almost standard Normal. Nothing is compiled."""
+
+    def applies(self, job: Job) -> bool:
+        return job.target is not None and not job.likelihood.parts.remote
+
+    def attempts(self, job: Job) -> Iterator[Draws]:
+        target = job.target
+        assert target
+        warp, size = target.warp(job.laplace), len(job.laplace.centre)
+
+        def density(v: Array) -> tuple[float, Array]:
+            z, stretch = warp(v)
+            value, gradient = target.with_gradient(z)
+            return value + float(stretch), warp.pull_back(v, gradient)
+
+        threads = target.rows * size / target.work_a_row > THREADED_CELLS
+        for run in whitened_runs(density, size, threads, job.sampling.chains, job.lengths, job.rng):
+            z, stretch = warp(run.values["whitened"])
+            stats = run.stats | {"lp": run.stats["lp"] - stretch}
+            yield _decoded(target, run._replace(values=target.prior.variables(z), stats=stats), z)
+
+
+class CompiledNuts(Route):
+    """NUTS on the PyMC model itself, for any other prior."""
+
+    def applies(self, job: Job) -> bool:
+        return job.target is None
+
+    def attempts(self, job: Job) -> Iterator[Draws]:
+        free = [variable.name for variable in job.model.free_RVs]
+        for run in compiled_runs(job.model, ["working", "log_prior", *free], job.sampling.chains, job.lengths, job.rng):
+            parameters, log_prior = run.values["working"], run.values["log_prior"]
+            log_likelihood = job.likelihood.values(parameters.reshape(-1, job.likelihood.size)).reshape(log_prior.shape)
+            values = {name: run.values[name] for name in free}
+            yield Draws(run._replace(values=values), parameters, log_likelihood, log_prior)
+
+
+ROUTES: tuple[Route, ...] = (Laplace(), AgainstAWall(), WhitenedNuts(), CompiledNuts())
+
+
+def attempts(job: Job) -> Iterator[Draws | str]:
+    for route in ROUTES:
+        if route.applies(job):
+            yield from route.attempts(job)

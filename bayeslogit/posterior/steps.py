@@ -1,6 +1,6 @@
 """PyMC step methods that work a whole chain out at once, so that `pm.sample` compiles nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -16,6 +16,7 @@ from bayeslogit.posterior.draws import Run
 from bayeslogit.posterior.flags import own_flags
 from bayeslogit.posterior.metropolis import walk
 from bayeslogit.posterior.proposal import Batch
+from bayeslogit.posterior.target import Target
 
 
 def uncompiled() -> AbstractContextManager[None]:
@@ -78,17 +79,17 @@ class LaplaceStep(_WholeChains):
     name = "laplace"
 
     def __init__(
-        self, model: pm.Model, starts: Batch, offers: Batch, moves: int, log_target: Callable[[Array], Array], rng: Any
+        self, model: pm.Model, starts: Batch, offers: Batch, moves: int, target: Target, rng: np.random.Generator
     ) -> None:
         chains = len(starts.points)
-        _, points, density, self.log_weights, slack = (
+        _, self.points, density, self.log_weights, slack = (
             np.concatenate(pair) for pair in zip(starts, offers, strict=True)
         )
         proposed, bars = density - self.log_weights, rng.exponential(size=(chains, len(offers.points) // chains))
-        states = walk(self.log_weights, slack, bars, lambda some: log_target(points[some]) - proposed[some])
+        states = walk(self.log_weights, slack, bars, lambda some: target(self.points[some]) - proposed[some])
         self.accepted = states == chains + np.arange(bars.size).reshape(bars.shape)
         self.log_target = self.log_weights + proposed
-        super().__init__(model, {model.free_RVs[0].name: points}, states[:, moves - 1 :: moves])
+        super().__init__(model, target.prior.variables(self.points), states[:, moves - 1 :: moves])
 
 
 def run_conjugate(model: pm.Model, values: Mapping[str, Array], chains: int) -> Run:
@@ -97,10 +98,12 @@ def run_conjugate(model: pm.Model, values: Mapping[str, Array], chains: int) -> 
 
 
 def run_laplace(
-    model: pm.Model, starts: Batch, offers: Batch, moves: int, log_target: Callable[[Array], Array], rng: Any
-) -> Run:
+    model: pm.Model, starts: Batch, offers: Batch, moves: int, target: Target, rng: np.random.Generator
+) -> tuple[Run, Array]:
+    """The run, and the target's coordinates at its draws."""
     with uncompiled():
-        step = LaplaceStep(model, starts, offers, moves, log_target, rng)
+        model = remove_value_transforms(model) if any(model.rvs_to_transforms.values()) else model
+        step = LaplaceStep(model, starts, offers, moves, target, rng)
         values, accepted = step.sample(), step.accepted
     longest = max(np.diff(np.flatnonzero([True, *chain.tolist(), True])).max() - 1 for chain in accepted)
     figures = {
@@ -110,4 +113,6 @@ def run_laplace(
         "moves": float(moves),
     }
     moved: Any = accepted.reshape(len(accepted), -1, moves).any(axis=-1)
-    return Run("laplace", values, {"accepted": moved, "lp": step.log_target[step.paths]}, figures)
+    return Run("laplace", values, {"accepted": moved, "lp": step.log_target[step.paths]}, figures), step.points[
+        step.paths
+    ]

@@ -13,9 +13,9 @@ import numpy as np
 
 from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks
 from bayeslogit.data import Table
-from bayeslogit.estimation.newton import along, inverse_root, maximise, penalised
-from bayeslogit.estimation.objective import Rows
-from bayeslogit.likelihood import linear
+from bayeslogit.estimation.independent import Independent
+from bayeslogit.estimation.newton import inverse_root
+from bayeslogit.estimation.objective import Part
 from bayeslogit.posterior.proposal import Proposal
 from bayeslogit.posterior.target import Target
 
@@ -25,9 +25,9 @@ NARROWEST = 0.5  # a wall matters if it takes at least this share of the curvatu
 WILD = 30  # interquartile ranges beyond the quartiles
 
 
-def _without_walls(response: linear.Response, mode: Array, steps: Array, rows: Rows) -> tuple[Array, Array]:
+def _without_walls(mode: Array, steps: Array, rows: Independent) -> tuple[Array, Array]:
     """Along `steps` of one standard deviation: the information with each wall's divided by v, and the walls' push."""
-    eta, counts, moves = rows.predictor(mode), rows.counts.T, rows.predictor(steps)
+    eta, counts, moves, response = rows.predictor(mode), rows.counts.T, rows.change(steps), rows.response
     weight = response.weight(eta, counts)
     weighted = np.einsum("jkr,skr->sjr", weight, moves)
     # With over two classes, of the log-odds that the row has curvature in.
@@ -37,19 +37,25 @@ def _without_walls(response: linear.Response, mode: Array, steps: Array, rows: R
     return information, np.tensordot(moves, response.score(eta, counts) * wall)
 
 
-def _in_tiles(response: linear.Response, mode: Array, steps: Array, rows: Rows) -> tuple[Array, Array]:
-    tiles = Blocks[Rows](rows.tiles(max(1, BLOCK_CELLS // (len(steps) * rows.counts.shape[1]))) or [rows])
-    return tiles.total(partial(_without_walls, response, mode, steps))
+def _in_tiles(mode: Array, steps: Array, rows: Part) -> tuple[Array, Array]:
+    assert isinstance(rows, Independent)
+    tiles = Blocks[Independent](rows.tiles(max(1, BLOCK_CELLS // (len(steps) * rows.counts.shape[1]))) or [rows])
+    return tiles.total(partial(_without_walls, mode, steps))
 
 
 def clear_of_walls(target: Target, laplace: Proposal) -> Proposal | None:
     """The Laplace approximation, moved and widened to the bulk of the posterior. None if no wall narrows it."""
-    likelihood, prior = target.likelihood, target.prior
-    mode = maximise(penalised(along(likelihood, *prior)), laplace.centre, tolerance=FOOT)
+    if target.response is None:
+        return None
+    likelihood, mode = target.likelihood, target.mode(laplace.centre, FOOT)
     root = inverse_root(mode.information)
-    sums = partial(_in_tiles, likelihood.response, prior(mode.point), root @ prior.root.T)
-    information, push = likelihood.rows.total(sums)
+    point, steps = target.prior(mode.point), root @ target.prior.jacobian(mode.point).T
+    information, push = likelihood.parts.total(
+        partial(_in_tiles, likelihood.for_parts(point), likelihood.for_parts(steps))
+    )
     information += root @ root.T  # the prior's
+    if likelihood.shared:
+        information += steps @ likelihood.shared.derivatives(point).information @ steps.T
     shift = np.linalg.solve(information, push) @ root
     moved = np.linalg.norm(np.linalg.solve(laplace.root.T, mode.point - laplace.centre)) > 1
     if np.linalg.eigvalsh(information)[0] > NARROWEST and not moved:

@@ -11,8 +11,8 @@ import pandas as pd
 from bayeslogit.checks import fit_checks, prior_checks
 from bayeslogit.errors import Check
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
-from bayeslogit.fitting import Record
 from bayeslogit.interpret.wording import Naming, count, number, percent, series, with_limits
+from bayeslogit.model import Fitted
 from bayeslogit.plots import chains, densities, performance, residuals
 from bayeslogit.posterior.diagnostics import FIGURES, figure_text
 from bayeslogit.report.findings import Findings, Section
@@ -24,10 +24,10 @@ WITHHELD_BY_DESIGN = ("positive_predictive_value", "negative_predictive_value", 
 SENSITIVITIES = {"shift": "Shift", "width": "Width", "prior": "Sensitivity to its power"}
 
 
-def data_section(record: Record, naming: Naming) -> Section:
+def data_section(fit: Fitted, naming: Naming) -> Section:
     rows = []
-    for name, predictor in record.spec.predictors.items():
-        summary = record.summaries[name]
+    for name, predictor in fit.spec.predictors.items():
+        summary = fit.covariates.summaries[name]
         if predictor.levels:
             shares = zip(predictor.levels, summary.shares or (), strict=True)
             described = series(
@@ -41,43 +41,39 @@ def data_section(record: Record, naming: Naming) -> Section:
             lower, median, upper = (naming.figure(name, x) for x in summary.quartiles or ())
             described = f"median {median}, quartiles {lower} and {upper}"
             described += f", range {naming.figure(name, predictor.low)} to {naming.figure(name, predictor.high)}"
-        rows.append([naming.axis(name), described, f"{record.facts.dropped.get(name, 0):,}"])
-    others = {name: count for name, count in record.facts.dropped.items() if name not in record.spec.predictors}
+        rows.append([naming.axis(name), described, f"{fit.facts.dropped.get(name, 0):,}"])
+    others = {name: count for name, count in fit.facts.dropped.items() if name not in fit.spec.predictors}
     rows += [[naming.column(name), "", f"{count:,}"] for name, count in others.items()]
     return {
-        "facts": record.facts,
+        "facts": fit.facts,
         "table": pd.DataFrame(rows, columns=["Column", "In the rows used", "Rows missing it"]),
     }
 
 
-def check_section(record: Record, naming: Naming) -> Section:
-    if not (record.posterior and record.trusted):
-        return {"checks": [(check, []) for check in record.estimate.checks], "note": ""}
-    found = fit_checks.residuals(record)
+def check_section(fit: Fitted, naming: Naming) -> Section:
+    if not (fit.posterior and fit.trusted):
+        return {"checks": [(check, []) for check in fit.estimate.checks], "note": ""}
+    found = fit_checks.residuals(fit)
     worst = sorted(found.along_predictors, key=lambda one: one.chance)
     drawn = {
         "LOO calibration": lambda: [
-            picture(performance.calibration(record), "Observed shares against left-out probabilities.")
+            picture(performance.calibration(fit), "Observed shares against left-out probabilities.")
         ],
         "Binned residuals": lambda: [
             picture(
-                residuals.binned_residuals(record, name, naming),
+                residuals.binned_residuals(fit, name, naming),
                 f"Observed less expected rates along {naming.column(name)}.",
             )
             for name in list(dict.fromkeys(name for name, _, _ in worst))[:4]
         ],
         "Rates by group": lambda: [
-            picture(
-                residuals.groups(record, naming=naming), "Observed and expected rates in the groups that fit worst."
-            )
+            picture(residuals.groups(fit, naming=naming), "Observed and expected rates in the groups that fit worst.")
         ],
-        "Influential rows": lambda: [
-            picture(residuals.influence(record), "A histogram of each observation's influence.")
-        ],
+        "Influential rows": lambda: [picture(residuals.influence(fit), "A histogram of each observation's influence.")],
     }
     done = [
         (check, drawn[check.name]() if check.ok is not None and check.name in drawn else [])
-        for check in fit_checks.checks(record)
+        for check in fit_checks.checks(fit)
     ]
     return {"checks": done, "note": found.sampling_note}
 
@@ -94,13 +90,13 @@ def _metric_name(name: str) -> str:
     return metric.replace("_", " ").capitalize() + (f" ({label[:-1]})" if bracket else "")
 
 
-def _hints(record: Record, evaluation: Evaluation) -> Iterator[str]:
+def _hints(fit: Fitted, evaluation: Evaluation) -> Iterator[str]:
     yield from (str(notice) for notice in evaluation.notices if notice.code == "dependent_rows")
     if len(evaluation.classes) > 2:
         return
     slope, counts = evaluation.table.loc["calibration_slope"], evaluation.counted.confusion
     if slope["upper"] < 1 and evaluation.table.loc["auc", "lower"] > 0.5:
-        simpler = "fewer predictors" if record.family.generative else "fewer terms, or a posterior with a ridge prior,"
+        simpler = "fewer predictors" if fit.family.generative else "fewer terms, or a posterior with a ridge prior,"
         yield (
             f"The calibration slope is {evaluation.texts.loc['calibration_slope', 'value']}, so probabilities are too "
             f"extreme on these rows. If that comes from overfitting, {simpler} may predict better."
@@ -112,7 +108,7 @@ def _hints(record: Record, evaluation: Evaluation) -> Iterator[str]:
         )
 
 
-def performance_section(record: Record, evaluation: Evaluation, note: str = "") -> Section:
+def performance_section(fit: Fitted, evaluation: Evaluation, note: str = "") -> Section:
     (gain, error), texts = evaluation.gain, evaluation.texts
     verdict = "better" if gain > 2 * error else "worse" if gain < -2 * error else "not clearly better or worse"
     auc, both = with_limits(list(texts.loc["auc"])), evaluation.totals.all()
@@ -138,7 +134,7 @@ def performance_section(record: Record, evaluation: Evaluation, note: str = "") 
         "verdict": said,
         "ok": ok,
         "brief": f"{verdict} than the class shares alone, out of sample; AUC {texts.loc['auc', 'value']}",
-        "hints": list(_hints(record, evaluation)),
+        "hints": list(_hints(fit, evaluation)),
         "optimistic": evaluation.source == TRAINING,
         "threshold": evaluation.threshold if len(evaluation.classes) == 2 else None,
         "table": metric_table(evaluation),
@@ -153,44 +149,42 @@ def confusion_table(evaluation: Evaluation) -> pd.DataFrame:
     return table.rename(index="True: {}".format, columns="Called {}".format)
 
 
-def own_performance(record: Record, threshold: float) -> Section | None:
-    if not record.trusted or not record.can_score or not record.spec.terms:
+def own_performance(fit: Fitted, threshold: float) -> Section | None:
+    if not fit.trusted or not fit.can_score or not fit.spec.terms:
         return None
     note = ""
-    if record.posterior:
-        found = fit_checks.residuals(record)
+    if fit.posterior:
+        found = fit_checks.residuals(fit)
         note = found.sampling_note
         if unreliable := found.left.unreliable.sum():
             note += f" Pareto k is too high for {unreliable:,} of the left-out predictions, which may be optimistic."
-    return performance_section(record, performance.evaluation_of(record, None, threshold), note)
+    return performance_section(fit, performance.evaluation_of(fit, None, threshold), note)
 
 
-def computation_section(record: Record) -> Section | None:
-    if not record.posterior:
+def computation_section(fit: Fitted) -> Section | None:
+    if not fit.posterior:
         return None
-    diagnostics = record.posterior.diagnostics
+    diagnostics = fit.posterior.diagnostics
     values = {FIGURES[name]: figure_text(name, value) for name, value in diagnostics.figures.items()}
-    pictures = [picture(chains.trace(record), "Trace plots: each chain's draws in order.")]
+    pictures = [picture(chains.trace(fit), "Trace plots: each chain's draws in order.")]
     if diagnostics.chains > 1:
-        pictures.append(picture(chains.rank(record), "Rank plots: each chain's departure from uniform ranks."))
+        pictures.append(picture(chains.rank(fit), "Rank plots: each chain's departure from uniform ranks."))
     if diagnostics.sampler == "nuts":
-        pictures.append(picture(chains.energy(record), "The energy distribution of NUTS, and its E-BFMI."))
+        pictures.append(picture(chains.energy(fit), "The energy distribution of NUTS, and its E-BFMI."))
     return {"diagnostics": diagnostics, "table": pd.DataFrame({"Value": values}), "pictures": pictures}
 
 
 def prior_section(found: Findings) -> Section | None:
-    record = found.record
-    if not (record.posterior and record.trusted):
+    fit = found.fit
+    if not (fit.posterior and fit.trusted):
         return None
     table = found.sensitivity.sort_values(["leans_on_prior", "prior"], ascending=False)
-    captions, drawable = {one.label: one for one in found.marginals}, prior_checks.has_prior_draws(record)
+    captions, drawable = {one.label: one for one in found.marginals}, prior_checks.has_prior_draws(fit)
     most = [captions[label] for label in table.index if label in captions and drawable][:4]
     shown = table.head(15)
     marks = (prior_checks.MOVED, -prior_checks.MOVED, prior_checks.NARROWED, prior_checks.THRESHOLD)
     texts = {title: [number(x, 2, marks) for x in shown[column]] for column, title in SENSITIVITIES.items()}
-    expected = (
-        [picture(densities.prior_predictive(record), "Probabilities that the prior expects.")] if drawable else []
-    )
+    expected = [picture(densities.prior_predictive(fit), "Probabilities that the prior expects.")] if drawable else []
     return {
         "check": prior_checks.sensitivity_check(table),
         "leaning": int(table["leans_on_prior"].sum()),
@@ -199,10 +193,10 @@ def prior_section(found: Findings) -> Section | None:
         ),
         "total": len(table),
         "pictures": [
-            picture(densities.prior_posterior(record, one), f"The prior and the posterior of {one.caption}.")
+            picture(densities.prior_posterior(fit, one), f"The prior and the posterior of {one.caption}.")
             for one in most
         ],
-        "predictive": prior_checks.prior_predictive_check(record),
+        "predictive": prior_checks.prior_predictive_check(fit),
         "predictive_pictures": expected,
     }
 
@@ -211,31 +205,31 @@ def versions() -> str:
     return ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in LIBRARIES)])
 
 
-def reproduction_section(record: Record) -> Section:
-    sampling, call = record.sampling, dict(record.call)
+def reproduction_section(fit: Fitted) -> Section:
+    sampling, call = fit.sampling, dict(fit.study.call)
     if sampling:
         call |= {name: repr(value) for name, value in vars(sampling).items() if value is not None}
         if sampling.prior is not None:
             known = type(sampling.prior).__module__.startswith("bayeslogit")
             call["prior"] = f"bl.priors.{sampling.prior!r}" if known else "..."
-    data = call.pop("data", repr(record.facts.source) if record.facts.source else "data")
-    arguments = "".join(f"    {line},\n" for line in [repr(record.spec.formula), data, *map("=".join, call.items())])
+    data = call.pop("data", repr(fit.facts.source) if fit.facts.source else "data")
+    arguments = "".join(f"    {line},\n" for line in [repr(fit.spec.formula), data, *map("=".join, call.items())])
     return {
         "call": f"import bayeslogit as bl\n\nfit = bl.{'fit' if sampling else 'mle'}(\n{arguments})",
         "seed": sampling.seed if sampling else None,
-        "checksum": record.training("A report").table.checksum,
+        "checksum": fit.training("A report").table.checksum,
         "versions": versions(),
     }
 
 
-def verdicts(record: Record, sections: dict[str, Section | None]) -> list[tuple[str, Check]]:
+def verdicts(fit: Fitted, sections: dict[str, Section | None]) -> list[tuple[str, Check]]:
     """A line on each kind of check, for the first screen, with the section that has the detail."""
     lines = []
-    if record.posterior:
+    if fit.posterior:
         lines.append(
             (
                 "computation",
-                Check("Sampling", record.trusted, "diagnostics ok" if record.trusted else "diagnostics failed"),
+                Check("Sampling", fit.trusted, "diagnostics ok" if fit.trusted else "diagnostics failed"),
             )
         )
     done = [check for check, _ in (sections["checks"] or {})["checks"] if check.ok is not None]

@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from bayeslogit.errors import InputError
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import journal, profiles, ratios
+from bayeslogit.interpret import journal
+from bayeslogit.interpret.plan import Plan
 from bayeslogit.interpret.wording import Naming
+from bayeslogit.model import Fitted
 from bayeslogit.outputs import Destination, write_text
 from bayeslogit.printing import printable
 
@@ -35,6 +36,7 @@ class JournalTable:
     frame: pd.DataFrame
     note: str
     origin: Path | None = None
+    trusted: bool = True
 
     @property
     def sparse(self) -> pd.DataFrame:
@@ -52,7 +54,7 @@ class JournalTable:
     def to_csv(self, path: Destination | None = None) -> str:
         """The file has a byte-order mark, which Excel needs to read UTF-8."""
         frame = self.frame
-        if self.note.startswith("DIAGNOSTICS FAILED"):
+        if not self.trusted:
             frame = frame.rename(columns=lambda title: title.replace("posterior", "posterior (DIAGNOSTICS FAILED)"))
         return self._out(frame.map(inert).to_csv(index=False), path, "utf-8-sig")
 
@@ -95,13 +97,7 @@ def writer(path: Destination) -> Callable[[JournalTable, Destination], str]:
     return forms[suffix]
 
 
-def journal_table(record: Record, per: object, at: object, naming: Naming, interval: str) -> JournalTable:
-    found = ratios.odds_ratios(record, per, at, crude=True, interval=interval)
-    return from_ratios(record, profiles.comparisons(record, per, at), found, naming, at)
-
-
-def from_ratios(
-    record: Record, compared: list[profiles.Contrast], found: pd.DataFrame, naming: Naming, at: object
-) -> JournalTable:
-    note = journal.footnote(record, compared, found, naming, ratios.stated_profile(record, naming, at))
-    return JournalTable(journal.journal_frame(record, compared, found, naming), note, record.origin)
+def journal_table(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> JournalTable:
+    """From the plan's odds ratios, with the crude ones."""
+    frame, note = journal.journal_frame(fit, plan, ratios, naming), journal.footnote(fit, plan, ratios, naming)
+    return JournalTable(frame, note, fit.origin, fit.trusted)

@@ -13,11 +13,11 @@ from bayeslogit.blocks import Array
 from bayeslogit.checks import prior_checks
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.profile_likelihood import Z95
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import marginals, profiles, ratios, risks, sentences
+from bayeslogit.interpret import marginals, ratios, risks, sentences
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients, term_tests
+from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.population import known_shares
-from bayeslogit.interpret.profiles import Contrast
+from bayeslogit.interpret.predictor_values import is_curved, is_discrete, spread_out
 from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import (
     Naming,
@@ -30,9 +30,10 @@ from bayeslogit.interpret.wording import (
     series,
     with_limits,
 )
+from bayeslogit.model import Fitted
 from bayeslogit.plots import densities, effects
 from bayeslogit.report import text
-from bayeslogit.report.export import from_ratios
+from bayeslogit.report.export import journal_table
 from bayeslogit.report.render import Picture, picture
 
 HEADLINES, SENTENCES, PANELS, RISK_TABLES, FOREST_ROWS = 3, 20, 6, 12, 120
@@ -47,43 +48,38 @@ type Section = dict[str, Any]
 class Findings:
     """The odds ratios, worked out once for all the sections."""
 
-    record: Record
+    fit: Fitted
     naming: Naming
-    per: object
-    at: object
+    plan: Plan
 
-    @cached_property
-    def steps(self) -> dict[str, float]:
-        return profiles.round_steps(self.record, self.per)
-
-    @cached_property
+    @property
     def compared(self) -> list[Contrast]:
-        return profiles.comparisons(self.record, self.steps, self.at)
+        return self.plan.contrasts
 
     @cached_property
     def captions(self) -> list[str]:
-        return sentences.captions(self.record, self.compared, self.naming)
+        return sentences.captions(self.plan, self.naming)
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        record, interval = self.record, affordable_interval(self.record)
-        table = ratios.odds_ratios(record, self.steps, self.at, interval=interval)
-        work = len(record.spec.predictors) * (len(record.classes) - 1) * (record.facts.n_rows + 20_000)
-        crude = ratios.crude_ratios(record, self.compared, interval, record.trusted and work <= CRUDE_POSTERIOR_WORK)
+        fit, interval = self.fit, affordable_interval(self.fit)
+        table = ratios.odds_ratios(fit, self.plan, interval=interval)
+        work = len(fit.spec.predictors) * fit.model.n_equations * (fit.facts.n_rows + 20_000)
+        crude = ratios.crude_ratios(fit, self.plan, interval, fit.trusted and work <= CRUDE_POSTERIOR_WORK)
         table[list(crude)] = crude.to_numpy()
         return table
 
     @cached_property
     def sentences(self) -> list[str]:
-        return sentences.ratio_sentences(self.record, self.compared, self.table, self.naming, self.at)
+        return sentences.ratio_sentences(self.fit, self.plan, self.table, self.naming)
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
-        return prior_checks.prior_sensitivity(self.record)
+        return prior_checks.prior_sensitivity(self.fit)
 
     @cached_property
     def withheld(self) -> list[str]:
-        return sentences.why_withheld(self.record, self.compared, self.table, self.naming)
+        return sentences.why_withheld(self.plan, self.table, self.naming)
 
     def owner(self, row: int) -> str:
         return self.compared[row % len(self.compared)].predictor
@@ -94,7 +90,7 @@ class Findings:
         owners = pd.Series([self.owner(i) for i in range(len(self.table))], dtype=str)
         rivals = owners.map(owners.value_counts()).to_numpy(float)
         with np.errstate(divide="ignore", invalid="ignore"):
-            value, lower, upper = np.log(self.table[sentences.headline_columns(self.record)].to_numpy().T)
+            value, lower, upper = np.log(self.table[self.fit.headline.columns].to_numpy().T)
             errors = np.where(value > 0, value - lower, upper - value) / Z95
             return np.abs(value) / errors - (-ndtri(0.025 / rivals) - Z95) * (rivals > FEW_LEVELS)
 
@@ -119,14 +115,14 @@ class Findings:
     def marginals(self) -> list[marginals.Marginal]:
         """In that order."""
         place = {self.table.index[i]: rank for rank, i in enumerate(self.order)}
-        found = marginals.marginals(self.record, self.naming, self.per, self.at)
+        found = marginals.marginals(self.fit, self.plan, self.naming)
         return sorted(found, key=lambda one: place.get(one.label, 0))
 
     def forest(self, most: int) -> Picture | None:
         if not (rows := self.leading(most)):
             return None
         labels, title = [self.captions[i] for i in rows], effects.ratio_title(self.naming)
-        values = self.table.iloc[rows][sentences.headline_columns(self.record)].to_numpy()
+        values = self.table.iloc[rows][self.fit.headline.columns].to_numpy()
         read_out = [f"{label}: {ratio_text(*row)}" for label, row in zip(labels[:12], values, strict=False)]
         figure = effects.forest_of(labels, effects.ratio_series(self.table.iloc[rows]), title)
         return picture(figure, f"Forest plot. {title}. {'; '.join(read_out)}.")
@@ -134,52 +130,47 @@ class Findings:
 
 def headlines(found: Findings) -> list[str]:
     """The clearest findings, one for each predictor, and any that adjusting reverses."""
-    record = found.record
-    if not record.trusted:
+    fit = found.fit
+    if not fit.trusted:
         return []
     if not found.compared:
-        return sentences.share_sentences(record, found.naming)
+        return sentences.share_sentences(fit, found.naming)
     best: dict[str, int] = {}
     for i in found.order:
         best.setdefault(found.owner(i), i)
     leading = list(best.values())[:HEADLINES]
     rows = [i for i in leading if found.clarity[i] > Z95] or leading
-    rows += [i for i in found.order if i not in rows and sentences.reversal(record, found.table.iloc[i].to_dict())][:1]
+    rows += [i for i in found.order if i not in rows and sentences.reversal(fit, found.table.iloc[i].to_dict())][:1]
     return [found.sentences[i] for i in rows] + found.withheld
 
 
 def _curves(found: Findings) -> list[Picture]:
     """A curved predictor's odds ratio, in each of the first few strata of a discrete moderator."""
-    record, pictures = found.record, []
-    bent = [name for name in found.predictors if not profiles.is_discrete(record, name)]
-    for name in [name for name in bent if profiles.is_curved(record, name) or not record.family.linear][:PANELS]:
+    fit, pictures = found.fit, []
+    bent = [name for name in found.predictors if not is_discrete(fit.covariates, name)]
+    for name in [name for name in bent if is_curved(fit.covariates, name) or not fit.model.constant_ratios][:PANELS]:
         strata = dict.fromkeys(one.stratum for one in found.compared if one.predictor == name)
         for stratum in list(strata)[:3]:
-            at = {**profiles.by_column(record, "at", found.at), **{other: x for other, x in stratum if other != name}}
+            held = found.plan.held | {other: x for other, x in stratum if other != name}
             alt = f"The odds ratio along {found.naming.column(name)}, against a reference value, with a 95% band."
-            curve = ratios.odds_ratio_curve(record, name, at=at)[sentences.headline_columns(record)[0]]
-            if (curve.dropna() != 1).sum() > 1:  # else it's withheld, or the formula fixes it
-                pictures.append(picture(effects.odds_ratio_curve(record, name, at=at, naming=found.naming), alt))
+            curve = ratios.odds_ratio_curve(fit, name, held)
+            if (curve[fit.headline.columns[0]].dropna() != 1).sum() > 1:  # else it's withheld, or the formula fixes it
+                pictures.append(picture(effects.curve_of(fit, name, curve, found.naming), alt))
     return pictures
 
 
 def odds_ratio_section(found: Findings) -> Section:
-    record, naming, interval = found.record, found.naming, affordable_interval(found.record)
+    fit, naming, interval = found.fit, found.naming, affordable_interval(found.fit)
     if not found.compared:
         return {"journal": None}
-    pairs, ratio_table = ratios.stratum_pairs(found.compared), None
+    pairs, ratio_table = found.plan.stratum_pairs, None
     if pairs:
-        labels = [
-            f"{sentences.caption(record, one, naming)}, against {naming.settings(first.stratum)}"
-            for one, first in pairs
-        ]
-        ratio_table = text.relabelled(
-            text.ratio_texts(ratios.interaction_ratios(record, found.steps, found.at, interval)), labels
-        )
-    stepped = {one.predictor: one for one in found.compared if sentences.is_step(record, one)}
-    chosen = [name for name in stepped if name not in profiles.by_column(record, "per", found.per)]
+        labels = [f"{sentences.caption(one, naming)}, against {naming.settings(first.stratum)}" for one, first in pairs]
+        ratio_table = text.relabelled(text.ratio_texts(ratios.interaction_ratios(fit, found.plan, interval)), labels)
+    stepped = {one.predictor: one for one in found.compared if one.is_step}
+    chosen = [name for name in stepped if name not in found.plan.own_steps]
     return {
-        "journal": from_ratios(record, found.compared, found.table, naming, found.at),
+        "journal": journal_table(fit, found.plan, found.table, naming),
         "steps": series(
             [
                 f"{naming.step(name, stepped[name].step or 1, counted=True)} for {naming.column(name)}"
@@ -191,12 +182,12 @@ def odds_ratio_section(found: Findings) -> Section:
         "sentences": [found.sentences[i] for i in found.leading(SENTENCES)] if found.sentences else [],
         "total": len(found.order),
         "interactions": ratio_table,
-        "curves": _curves(found) if record.can_score and record.trusted else [],
+        "curves": _curves(found) if fit.can_score and fit.trusted else [],
     }
 
 
-def _risk_rows(record: Record, name: str, values: list[Any], table: pd.DataFrame, naming: Naming) -> list[list[str]]:
-    columns, rows = sentences.headline_columns(record), []
+def _risk_rows(fit: Fitted, name: str, values: list[Any], table: pd.DataFrame, naming: Naming) -> list[list[str]]:
+    columns, rows = fit.headline.columns, []
     for at, value in enumerate(map(plain, values)):
         risk = with_limits(percent_parts(*table.loc[f"risk[{value}]", columns]))
         against = ["reference", "reference"]
@@ -208,61 +199,68 @@ def _risk_rows(record: Record, name: str, values: list[Any], table: pd.DataFrame
 
 
 def risk_section(found: Findings) -> Section:
-    record, naming = found.record, found.naming
-    if reason := why_no_risks(record, naming):
+    fit, naming = found.fit, found.naming
+    if reason := why_no_risks(fit, naming):
         return {"withheld": f"Withheld. {reason}"}
     obstacles = {
-        "the diagnostics failed": not record.trusted,
-        "the MLE doesn't exist": not record.can_score,
+        "the diagnostics failed": not fit.trusted,
+        "the MLE doesn't exist": not fit.can_score,
         "the model has no predictors": not found.compared,
     }
     if any(obstacles.values()):
         return {"withheld": f"Not shown, because {series(cause for cause, holds in obstacles.items() if holds)}."}
-    classes, size = len(record.classes), max(1, record.draws().shape[-1] // 50) * (len(record.classes) - 1)
+    classes, size = (
+        len(fit.classes),
+        max(1, fit.model.layout.size // fit.model.n_equations // 50) * (len(fit.classes) - 1),
+    )
     (block, note), (few, curve_note) = (
-        record.some_rows("Risks", max(most // size, 200)) for most in (RISK_ROWS, CURVE_ROWS)
+        fit.training("Risks").some_rows(max(most // size, 200)) for most in (RISK_ROWS, CURVE_ROWS)
     )
     rows, said, stated, names = [], [], [], found.predictors[: RISK_TABLES if classes <= 5 else 3]
     for name in names:
-        values = profiles.spread_out(record, name, profiles.by_column(record, "at", found.at).get(name))
-        if len(values) > RISK_VALUES and (shares := record.summaries[name].shares) and len(shares) == len(values):
+        values = spread_out(fit.covariates, name, found.plan.at.get(name))
+        if (
+            len(values) > RISK_VALUES
+            and (shares := fit.covariates.summaries[name].shares)
+            and len(shares) == len(values)
+        ):
             note += f" Of {naming.column(name)}'s {len(values)} levels, the reference and the commonest are shown."
             values = [values[i] for i in sorted({0, *np.argsort(shares)[1 - RISK_VALUES :]})]
-        table = risks.risks(record, name, values, block, quick=True)
-        stated += [name] * bool(table[sentences.headline_columns(record)[0]].count())
-        parts = {k: table if classes == 2 else table.xs(record.classes[k]) for k in range(classes == 2, classes)}
+        table = risks.risks(fit, name, values, block, quick=True)
+        stated += [name] * bool(table[fit.headline.columns[0]].count())
+        parts = {k: table if classes == 2 else table.xs(fit.classes[k]) for k in range(classes == 2, classes)}
         for k, part in parts.items():
-            rows += [[str(record.classes[k]), *row] for row in _risk_rows(record, name, values, part, naming)]
-        spreads = {k: part[sentences.headline_columns(record)[0]][: len(values)].std() for k, part in parts.items()}
+            rows += [[str(fit.classes[k]), *row] for row in _risk_rows(fit, name, values, part, naming)]
+        spreads = {k: part[fit.headline.columns[0]][: len(values)].std() for k, part in parts.items()}
         k = max(spreads, key=spreads.__getitem__)
-        said.append(sentences.risk_sentence(record, name, values, parts[k], k, naming))
+        said.append(sentences.risk_sentence(fit, name, values, parts[k], k, naming))
     titles = ["Class", "Predictor", "Set to", "Risk", "Risk difference, points", "Risk ratio"]
-    drawn = [name for name in stated if len(record.spec.predictors[name].levels or ()) <= 30][:PANELS]
+    drawn = [name for name in stated if len(fit.spec.predictors[name].levels or ()) <= 30][:PANELS]
     pictures = []
     for name in drawn:
         with suppress(InputError):  # it's withheld all along the predictor
             alt = f"Average risk against {naming.column(name)}, with 95% intervals."
-            pictures.append(picture(effects.risk(record, name, few, naming), alt))
+            pictures.append(picture(effects.risk(fit, name, few, naming), alt))
     return {
         "withheld": "",
         "table": pd.DataFrame(rows, columns=titles).drop(columns="Class" if classes == 2 else []),
         "sentences": list(filter(None, said))[:HEADLINES],
         "pictures": pictures,
         "note": note,
-        "reweighted": known_shares(record) is not None,
+        "reweighted": known_shares(fit) is not None,
         "dashes": any("–" in row for row in rows),
         "curve_note": curve_note,
         "shown": len(names),
-        "total": len(record.spec.predictors),
+        "total": len(fit.spec.predictors),
     }
 
 
 def _agreement(found: Findings) -> str:
     """From the same figures as the check of the prior, so that the two never disagree."""
-    record = found.record
-    if not record.estimate.exists:
+    fit = found.fit
+    if not fit.estimate.exists:
         return "The MLE doesn't exist; the notes in the summary say why."
-    if not (record.posterior and record.trusted and (gaps := found.sensitivity["shift"].abs()).notna().any()):
+    if not (fit.posterior and fit.trusted and (gaps := found.sensitivity["shift"].abs()).notna().any()):
         return ""
     what = "odds ratios" if found.compared else "estimates"
     gap = f"{number(gaps.max(), 2, [prior_checks.MOVED])} posterior standard deviations, for {row_name(gaps.idxmax())}"
@@ -274,29 +272,28 @@ def _agreement(found: Findings) -> str:
 
 
 def estimate_section(found: Findings) -> Section:
-    record, estimate = found.record, found.record.estimate
+    fit, estimate = found.fit, found.fit.estimate
     table = (
-        coefficients(record, affordable_interval(record))
-        if estimate.n_parameters <= 2500 and (record.family.linear or len(record.spec.columns) <= 7)
+        coefficients(fit, affordable_interval(fit))
+        if estimate.n_parameters <= 2500 and (fit.family.coefficient_a_column or len(fit.spec.columns) <= 7)
         else None
     )
-    work = record.facts.n_rows * estimate.n_parameters**2 * len(record.spec.terms) * (1 if estimate.exists else 8)
-    tests = term_tests(record) if estimate.surface and record.spec.terms and work <= TEST_WORK else None
+    work = fit.facts.n_rows * estimate.n_parameters**2 * len(fit.spec.terms) * (1 if estimate.exists else 8)
+    tests = term_tests(fit) if fit.training("A report").surface and fit.spec.terms and work <= TEST_WORK else None
     if tests is not None:
         p_values = ["< 0.001" if p < 0.001 else number(p, 2, [0.01, 0.05, 1]) for p in tests["p_value"]]
         statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
         tests = pd.DataFrame({"df": tests["df"], "χ²": statistics, "p": p_values})
-    drawn = [one for one in found.marginals if record.posterior or np.isfinite(one.contrast.mle("wald")[0, one.k])][
-        :PANELS
-    ]
+    drawn = [one for one in found.marginals if fit.posterior or np.isfinite(one.mle(fit)[0])][:PANELS]
     return {
         "verdict": _agreement(found),
+        "scale": fit.family.scale,
         "weights_only": bool(found.withheld),
         "table": None if table is None else text.coefficient_texts(table),
-        "likelihood": text.likelihood_line(record) if estimate.exists else "",
+        "likelihood": text.likelihood_line(fit) if estimate.exists else "",
         "tests": tests,
         "pictures": [
-            picture(densities.likelihood(record, one), f"The likelihood and any posterior of {one.caption}.")
+            picture(densities.likelihood(fit, one), f"The likelihood and any posterior of {one.caption}.")
             for one in drawn
         ],
     }

@@ -6,11 +6,11 @@ from bayeslogit.blocks import one_blas_thread
 from bayeslogit.checks.validation import validation_checks
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.fitting import Record
 from bayeslogit.interpret import ratios
+from bayeslogit.interpret.plan import Plan
 from bayeslogit.interpret.predictions import check_threshold
-from bayeslogit.interpret.sentences import interval_name
 from bayeslogit.interpret.wording import Naming, count, series
+from bayeslogit.model import Fitted
 from bayeslogit.plots import comparison, performance
 from bayeslogit.progress import progress
 from bayeslogit.report import evidence, findings, text
@@ -20,54 +20,54 @@ from bayeslogit.report.render import picture, render
 SUMMARY_ROWS, MAX_OVERLAID_CLASSES = 12, 6
 
 
-def _top(record: Record, naming: Naming) -> Section:
+def _top(fit: Fitted, naming: Naming) -> Section:
     return {
-        "formula": record.spec.formula,
-        "kind": record.family.title,
-        "data_line": text.data_line(record, naming),
-        "failure": record.posterior.diagnostics if record.posterior and not record.trusted else None,
-        "notices": [notice for notice in record.notices if notice.code != "diagnostics"],
+        "formula": fit.spec.formula,
+        "kind": fit.family.title,
+        "data_line": text.data_line(fit, naming),
+        "failure": fit.posterior.diagnostics if fit.posterior and not fit.trusted else None,
+        "notices": [notice for notice in fit.notices if notice.code != "diagnostics"],
     }
 
 
 @one_blas_thread
-def fit_report(record: Record, naming: Naming, title: str | None, per: object, at: object, threshold: float) -> str:
-    record.training("A report")
+def fit_report(fit: Fitted, plan: Plan, naming: Naming, title: str | None, threshold: float) -> str:
+    fit.training("A report")
     check_threshold(threshold)
-    found = Findings(record, naming, per, at)
+    found = Findings(fit, naming, plan)
     work = {
-        "data": lambda: evidence.data_section(record, naming),
+        "data": lambda: evidence.data_section(fit, naming),
         "ratios": lambda: findings.odds_ratio_section(found),
         "risks": lambda: findings.risk_section(found),
         "estimates": lambda: findings.estimate_section(found),
-        "checks": lambda: evidence.check_section(record, naming),
-        "performance": lambda: evidence.own_performance(record, threshold),
-        "computation": lambda: evidence.computation_section(record),
+        "checks": lambda: evidence.check_section(fit, naming),
+        "performance": lambda: evidence.own_performance(fit, threshold),
+        "computation": lambda: evidence.computation_section(fit),
         "prior": lambda: evidence.prior_section(found),
-        "reproduction": lambda: evidence.reproduction_section(record),
+        "reproduction": lambda: evidence.reproduction_section(fit),
     }
     sections: dict[str, Section | None] = {}
     with progress("Writing the report", len(work)) as reach:
         for name, build in work.items():
             sections[name] = build()
             reach(len(sections))
-    outcome = naming.event() if len(record.classes) == 2 else naming.column(record.spec.outcome.name)
+    outcome = naming.event() if len(fit.classes) == 2 else naming.column(fit.spec.outcome.name)
     summary = {
         "headlines": findings.headlines(found) + (sections["risks"] or {}).get("sentences", [])[:1],
         "forest": found.forest(SUMMARY_ROWS),
         "hidden": max(0, len(found.order) - SUMMARY_ROWS),
-        "verdicts": evidence.verdicts(record, sections),
-        "profile": ratios.stated_profile(record, naming, at),
+        "verdicts": evidence.verdicts(fit, sections),
+        "profile": ratios.stated_profile(fit, plan, naming),
     }
-    model = {"equations": record.family.equations(record.spec), "prior": record.posterior and record.posterior.prior}
+    model = {"equations": fit.family.equations(fit.spec), "prior": fit.posterior and fit.posterior.prior}
     return render(
         "fit.html",
         title=title or f"What goes with {outcome}",
-        sampled=bool(record.posterior),
-        interval=interval_name(record),
+        sampled=bool(fit.posterior),
+        interval=fit.headline.interval_name,
         summary=summary,
         model=model,
-        **_top(record, naming),
+        **_top(fit, naming),
         **sections,
     )
 
@@ -87,17 +87,17 @@ def comparison_report(ranking: Ranking, title: str | None) -> str:
     boundaries = [
         picture(comparison.boundaries(fit, ranking.rows, name), f"The decision boundaries of {name}.")
         for name, fit in fits.items()
-        if not isinstance(fit, Record) or fit.trusted
-        if comparison.has_plane(fit.training("A report").table if isinstance(fit, Record) else ranking.rows)
+        if not isinstance(fit, Fitted) or fit.trusted
+        if comparison.has_plane(fit.training("A report").table if isinstance(fit, Fitted) else ranking.rows)
     ]
     forest = comparison.odds_ratios(fits)
-    records = {name: fit for name, fit in fits.items() if isinstance(fit, Record)}
+    records = {name: fit for name, fit in fits.items() if isinstance(fit, Fitted)}
     said = {notice.message for notice in ranking.notices}
     return render(
         "comparison.html",
         title=title or f"Which model predicts {spec.outcome.name} best?",
         ranking=ranking,
-        formulas=list(dict.fromkeys(record.spec.formula for record in records.values())) or [spec.formula],
+        formulas=list(dict.fromkeys(fit.spec.formula for fit in records.values())) or [spec.formula],
         event=Naming(spec).event() if len(spec.outcome.classes) == 2 else "",
         table=text.ranking_texts(ranking),
         chart=picture(comparison.ranking(ranking), f"Log loss above the best. {ranking.verdict}")
@@ -106,13 +106,10 @@ def comparison_report(ranking: Ranking, title: str | None) -> str:
         curves=curves,
         confusions={name: evidence.confusion_table(one) for name, one in evaluations.items()},
         boundaries=boundaries,
-        generative=any(record.family.generative and record.family.linear for record in records.values()),
+        generative=any(fit.family.generative and fit.model.constant_ratios for fit in records.values()),
         forest=forest and picture(forest, "The same odds ratios by each linear model, with 95% intervals."),
         notices=[
-            f"{name}: {notice}"
-            for name, record in records.items()
-            for notice in record.notices
-            if notice.message not in said
+            f"{name}: {notice}" for name, fit in records.items() for notice in fit.notices if notice.message not in said
         ],
         checksum=ranking.rows.checksum,
         versions=evidence.versions(),
@@ -127,15 +124,15 @@ def _scored_line(evaluation: Evaluation) -> str:
 
 
 @one_blas_thread
-def validation_report(record: Record, evaluation: Evaluation, shift: pd.DataFrame) -> str:
-    naming, (calibration, moved) = Naming.of(record), validation_checks(evaluation, shift)
+def validation_report(fit: Fitted, evaluation: Evaluation, shift: pd.DataFrame) -> str:
+    naming, (calibration, moved) = Naming.of(fit), validation_checks(evaluation, shift)
     where = "its training rows" if evaluation.source == TRAINING else "new data"
     return render(
         "validation.html",
-        title=f"How the model of {record.spec.outcome.name} does on {where}",
+        title=f"How the model of {fit.spec.outcome.name} does on {where}",
         scored_line=_scored_line(evaluation),
         skipped=[notice for notice in evaluation.notices if notice.code != "diagnostics"],
-        performance=evidence.performance_section(record, evaluation),
+        performance=evidence.performance_section(fit, evaluation),
         calibration=calibration,
         calibration_picture=picture(
             performance.calibration(evaluation), "Observed shares against predicted probabilities."
@@ -143,5 +140,5 @@ def validation_report(record: Record, evaluation: Evaluation, shift: pd.DataFram
         moved=moved,
         shift=text.shift_texts(shift),
         versions=evidence.versions(),
-        **_top(record, naming),
+        **_top(fit, naming),
     )

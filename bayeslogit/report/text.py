@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bayeslogit.errors import Check, Notice
-from bayeslogit.estimation.estimate import UnsavedLimits
 from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.fitting import Record
-from bayeslogit.interpret import criteria, profiles, ratios
+from bayeslogit.interpret import criteria, ratios
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
+from bayeslogit.interpret.plan import Plan, make_plan
 from bayeslogit.interpret.sentences import caption, why_withheld
 from bayeslogit.interpret.wording import (
     Naming,
@@ -28,33 +27,37 @@ from bayeslogit.interpret.wording import (
     row_name,
     with_limits,
 )
+from bayeslogit.model import Fitted
+from bayeslogit.model.inference import UnsavedLimits
+
+type Json = str | float | bool | list[Json] | dict[str, Json] | None
 
 WIDTH, MAX_LINES = 100, 120
 
 
-def heading(record: Record) -> str:
-    title = record.family.title
-    return f"{title[0].upper()}{title[1:]}: {record.spec.formula}"
+def heading(fit: Fitted) -> str:
+    title = fit.family.title
+    return f"{title[0].upper()}{title[1:]}: {fit.spec.formula}"
 
 
-def data_line(record: Record, naming: Naming) -> str:
-    facts, classes = record.facts, record.classes
+def data_line(fit: Fitted, naming: Naming) -> str:
+    facts, classes = fit.facts, fit.classes
     total = sum(facts.totals)
     rows = f"{facts.n_rows:,} rows" + ("" if total == facts.n_rows else f" standing for {count(total)} observations")
     if len(classes) == 2:
         events = facts.totals[1]
         return f"{rows}. Event: {naming.event()}, in {count(events)} ({percent(events / total)})."
     counts = ", ".join(f"{label} ({count(n)})" for label, n in zip(classes, facts.totals, strict=True))
-    return f"{rows}. Classes of {naming.column(record.spec.outcome.name)}: {counts}. Reference: {classes[0]}."
+    return f"{rows}. Classes of {naming.column(fit.spec.outcome.name)}: {counts}. Reference: {classes[0]}."
 
 
-def likelihood_line(record: Record) -> str:
-    if not record.estimate.exists:
-        limits = record.estimate.parameters is not None
+def likelihood_line(fit: Fitted) -> str:
+    if not fit.estimate.exists:
+        limits = fit.estimate.parameters is not None
         return "The MLE doesn't exist: its finite figures are limits." if limits else "The MLE doesn't exist."
-    found = criteria.criteria(record)
+    found = criteria.criteria(fit)
     figures = f"log-likelihood {found['log_likelihood']:,.2f}, AIC {found['aic']:,.2f}, BIC {found['bic']:,.2f}"
-    if record.family.generative:
+    if fit.family.generative:
         return f"Joint {figures} (of predictors and outcome: don't compare with a regression's)."
     return f"Maximum {figures}, deviance {found['deviance']:,.2f}."
 
@@ -93,24 +96,21 @@ def relabelled(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     )
 
 
-def overview(
-    record: Record, naming: Naming, per: object = None, at: object = None
-) -> tuple[dict[str, pd.DataFrame], list[str]]:
+def overview(fit: Fitted, plan: Plan, naming: Naming) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The tables of a summary, as text, by title; and why any of their rows are withheld."""
-    interval, tables = affordable_interval(record), {}
-    if record.family.linear:
-        tables["Coefficients (log-odds)"] = coefficient_texts(coefficients(record, interval))
-    steps = profiles.round_steps(record, per)
-    if compared := profiles.comparisons(record, steps, at):
-        profile = ratios.stated_profile(record, naming, at)
-        try:
-            found = ratios.odds_ratios(record, steps, at, interval=interval)
-        except UnsavedLimits:
-            found = ratios.odds_ratios(record, steps, at, interval="wald")
-        title = f"Odds ratios of {naming.outcome()}" + (f", at {profile}" if profile else "")
-        tables[title] = relabelled(ratio_texts(found), [caption(record, one, naming) for one in compared])
-        return tables, why_withheld(record, compared, found, naming)
-    return tables, []
+    interval, tables = affordable_interval(fit), {}
+    if fit.family.coefficient_a_column:
+        tables[f"Coefficients ({fit.family.scale})"] = coefficient_texts(coefficients(fit, interval))
+    if not plan.contrasts:
+        return tables, []
+    try:
+        found = ratios.odds_ratios(fit, plan, interval=interval)
+    except UnsavedLimits:
+        found = ratios.odds_ratios(fit, plan, interval="wald")
+    profile = ratios.stated_profile(fit, plan, naming)
+    title = f"Odds ratios of {naming.outcome()}" + (f", at {profile}" if profile else "")
+    tables[title] = relabelled(ratio_texts(found), [caption(one, naming) for one in plan.contrasts])
+    return tables, why_withheld(plan, found, naming)
 
 
 def notice_lines(notices: Iterable[Notice]) -> list[str]:
@@ -131,33 +131,31 @@ def _document(notices: Sequence[Notice], blocks: list[str], with_notes: bool) ->
     return "\n\n".join(filter(None, [*failures, *blocks, notes]))
 
 
-def _facts(record: Record, naming: Naming) -> list[str]:
-    lines = [data_line(record, naming), likelihood_line(record)]
-    return [*lines, str(record.posterior.diagnostics)] if record.posterior and record.trusted else lines
+def _facts(fit: Fitted, naming: Naming) -> list[str]:
+    lines = [data_line(fit, naming), likelihood_line(fit)]
+    return [*lines, str(fit.posterior.diagnostics)] if fit.posterior and fit.trusted else lines
 
 
-def summary(
-    record: Record, notices: bool = True, per: object = None, at: object = None, naming: Naming | None = None
-) -> str:
-    naming = naming or Naming.of(record)
-    blocks = ["\n".join([heading(record), *_facts(record, naming)])]
-    tables, withheld = overview(record, naming, per, at)
+def summary(fit: Fitted, plan: Plan, notices: bool) -> str:
+    naming = Naming.of(fit)
+    blocks = ["\n".join([heading(fit), *_facts(fit, naming)])]
+    tables, withheld = overview(fit, plan, naming)
     blocks += [*(_block(title, table) for title, table in tables.items()), *(textwrap.fill(x, WIDTH) for x in withheld)]
-    return _document(record.notices, blocks, notices)
+    return _document(fit.notices, blocks, notices)
 
 
-def notebook_view(record: Record) -> str:
+def notebook_view(fit: Fitted) -> str:
     from bayeslogit.report.render import render
 
-    naming, diagnostics = Naming.of(record), record.posterior and record.posterior.diagnostics
-    tables, withheld = overview(record, naming)
+    naming, diagnostics = Naming.of(fit), fit.posterior and fit.posterior.diagnostics
+    tables, withheld = overview(fit, make_plan(fit, round_steps=True), naming)
     return render(
         "notebook.html",
-        failure=None if record.trusted else diagnostics,
-        heading=heading(record),
-        lines=_facts(record, naming),
+        failure=None if fit.trusted else diagnostics,
+        heading=heading(fit),
+        lines=_facts(fit, naming),
         tables=tables,
-        notices=[*withheld, *(notice for notice in record.notices if notice.code != "diagnostics")],
+        notices=[*withheld, *(notice for notice in fit.notices if notice.code != "diagnostics")],
     )
 
 
@@ -225,9 +223,9 @@ def strict(value: Any) -> Any:
     return value if not isinstance(value, float) or np.isfinite(value) else None if np.isnan(value) else str(value)
 
 
-def as_json(record: Record, per: object = None, at: object = None) -> dict[str, Any]:
-    interval, diagnostics = affordable_interval(record), record.posterior and record.posterior.diagnostics
-    odds_ratios = ratios.odds_ratios(record, per, at, interval=interval)
+def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
+    interval, diagnostics = affordable_interval(fit), fit.posterior and fit.posterior.diagnostics
+    odds_ratios = ratios.odds_ratios(fit, plan, interval=interval)
     found = {
         "diagnostics": diagnostics
         and {
@@ -236,22 +234,22 @@ def as_json(record: Record, per: object = None, at: object = None) -> dict[str, 
             "problems": diagnostics.problems,
             **diagnostics.figures,
         },
-        "model": record.family.name,
-        "formula": record.spec.formula,
-        "event": record.spec.outcome.event,
-        "classes": record.classes,
-        "n_rows": record.facts.n_rows,
-        "seed": record.sampling and record.sampling.seed,
-        "notices": record.notices,
+        "model": fit.family.name,
+        "formula": fit.spec.formula,
+        "event": fit.spec.outcome.event,
+        "classes": fit.classes,
+        "n_rows": fit.facts.n_rows,
+        "seed": fit.sampling and fit.sampling.seed,
+        "notices": fit.notices,
         "mle": {
-            "exists": record.estimate.exists,
-            "likelihood": criteria.kind(record),
+            "exists": fit.estimate.exists,
+            "likelihood": criteria.kind(fit),
             "interval": interval,
-            **criteria.criteria(record),
+            **criteria.criteria(fit),
         },
-        "coefficients": coefficients(record, interval),
+        "coefficients": coefficients(fit, interval),
         "odds_ratios": odds_ratios,
         "withheld": {row_name(label): reason for label, reason in odds_ratios.attrs["withheld"].items()},
-        "profile": None if record.family.linear else profiles.held_at(record, at),
+        "profile": plan.held if fit.model.ratios_at_a_profile else None,
     }
     return strict(found)

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,15 +10,18 @@ import numpy as np
 from msgspec import convert
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Summary
+from bayeslogit.data import RowBlock, Summary
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.estimation.estimate import Estimate, Labelled
+from bayeslogit.estimation.estimate import Estimate, Labelled, Rooted
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import FAMILIES
-from bayeslogit.fitting import Facts, Record
+from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.predictions import check_threshold
-from bayeslogit.interpret.profiles import as_values, round_steps, typical
+from bayeslogit.interpret.predictor_values import as_values, typical
 from bayeslogit.interpret.wording import Naming
+from bayeslogit.model import Fitted, Model
+from bayeslogit.model.fitted import Facts, Preferences, SavedCovariates, Study
+from bayeslogit.model.inference import Bayesian, Profile, Wald
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.diagnostics import Diagnostics
 from bayeslogit.posterior.draws import Posterior
@@ -48,6 +50,7 @@ REMAKE = "Fit the model and save it again."
 
 def _array(file: "h5py.File", name: str, expected: Entry) -> Array:
     values = np.zeros(expected["shape"]) if 0 in expected["shape"] else plain_array(file, name)[()]
+    values = values.reshape(expected["shape"])  # version 1 had an axis for the classes
     if entry(values) != expected:
         raise ValueError(f"{name} doesn't match its checksum")
     return values
@@ -57,23 +60,20 @@ def _variables(arrays: Arrays, group: str, dims: dict[str, list[str]]) -> Variab
     return {name: Labelled(tuple(axes), arrays[f"{group}/{name}"]) for name, axes in dims.items()}
 
 
-def _estimate(arrays: Arrays, stored: Description) -> Estimate:
-    def lazy(name: str) -> Callable[[], Array] | None:
-        return partial(np.asarray, arrays[name]) if name in arrays else None
-
-    return Estimate(
+def _mle(arrays: Arrays, stored: Description) -> Wald:
+    parameters = arrays["model/mle"] if stored["exists"] else arrays.get("model/mle")
+    estimate = Estimate(
         exists=bool(stored["exists"]),
-        parameters=arrays["model/mle"] if stored["exists"] else arrays.get("model/mle"),
+        parameters=parameters,
+        covariance=None if parameters is None else Rooted(arrays["model/mle_root"]),
         log_likelihood=float(stored["log_likelihood"]),
         n_parameters=int(stored["n_parameters"]),
-        notices=tuple(convert(notice, Notice) for notice in stored["notices"]),
-        checks=tuple(convert(check, Check) for check in stored["checks"]),
-        find_root=lazy("model/mle_root"),
-        find_firth=lazy("model/firth"),
+        notices=convert(stored["notices"], tuple[Notice, ...]),
+        checks=convert(stored["checks"], tuple[Check, ...]),
         variables=_variables(arrays, "mle", stored["dims"]),
-        profiled=bool(stored["profiled"]),
-        known={key: [float(x) for x in limits] for key, limits in stored["limits"].items()},
     )
+    kept = convert(stored["limits"], dict[str, list[float]])
+    return Profile(estimate, None, arrays.get("model/firth"), kept=kept) if stored["profiled"] else Wald(estimate)
 
 
 def _posterior(arrays: Arrays, stored: Description) -> Posterior:
@@ -101,55 +101,52 @@ def _description(file: "h5py.File", path: Path) -> Description:
     return stored if "format_version" in stored else version_1.upgraded(stored, file, path.read_bytes())
 
 
-def _read(file: "h5py.File", path: Path) -> Record:
+def _read(file: "h5py.File", path: Path) -> Fitted:
     stored = _description(file, path)
     arrays = {name: _array(file, name, expected) for name, expected in stored["arrays"].items()}
     centre, scale, matrix, kept, null = (arrays[f"model/{name}"] for name in STANDARDISATION_ARRAYS)
     unused = np.zeros((0, len(centre)))  # only fitting needs the geometry of the training rows
-    return Record(
-        family=FAMILIES[stored["model"]],
-        spec=from_json(stored["spec"]),
-        standardisation=Standardisation(
-            centre, scale, matrix, unused, unused, kept.astype(bool), null, bool(stored["wide"])
-        ),
-        facts=convert(stored["facts"], Facts),
-        estimate=_estimate(arrays, stored["mle"]),
-        data_notices=tuple(convert(notice, Notice) for notice in stored["notices"]),
-        call=dict(stored["call"]),
-        case_control=bool(stored["case_control"]),
-        posterior=_posterior(arrays, stored["posterior"]) if stored["posterior"] else None,
+    standardisation = Standardisation(
+        centre, scale, matrix, unused, unused, kept.astype(bool), null, bool(stored["wide"])
+    )
+    spec, said = from_json(stored["spec"]), convert(stored["notices"], tuple[Notice, ...])
+    covariates = SavedCovariates(spec, convert(stored["summaries"], dict[str, Summary]))
+    return Fitted(
+        Model(FAMILIES[stored["model"]], spec, standardisation, bool(stored["case_control"])),
+        Study(convert(stored["facts"], Facts), covariates, said, dict(stored["call"])),
+        _mle(arrays, stored["mle"]),
+        Bayesian(_posterior(arrays, stored["posterior"])) if stored["posterior"] else None,
+        preferences=convert(stored, Preferences),
         origin=path.resolve(),
-        threshold=check_threshold(stored["threshold"]),
-        labels=convert(stored["labels"], dict[str, str]),
-        units=convert(stored["units"], dict[str, str]),
-        saved_summaries={name: convert(summary, Summary) for name, summary in stored["summaries"].items()},
     )
 
 
-def _try_out(record: Record) -> None:
+def _try_out(fit: Fitted) -> None:
     """The parts must fit together, so that nothing fails later with a stranger message."""
-    if not (record.standardisation.scale > 0).all():
+    if not (fit.model.standardisation.scale > 0).all():
         raise ValueError("a column's scale isn't positive")
-    Naming.of(record)
-    working = record.working(as_values(record.spec, [{}], typical(record)), 1)
-    record.standardisation.estimable(np.ones((1, len(record.spec.columns))))
-    sets = [record.draws()] if record.posterior else []
-    for parameters in sets + ([record.estimate.neighbours()] if record.estimate.parameters is not None else []):
-        shape = record.family.log_odds(parameters, np.nan_to_num(working)).shape
-        if shape != (len(parameters), len(record.classes) - 1, 1) or not np.isfinite(parameters).all():
-            raise ValueError("its parameters don't match its formula")
-    totals, diagnostics = np.array(record.facts.totals), record.posterior and record.posterior.diagnostics
-    if len(totals) != len(record.classes) or not ((totals > 0) & np.isfinite(totals)).all():
+    Naming.of(fit)
+    check_threshold(fit.preferences.threshold)
+    row = fit.model.rows(RowBlock(as_values(fit.spec, [{}], typical(fit.covariates)), np.empty((1, 0))))
+    fit.model.standardisation.estimable(np.ones((1, len(fit.spec.columns))))
+    for inference in fit.inferences()[fit.estimate.parameters is None :]:
+        fit.family.linear_predictor(
+            fit.model.layout.split(inference.points()), replace(row, design=np.nan_to_num(row.design))
+        )
+        if not np.isfinite(inference.points()).all():
+            raise ValueError("its parameters aren't finite")
+    totals, diagnostics = np.array(fit.facts.totals), fit.posterior and fit.posterior.diagnostics
+    if len(totals) != len(fit.classes) or not ((totals > 0) & np.isfinite(totals)).all():
         raise ValueError("its class counts are wrong")
     if diagnostics and {len(diagnostics.by_name[name]) for name in ("r_hat", "ess_bulk", "ess_tail")} != {
         len(diagnostics.names)
     }:
         raise ValueError("its diagnostics are incomplete")
     str(diagnostics)
-    round_steps(record)
+    make_plan(fit, round_steps=True)
 
 
-def load(source: Destination) -> Record:
+def load(source: Destination) -> Fitted:
     import h5py
 
     try:
@@ -162,11 +159,11 @@ def load(source: Destination) -> Record:
     try:
         # Given a path, HDF5 would refuse a file that xarray or ArviZ has open in this process.
         with path.open("rb") as stream, h5py.File(stream, "r") as file:
-            record = _read(file, path)
-        _try_out(record)
+            fit = _read(file, path)
+        _try_out(fit)
     except InputError:
         raise
     except Exception as error:  # a damaged file can fail anywhere in HDF5 or in what it holds
         reason = str(error)[:200] or type(error).__name__
         raise InputError(f"'{path.name}' is damaged, cut short or not a saved model ({reason}). {REMAKE}") from error
-    return record
+    return fit

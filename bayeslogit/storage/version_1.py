@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeslogit.blocks import Array
 from bayeslogit.storage.layout import STANDARDISATION_ARRAYS, Description, entry, plain_array
 from bayeslogit.trees import stat_name
 
@@ -33,10 +34,16 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
     empty = {"model/null": np.zeros((len(found["model/kept"]), 0))}
     if "model/mle" in found and not stored["mle"]["exists"]:
         empty["model/mle_root"] = np.zeros((0, *found["model/mle"].shape))
-    arrays = {name: entry(values[()]) for name, values in (empty | found).items()}
+    arrays = {name: entry(_flattened(name, values[()])) for name, values in (empty | found).items()}
     summaries = {name: summary | {"few_valued": summary["two_valued"]} for name, summary in stored["summaries"].items()}
     added = {"format_version": 2, "threshold": 0.5, "labels": {}, "units": {}, "arrays": arrays}
     return stored | added | {"summaries": summaries, "spec": _spec(stored)}
+
+
+def _flattened(name: str, values: Array) -> Array:
+    """Parameters were (classes - 1, columns), and are now one vector."""
+    is_parameters = name in ("model/mle", "model/mle_root", "model/draws")
+    return values.reshape(*values.shape[:-2], prod(values.shape[-2:])) if is_parameters else values
 
 
 def _spec(stored: Description) -> Description:

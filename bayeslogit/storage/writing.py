@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
@@ -14,9 +14,11 @@ from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, listing
 from bayeslogit.estimation.estimate import Labelled
-from bayeslogit.fitting import Record
 from bayeslogit.interpret.coefficients import coefficients
+from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.ratios import interaction_ratios, odds_ratios
+from bayeslogit.model import Fitted
+from bayeslogit.model.inference import Profile
 from bayeslogit.outputs import Destination, replacing
 from bayeslogit.storage.layout import (
     CHECKSUM_ATTRIBUTE,
@@ -45,47 +47,45 @@ def _class_ranges(block: RowBlock) -> Array:
     )
 
 
-def refuse_lone_rows(record: Record) -> None:
+def refuse_lone_rows(fit: Fitted) -> None:
     """A generative model keeps each class's mean, and the mean of one distinct row is that row."""
-    if not record.family.generative or record.problem is None:
+    if not fit.family.generative or fit.training_data is None:
         return
-    ranges = np.array(record.problem.table.blocks.gather(_class_ranges))
+    ranges = np.array(fit.training_data.table.blocks.gather(_class_ranges))
     alike = (ranges[..., 0].min(axis=0) == ranges[..., 1].max(axis=0)).all(axis=1)
-    if lone := [label for label, is_lone in zip(record.classes, alike, strict=True) if is_lone]:
+    if lone := [label for label, is_lone in zip(fit.classes, alike, strict=True) if is_lone]:
         raise InputError(
-            f"This model can't be saved: '{record.spec.outcome.name}' has only one distinct row of {listing(lone)}, "
+            f"This model can't be saved: '{fit.spec.outcome.name}' has only one distinct row of {listing(lone)}, "
             "and the file would hold that row as the class's mean. Merge the class with another, leave it out, or "
             "fit a regression."
         )
 
 
-def _description(record: Record, groups: dict[str, Variables]) -> Description:
-    estimate, posterior = record.estimate, record.posterior
+def _description(fit: Fitted, groups: dict[str, Variables]) -> Description:
+    estimate, posterior = fit.estimate, fit.posterior
     return {
         "format_version": FORMAT_VERSION,
         "written_by": version("bayeslogit"),
-        "model": record.family.name,
-        "spec": to_json(record.spec),
-        "facts": asdict(record.facts),
-        "summaries": {name: asdict(summary) for name, summary in record.summaries.items()},
-        "notices": [asdict(notice) for notice in record.data_notices],
-        "call": record.call,
-        "case_control": record.case_control,
-        "threshold": record.threshold,
-        "labels": record.labels,
-        "units": record.units,
+        "model": fit.family.name,
+        "spec": to_json(fit.spec),
+        "facts": asdict(fit.facts),
+        "summaries": {name: asdict(summary) for name, summary in fit.covariates.summaries.items()},
+        "notices": [asdict(notice) for notice in fit.study.notices],
+        "call": fit.study.call,
+        "case_control": fit.model.case_control,
+        **asdict(fit.preferences),
         "arrays": {
             f"{group}/{name}": entry(values)
             for group, variables in groups.items()
             for name, (_, values) in variables.items()
         },
-        "wide": record.standardisation.wide,
+        "wide": fit.model.standardisation.wide,
         "mle": {
             "exists": estimate.exists,
             "log_likelihood": estimate.log_likelihood,
             "n_parameters": estimate.n_parameters,
-            "profiled": estimate.profiled,
-            "limits": estimate.known,
+            "profiled": isinstance(fit.mle, Profile),
+            "limits": fit.mle.kept,
             "notices": [asdict(notice) for notice in estimate.notices],
             "checks": [asdict(check) for check in estimate.checks],
             "dims": {name: dims for name, (dims, _) in estimate.variables.items()},
@@ -100,21 +100,21 @@ def _description(record: Record, groups: dict[str, Variables]) -> Description:
     }
 
 
-def _arrays(record: Record) -> dict[str, Array]:
-    estimate = record.estimate
-    arrays = {name: getattr(record.standardisation, name).astype(float) for name in STANDARDISATION_ARRAYS}
-    if estimate.parameters is not None:
-        arrays |= {"mle": estimate.parameters, "mle_root": estimate.root}
-    if estimate.firth is not None:
-        arrays["firth"] = estimate.firth
-    return arrays | ({"draws": record.posterior.parameters} if record.posterior else {})
+def _arrays(fit: Fitted) -> dict[str, Array]:
+    estimate = fit.estimate
+    arrays = {name: getattr(fit.model.standardisation, name).astype(float) for name in STANDARDISATION_ARRAYS}
+    if estimate.parameters is not None and estimate.covariance:
+        arrays |= {"mle": estimate.parameters, "mle_root": estimate.covariance.root}
+    if fit.mle.firth is not None:
+        arrays["firth"] = fit.mle.firth
+    return arrays | ({"draws": fit.posterior.parameters} if fit.posterior else {})
 
 
-def _write_group(group: "h5netcdf.Group", record: Record, variables: Variables) -> None:
+def _write_group(group: "h5netcdf.Group", fit: Fitted, variables: Variables) -> None:
     import h5py
 
-    named = record.family.coords(record.spec, record.standardisation)
-    for dim, labels in coordinates(record, variables).items():
+    named = fit.family.coords(fit.spec, fit.model.standardisation)
+    for dim, labels in coordinates(fit, variables).items():
         group.dimensions[dim] = len(labels)
         if dim in named:  # as text, since netCDF has neither booleans nor mixed types
             texts = np.array([str(label).replace("\0", "") for label in labels], object)
@@ -130,26 +130,33 @@ def _write_group(group: "h5netcdf.Group", record: Record, variables: Variables) 
             variable.attrs["dtype"] = "bool"
 
 
-def save(record: Record, path: Destination) -> Path:
+def _keep_intervals(fit: Fitted) -> None:
+    """Those that take the rows are worked out now."""
+    if isinstance(fit.mle, Profile):
+        coefficients(mle := fit.without_posterior())
+        for table in (odds_ratios, interaction_ratios):
+            table(mle, make_plan(fit))
+
+
+def save(fit: Fitted, path: Destination) -> Path:
     import h5netcdf
 
-    refuse_lone_rows(record)
-    data_file = record.origin if record.problem else None  # a loaded model may be saved over its own file
+    refuse_lone_rows(fit)
+    data_file = fit.origin if fit.training_data else None  # a loaded model may be saved over its own file
     with replacing(path, data_file) as partial_file:
-        if record.problem and record.estimate.profiled:  # these need the rows, so their limits are worked out now
-            for table in (coefficients, odds_ratios, interaction_ratios):
-                table(replace(record, posterior=None))
-        arrays = {name: Labelled(tuple(f"{name}_{i}" for i in range(x.ndim)), x) for name, x in _arrays(record).items()}
-        groups = {"model": arrays, "mle": record.estimate.variables}
-        if record.posterior:
-            groups |= posterior_groups(record)
-        description = json.dumps(_description(record, groups), default=lambda value: value.item()).encode()
+        if fit.training_data:
+            _keep_intervals(fit)
+        arrays = {name: Labelled(tuple(f"{name}_{i}" for i in range(x.ndim)), x) for name, x in _arrays(fit).items()}
+        groups = {"model": arrays, "mle": fit.estimate.variables}
+        if fit.posterior:
+            groups |= posterior_groups(fit)
+        description = json.dumps(_description(fit, groups), default=lambda value: value.item()).encode()
         # Built in memory, because HDF5 can crash the process when the disk fills under it.
         with h5netcdf.File(content := BytesIO(), "w") as file:
             file.attrs[VERSION_ATTRIBUTE] = FORMAT_VERSION
             file.attrs[DESCRIPTION_ATTRIBUTE] = np.bytes_(description)
             file.attrs[CHECKSUM_ATTRIBUTE] = np.bytes_(hashlib.sha256(description).hexdigest())
             for name, variables in groups.items():
-                _write_group(file.create_group(name), record, variables)
+                _write_group(file.create_group(name), fit, variables)
         partial_file.write_bytes(content.getbuffer())
     return Path(path)

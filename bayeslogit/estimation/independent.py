@@ -1,0 +1,129 @@
+"""The part of a log-likelihood that comes from independent rows of counts."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslogit.blocks import TILE_CELLS, Array, in_threads, spans
+from bayeslogit.estimation.newton import Derivatives
+from bayeslogit.estimation.objective import GAINED, VIOLATED, Directions, Openings, Part
+from bayeslogit.likelihood import linear
+from bayeslogit.likelihood.coded import CodedDesign, Design
+
+TILE_ROWS = 1024
+CLOSED = 1e4  # the fall in log-odds that stands for minus infinity
+
+
+@dataclass(frozen=True)
+class Independent(Part):
+    """Coefficients run class by class. A margin is the gain of a row's observed class on one that it lacks."""
+
+    response: linear.Response
+    design: Design  # (rows, columns)
+    counts: Array  # (rows, K)
+    offset: Array | None = None  # (1 or K - 1, rows)
+
+    def __len__(self) -> int:
+        return len(self.design)
+
+    def change(self, steps: Array) -> Array:
+        """In the linear predictors, shape (..., K - 1, rows)."""
+        return linear.linear_predictor(steps.reshape(*steps.shape[:-1], self.counts.shape[1] - 1, -1), self.design)
+
+    def predictor(self, points: Array) -> Array:
+        eta = self.change(points)
+        return eta if self.offset is None else eta + self.offset
+
+    def tiles(self, most: int) -> list["Independent"]:
+        """The block in runs of at most so many rows."""
+        return [
+            Independent(
+                self.response, self.design[run], self.counts[run], None if self.offset is None else self.offset[:, run]
+            )
+            for run in (slice(start, start + most) for start in range(0, len(self), most))
+        ]
+
+    def derivatives(self, point: Array) -> Derivatives:
+        eta, counts, response = self.predictor(point), self.counts.T, self.response
+        gradient = linear.gradient(response.score(eta, counts), self.design).ravel()
+        information = np.zeros((len(point), len(point)))
+        for run in spans(len(self), len(counts) ** 2, TILE_CELLS // 2):  # the weights are classes x classes
+            information += linear.information(response.weight(eta[:, run], counts[:, run]), self.design[run])
+        return Derivatives(float(response.value(eta, counts)), gradient, information)
+
+    def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        eta, counts = self.predictor(points), self.counts.T
+        gradient = linear.gradient(self.response.score(eta, counts), self.design)
+        return self.response.value(eta, counts), gradient.reshape(points.shape)
+
+    def _packed(self) -> "Independent":
+        design = self.design if isinstance(self.design, CodedDesign) else np.asfortranarray(self.design)
+        return replace(self, design=design, counts=np.asfortranarray(self.counts))
+
+    def values(self, points: Array, with_gradient: bool) -> Array:
+        """In tiles of points by rows that fit the cache."""
+        width = min(len(self), TILE_ROWS) * (self.counts.shape[1] - 1)
+        tiles = [tile._packed() for tile in self.tiles(TILE_ROWS)]
+
+        def over(run: slice) -> Array:
+            some = points[run]
+            sums = np.zeros((len(some), 1 + with_gradient * some.shape[1]))
+            batches = spans(len(some), width, max(TILE_CELLS, 16 * width))
+            for tile in tiles:
+                for batch in batches:
+                    if with_gradient:
+                        sums[batch] += np.column_stack(tile.value_and_gradient(some[batch]))
+                    else:
+                        sums[batch, 0] += self.response.value(tile.predictor(some[batch]), tile.counts.T)
+            return sums
+
+        return np.concatenate(list(in_threads(over, spans(len(points), width, 8 * TILE_CELLS))))
+
+    def movement(self, step: Array) -> float:
+        return float(np.abs(self.change(step)).max(initial=0))
+
+    def _margins(self, direction: Array) -> tuple[Array, NDArray[np.intp]]:
+        """How far each row's weakest observed class gains on every class, shape (K, rows), and which class that is."""
+        design = self.design
+        lengths = design.row_lengths() if isinstance(design, CodedDesign) else np.linalg.norm(design, axis=1)
+        scores = np.insert(self.change(direction), 0, 0, axis=0) / np.maximum(lengths, 1e-300)
+        observed = np.where(self.counts.T > 0, scores, np.inf)
+        return observed.min(axis=0) - scores, observed.argmin(axis=0)
+
+    def _closed(self, directions: Directions) -> NDArray[np.bool_]:
+        closed = np.zeros(self.counts.T.shape, bool)
+        for direction in directions:
+            closed |= self._margins(direction)[0] > GAINED
+        return closed & (self.counts.T == 0)
+
+    def openings(self, directions: Directions) -> Openings:
+        observed, closed = self.counts.T > 0, self._closed(directions)
+        rivals = ~observed & ~closed
+        pull = rivals.sum(axis=0) * observed / observed.sum(axis=0) - rivals
+        aim = linear.gradient(pull[1:], self.design).ravel()
+        return Openings(aim, float(closed.sum()), float(self.counts[closed.any(axis=0)].sum()))
+
+    def violated(self, direction: Array, settled: Directions, most: int) -> Array:
+        margins, own = self._margins(direction)
+        margins[self._closed(settled)] = 0
+        flat = margins.ravel()
+        worst = np.flatnonzero(flat < -VIOLATED)
+        rival, row = np.unravel_index(worst[np.argsort(flat[worst])], margins.shape)
+        # Copies of one row say nothing new, and would crowd out the others.
+        first = np.unique(margins[rival, row], return_index=True)[1][:most]
+        rival, row = rival[first], row[first]
+        classes, chosen = np.eye(len(margins))[:, 1:], np.asarray(self.design[row])
+        unit = chosen / np.linalg.norm(chosen, axis=1, keepdims=True)
+        return ((classes[own[row]] - classes[rival])[:, :, None] * unit[:, None, :]).reshape(len(row), len(direction))
+
+    def limit(self, directions: Directions) -> Self:
+        closed = self._closed(directions)
+        certain = closed.sum(axis=0) == len(closed) - 1  # such a row says nothing more
+        fall = CLOSED * (closed & ~certain)
+        offset = fall[:1] - fall[1:] + (0 if self.offset is None else self.offset)
+        return replace(self, counts=np.where(certain[:, None], 0, self.counts), offset=offset)
+
+    def plain(self) -> Self:
+        return replace(self, counts=(self.counts > 0).astype(float), offset=None)

@@ -1,0 +1,114 @@
+"""Regressions whose rows are independent, each with counts that follow from its linear predictors."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslogit.blocks import Array, Blocks
+from bayeslogit.data import RowBlock, Spec, Table
+from bayeslogit.estimation.independent import Independent
+from bayeslogit.estimation.maximum import rough_start
+from bayeslogit.estimation.objective import LogLikelihood, Part
+from bayeslogit.estimation.standardisation import Standardisation
+from bayeslogit.families.family import Options, Problem
+from bayeslogit.families.regression import Regressed, Regression, merged_rows
+from bayeslogit.families.working import evenly_spaced, standardised, working_rows
+from bayeslogit.likelihood.linear import Response
+from bayeslogit.likelihood.rows import Rows
+from bayeslogit.posterior.priors import Tensor
+
+type Counts = NDArray[np.int64]
+
+# A first fit on a subsample pays if that is a small part of the rows, and has enough of them to land near the top.
+START_ROWS, START_ROWS_A_PARAMETER, START_SHARE, WORTH_A_START = 5000, 100, 1 / 20, 6
+
+
+class Rowwise(Regression):
+    response: ClassVar[Response]
+    takes_codes: ClassVar[bool] = True  # its parts can hold terms of many levels as codes
+
+    @abstractmethod
+    def log_likelihood(self, eta: Tensor, counts: Array) -> Tensor:
+        """Each row's log-likelihood in PyTensor, for linear predictors (rows, K - 1) and any counts (rows, K)."""
+
+    @abstractmethod
+    def distribution(self, eta: Tensor, trials: Counts | None) -> Tensor:
+        """The outcome's distribution, from `.dist()`: of counts in so many trials, or with None of a class's code."""
+
+    def observed(self, counts: Counts) -> Counts:
+        """Counts (rows, K) as that distribution of counts has them."""
+        return counts[:, 1] if self.binary else counts
+
+    def part(self, rows: Rows) -> Independent:
+        return Independent(self.response, rows.design, rows.counts)
+
+    def likelihood(self, table: Table, standardisation: Standardisation, parts: Blocks[Part]) -> LogLikelihood:
+        """`table` has the rows that the parts came from."""
+        return LogLikelihood(parts, np.zeros((len(table.totals) - 1) * standardisation.matrix.shape[1]))
+
+    def predictor_tensor(self, parameters: Tensor, rows: Rows) -> Tensor:
+        """`linear_predictor` in PyTensor, shape (rows, K - 1)."""
+        return rows.design @ parameters.reshape((rows.counts.shape[1] - 1, -1)).T
+
+    def _coded_part(self, spec: Spec, centre: Array, block: RowBlock) -> Independent:
+        return Independent(self.response, spec.coded_design(block.values, len(block)) - centre, block.counts)
+
+    def prepare(self, table: Table, options: Options) -> Regressed:
+        spec = table.spec
+        self.refuse(spec, options)
+        coded = self.takes_codes and any(term.has_many_levels for term in spec.terms)
+        standardisation, blocks = standardised(table, orthonormal=True, coded=coded)
+        if coded and standardisation.is_well_posed:
+            parts: Blocks[Part] = blocks.map(partial(self._coded_part, spec, standardisation.centre))
+            mapping = np.kron(np.eye(len(table.totals) - 1), standardisation.matrix)
+        else:
+            parts, mapping = blocks.map(partial(working_rows, spec, standardisation)).map(self.part), None
+        likelihood = replace(self.likelihood(table, standardisation, parts.keep()), mapping=mapping)
+        return Problem(table, standardisation, options, likelihood)
+
+    def start(self, problem: Regressed) -> Array:
+        table, standardisation = problem.table, problem.standardisation
+        size = max(START_ROWS, START_ROWS_A_PARAMETER * problem.data.size, int(table.n_rows * START_SHARE))
+        if merged_rows(problem) <= WORTH_A_START * size or problem.data.mapping is not None:
+            return problem.data.origin
+        few = evenly_spaced(table, size)
+        if not (totals := few.counts.sum(axis=0)).all():
+            return problem.data.origin
+        parts = Blocks[Part]([self.part(working_rows(table.spec, standardisation, few))])
+        smaller = replace(table, blocks=Blocks([few]), sample=few, n_rows=len(few), totals=totals)
+        return rough_start(self.likelihood(smaller, standardisation, parts))
+
+    def log_density(self, problem: Regressed, parameters: Tensor) -> Tensor:
+        """From merged rows."""
+        likelihood = problem.data
+        parts: list[Independent] = list(likelihood.parts.parts)
+        design, counts = (np.hstack([np.asarray(getattr(x, name)).T for x in parts]).T for name in ("design", "counts"))
+        own = parameters if likelihood.mapping is None else likelihood.mapping @ parameters
+        return self.log_likelihood(Rowwise.predictor_tensor(self, own, Rows(design, counts)), counts).sum()
+
+    def observe(self, problem: Regressed, parameters: Tensor) -> None:
+        """One observation for each row of the table. Whole weights are counts; a fractional one scales the density."""
+        import pymc as pm
+
+        rows = problem.table.sample
+        eta = self.predictor_tensor(parameters, working_rows(problem.table.spec, problem.standardisation, rows))
+        fractional = bool((rows.counts % 1).any())
+        weights = np.ones(len(rows)) if not fractional else rows.trials if rows.repeats is None else rows.repeats
+        counts = np.rint(rows.counts / weights[:, None]).astype(np.int64)
+        trials = None if (counts.sum(axis=1) == 1).all() else counts.sum(axis=1)
+        observed = counts.argmax(axis=1) if trials is None else self.observed(counts)
+        if not fractional:
+            pm.modelcontext(None).register_rv(self.distribution(eta, trials), "outcome", observed=observed)
+            return
+
+        def unweighted(eta: Tensor, size: Tensor) -> Tensor:
+            return self.distribution(eta, trials)
+
+        def weighted(value: Tensor, eta: Tensor) -> Tensor:
+            return weights * pm.logp(self.distribution(eta, trials), value)
+
+        pm.CustomDist("outcome", eta, dist=unweighted, logp=weighted, observed=observed, dtype="int64")

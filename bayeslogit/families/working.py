@@ -1,0 +1,59 @@
+"""A table's rows on the standardised columns that families work with."""
+
+from functools import partial
+
+import numpy as np
+
+from bayeslogit.blocks import Blocks
+from bayeslogit.data import RowBlock, Spec, Table
+from bayeslogit.data.merging import merged
+from bayeslogit.errors import InputError
+from bayeslogit.estimation.standardisation import Counted, Standardisation, standardise
+from bayeslogit.likelihood.rows import Rows
+
+MAX_DESIGN_CELLS = 2_000_000_000
+CENTRE_ROWS = 2000  # the centre only has to keep sums of squares from cancelling
+CODED_ROWS = 8  # a coded block has so many times a dense one's rows, which is all the memory that it takes if spelt out
+
+
+def working_rows(spec: Spec, standardisation: Standardisation, block: RowBlock) -> Rows:
+    design = standardisation.working(spec.design(block.values, len(block)))
+    return Rows(design, block.counts, structure=block.structure)
+
+
+def kept_columns(spec: Spec, standardisation: Standardisation) -> list[str]:
+    return [column for column, kept in zip(spec.columns, standardisation.kept, strict=True) if kept]
+
+
+def evenly_spaced(table: Table, about: int) -> RowBlock:
+    """Rows at even steps through the table, so that sorted data is covered."""
+    return table.sample.take(slice(None, None, max(1, len(table.sample) // about) | 1))
+
+
+def refuse_remote(table: Table, what: str) -> None:
+    if table.blocks.remote:
+        raise InputError(f"{what} needs the rows in memory, and this data is on Dask. Fit a sample of it instead.")
+
+
+def _counted(spec: Spec, coded: bool, block: RowBlock) -> Counted:
+    return (spec.coded_design if coded else spec.design)(block.values, len(block)), block.counts
+
+
+def standardised(table: Table, orthonormal: bool, coded: bool = False) -> tuple[Standardisation, Blocks[RowBlock]]:
+    """The working columns, and the merged rows. With `coded`, terms of many levels aren't centred or spelt out."""
+    spec, width = table.spec, len(table.spec.columns)
+    coded_terms = [term for term in spec.terms if coded and term.has_many_levels]
+    blocks = merged(table, max(width - sum(term.width for term in coded_terms), width // CODED_ROWS))
+    if not blocks.remote and blocks.total(len) * width > MAX_DESIGN_CELLS:
+        raise InputError(
+            f"{table.n_rows:,} rows by {width:,} columns are over the limit of {MAX_DESIGN_CELLS:,} "
+            "values in memory. Use fewer columns, or a folder of Parquet files."
+        )
+    few = evenly_spaced(table, CENTRE_ROWS)
+    centre = spec.design(few.values, len(few)).mean(axis=0) * spec.intercept
+    for columns in (slice(1), *(term.columns for term in coded_terms)):
+        centre[columns] = 0
+    standardisation = standardise(blocks.map(partial(_counted, spec, coded)), centre, orthonormal)
+    if not np.any(standardisation.kept):
+        raise InputError(f"Every column of '{spec.formula}' is zero. Add an intercept or a predictor that varies.")
+    return standardisation, blocks

@@ -1,0 +1,221 @@
+"""The kinds of uncertainty. Each turns a quantity into an estimate with 95% limits, so callers needn't know which."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from bayeslogit.blocks import Array, one_blas_thread
+from bayeslogit.errors import InputError
+from bayeslogit.estimation.estimate import Estimate
+from bayeslogit.estimation.maximum import Surface
+from bayeslogit.estimation.profile_likelihood import Z95
+from bayeslogit.likelihood import categorical
+from bayeslogit.model import quantiles
+from bayeslogit.model.quantities import Linear, Quantity
+from bayeslogit.posterior.draws import Posterior
+
+NUDGE = 1e-6  # standard errors, for the delta method's derivatives
+
+type Scale = Callable[[Array], Array]
+
+
+class UnsavedLimits(InputError):
+    """Intervals that take the training rows, and that a saved model lacks."""
+
+
+class Interval(NamedTuple):
+    value: Array
+    error: Array
+    lower: Array
+    upper: Array
+    above_zero: Array  # its probability; NaN without a posterior
+
+    @property
+    def with_limits(self) -> Array:
+        """Shape (3, ...)."""
+        return np.array([self.value, self.lower, self.upper])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inference(ABC):
+    columns: ClassVar[list[str]]  # what tables call the estimate and its limits
+    interval_name: ClassVar[str]
+
+    # By label, what it took the training rows to work out. A saved model has these in place of the rows.
+    kept: dict[str, list[float]] = field(default_factory=dict, compare=False)
+
+    @abstractmethod
+    def draws(self, most: float = np.inf) -> Array:
+        """The parameters over which predictions are averaged, shape (draws, parameters)."""
+
+    @abstractmethod
+    def points(self, most: float = np.inf) -> Array:
+        """The parameters at which `interval` needs a quantity's values."""
+
+    @staticmethod
+    @abstractmethod
+    def interval(values: Array, back: Scale = np.asarray) -> Interval:
+        """From values at `points`, on the first axis, and on a scale where they are near Normal, with the way back."""
+
+    @staticmethod
+    @abstractmethod
+    def probabilities(log_odds: Array) -> Array:
+        """From log-odds (points, K - 1, rows): each class's probability and its limits, shape (3, K, rows)."""
+
+    def method(self, quantity: Quantity) -> str:
+        """How the limits of such a quantity are found."""
+        return type(self).__name__.lower()
+
+    def summarise(self, quantity: Quantity) -> Interval:
+        if isinstance(quantity, Linear) or not quantity.labels:
+            return self.interval(quantity.at(self.points()))
+        if not self.kept.keys() >= set(quantity.labels):
+            found = np.transpose(self.interval(quantity.at(self.points())))
+            self.kept.update(zip(quantity.labels, found.tolist(), strict=True))
+        return Interval(*np.transpose([self.kept[label] for label in quantity.labels]))
+
+
+def _normal(value: Array, error: Array, back: Scale = np.asarray) -> Interval:
+    return Interval(back(value), error, back(value - Z95 * error), back(value + Z95 * error), np.nan * value)
+
+
+@dataclass(frozen=True)
+class Wald(Inference):
+    """The MLE ± 1.96 standard errors, which come from the delta method: var f(θ) = ∇f' Σ ∇f."""
+
+    columns: ClassVar = ["mle", "mle_lower", "mle_upper"]
+    interval_name = "95% confidence interval"
+
+    estimate: Estimate
+
+    @property
+    def firth(self) -> Array | None:
+        return None
+
+    def draws(self, most: float = np.inf) -> Array:
+        assert self.estimate.parameters is not None
+        return self.estimate.parameters[None]
+
+    def points(self, most: float = np.inf) -> Array:
+        """The estimate, then a tiny step from it along each row of the covariance's root."""
+        assert self.estimate.covariance
+        return self.draws() + NUDGE * np.insert(self.estimate.covariance.root, 0, 0, axis=0)
+
+    @staticmethod
+    def interval(values: Array, back: Scale = np.asarray) -> Interval:
+        return _normal(values[0], np.linalg.norm(values[1:] - values[0], axis=0) / NUDGE, back)
+
+    @staticmethod
+    def probabilities(log_odds: Array) -> Array:
+        found = Wald.interval(categorical.against_rest(categorical.log_probabilities(log_odds).mT).mT, expit)
+        return np.array([categorical.probabilities(log_odds[0]), found.lower, found.upper])
+
+    def method(self, quantity: Quantity) -> str:
+        return "wald"
+
+    def summarise(self, quantity: Quantity) -> Interval:
+        estimate = self.estimate
+        if isinstance(quantity, Linear) and estimate.parameters is not None and estimate.covariance:
+            errors = np.linalg.norm(quantity.weights @ estimate.covariance.root.T, axis=1)
+            return _normal(quantity.weights @ estimate.parameters, errors)
+        if estimate.exists:
+            return super().summarise(quantity)
+        return _normal(*np.full((2, len(quantity.weights) if isinstance(quantity, Linear) else quantity.size), np.nan))
+
+
+def _fingerprint(weights: Array) -> tuple[str, float]:
+    """How format version 1 named a sum of coefficients, by its direction; and which multiple of that it is."""
+    length = float(np.linalg.norm(weights)) or 1.0
+    length *= -1 if weights[(np.abs(weights) > 1e-3 * length).argmax()] < 0 else 1
+    return sha256(np.rint(weights / length * 1e7).astype("<i4").tobytes()).hexdigest()[:20], length
+
+
+@dataclass(frozen=True)
+class Profile(Wald):
+    """For sums of coefficients: where the profile log-likelihood has fallen by χ²(1) / 2. It holds under separation.
+
+    What is kept of each is its estimate, and then its limits once they are asked for.
+    """
+
+    surface: Surface | None  # it holds the training rows, so a saved model has none
+    saved_firth: Array | None = None
+    with_limits: bool = True  # if not, they are Wald's; but an estimate that diverges is still infinite
+
+    @property
+    def firth(self) -> Array | None:
+        return self.surface.firth if self.surface else self.saved_firth
+
+    def method(self, quantity: Quantity) -> str:
+        return "profile" if self.with_limits and isinstance(quantity, Linear) else "wald"
+
+    def summarise(self, quantity: Quantity) -> Interval:
+        wald = super().summarise(quantity)
+        if not isinstance(quantity, Linear) or (self.estimate.exists and not self.with_limits):
+            return wald
+        found = self._asked(quantity, 3 if self.with_limits else 1)
+        value, error = found[:, 0], np.where(np.isfinite(found[:, 0]), wald.error, np.nan)
+        if not self.with_limits:
+            return _normal(value, error)
+        lower, upper = np.sort(found[:, 1:]).T
+        return Interval(value, error, lower, upper, np.nan * value)
+
+    @one_blas_thread
+    def _asked(self, quantity: Linear, needed: int) -> Array:
+        """Profiles scale and reflect with the quantity, so one label serves every step size."""
+        keys = list(zip(quantity.labels, quantity.multiples.tolist(), strict=True))
+        new = {label: i for i, (label, _) in enumerate(keys) if len(self.kept.get(label, ())) < needed}
+        if new and self.surface:
+            asked = (quantity.weights / quantity.multiples[:, None])[list(new.values())]
+            lengths = np.linalg.norm(asked, axis=1, keepdims=True)
+            asked /= np.where(lengths > 0, lengths, 1)
+            answers = self.surface.estimates(asked)[None]
+            if needed > 1:
+                answers = np.vstack([answers, self.surface.limits(asked, answers[0])])
+            self.kept.update(zip(new, (answers.T * lengths).tolist(), strict=True))
+        elif new:
+            keys = [
+                _fingerprint(row) if key[0] in new else key for key, row in zip(keys, quantity.weights, strict=True)
+            ]
+        if any(len(self.kept.get(label, ())) < needed for label, _ in keys):
+            raise UnsavedLimits(
+                "A saved model keeps only the likelihood limits that were worked out at saving. "
+                'Pass interval="wald", or fit the model again.'
+            )
+        return np.reshape([np.multiply(self.kept[label][:needed], times) for label, times in keys], (-1, needed))
+
+
+@dataclass(frozen=True)
+class Bayesian(Inference):
+    """The posterior median, and equal-tailed limits."""
+
+    columns: ClassVar = ["median", "lower", "upper"]
+    interval_name = "95% credible interval"
+
+    posterior: Posterior
+
+    def draws(self, most: float = np.inf) -> Array:
+        """Evenly thinned to at most so many."""
+        parameters = self.posterior.parameters
+        return parameters[:: max(1, int(np.ceil(len(parameters) / most)))]
+
+    def points(self, most: float = np.inf) -> Array:
+        return self.draws(most)
+
+    @staticmethod
+    def interval(values: Array, back: Scale = np.asarray) -> Interval:
+        median, lower, upper = quantiles.centre_and_limits(back(values))
+        return Interval(median, values.std(axis=0, ddof=1), lower, upper, (values > 0).mean(axis=0))
+
+    @staticmethod
+    def probabilities(log_odds: Array) -> Array:
+        """The mean, which is the probability of a new outcome."""
+        proba = categorical.probabilities(log_odds)
+        if log_odds.shape[1] > 1:
+            return np.concatenate([proba.mean(axis=0)[None], quantiles.limits(proba)])
+        ends = quantiles.limits(log_odds)  # one class's limits give the other's
+        return np.concatenate([proba.mean(axis=0)[None], expit(np.concatenate([-ends[::-1], ends], axis=1))])

@@ -1,0 +1,30 @@
+"""What an inference can be asked about: some functions of the parameters."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslogit.blocks import Array
+
+
+class Linear(NamedTuple):
+    """weights @ parameters. Each is a multiple of the sum of coefficients that its label names."""
+
+    weights: Array  # (count, parameters)
+    labels: Sequence[str]
+    multiples: Array
+
+    def at(self, parameters: Array) -> Array:
+        return np.dot(parameters, self.weights.T)
+
+
+class Smooth(NamedTuple):
+    """Any other. One that takes the training rows has labels, by which its intervals are kept and saved."""
+
+    at: Callable[[Array], Array]  # from (draws, parameters) to (draws, count)
+    size: int
+    labels: Sequence[str] = ()
+
+
+type Quantity = Linear | Smooth
