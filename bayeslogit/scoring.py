@@ -38,7 +38,7 @@ def _distinct(name: str, taken: pd.Index) -> str:
 def _chunks(fit: Fitted, data: Data) -> Iterator[Source]:
     if (remote := dask_frame(data)) is not None:
         return (open_source(part.compute(), ()) for part in remote.partitions)
-    return open_source(data, list(fit.spec.predictors)).chunks(CHUNK_BYTES)
+    return open_source(data, list(fit.spec.inputs)).chunks(CHUNK_BYTES)
 
 
 def _scored(fit: Fitted, data: Data, threshold: float, separator: str | None, tally: Counter[str]) -> Iterator[str]:

@@ -67,3 +67,34 @@ def python(*arguments, **options):
     return subprocess.run(
         [sys.executable, *map(str, arguments)], capture_output=True, text=True, check=False, **options
     )
+
+
+def log_density(fit, free):
+    """The PyMC model's log-likelihood at one draw of its free variables."""
+    from pymc.model.transform.conditioning import remove_value_transforms
+    from pytensor.compile.mode import Mode
+
+    model = remove_value_transforms(fit.pymc_model)
+    return float(model.compile_fn(model.datalogp, inputs=model.value_vars, mode=Mode("py", "fast_run"))(free))
+
+
+def assert_pymc_has_the_same_likelihood(fit, constant=0.0):
+    """At a draw. `constant` is what PyMC's distributions add: their binomial coefficients."""
+    idata = fit.idata
+    free = {x.name: idata.posterior[x.name].to_numpy()[0, 7] for x in fit.pymc_model.free_RVs}
+    ours = float(idata.sample_stats["total_log_likelihood"][0, 7])
+    assert abs(log_density(fit, free) - ours - constant) < 1e-7 * abs(ours)
+
+
+def assert_routes_agree_with_pymc(formula, data, **options):
+    """The Laplace step and the uncompiled NUTS, against plain `pm.sample` on the model that users get."""
+    import pymc as pm
+
+    fits = {name: bl.fit(formula, data, sampler=name, seed=1, **options) for name in ("auto", "nuts")}
+    assert [(fit.diagnostics.sampler, fit.diagnostics.ok) for fit in fits.values()] == [
+        ("laplace", True),
+        ("nuts", True),
+    ]
+    plain = pm.sample(1500, chains=2, cores=1, model=fits["auto"].pymc_model, random_seed=1, quiet=True)
+    for fit in fits.values():
+        assert_same_posterior(fit.idata.posterior["coefficient"], plain.posterior["coefficient"])

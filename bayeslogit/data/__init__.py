@@ -9,7 +9,8 @@ from bayeslogit.data.encoding import Encoded, encode
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.preparation import prepare
+from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Spec
-from bayeslogit.data.table import RowBlock, Summary, Table
+from bayeslogit.data.table import Summary, Table
 
 __all__ = ["Encoded", "Outcome", "Predictor", "RowBlock", "Spec", "Summary", "Table", "encode", "prepare"]

@@ -16,7 +16,7 @@ from bayeslogit.data.missing import Extent
 from bayeslogit.data.outcome import Outcome, too_many_classes
 from bayeslogit.data.predictors import Predictor, identifier_error
 from bayeslogit.data.roles import ReadBlock, Roles
-from bayeslogit.data.table import RowBlock
+from bayeslogit.data.row_block import RowBlock
 from bayeslogit.errors import InputError, listing
 from bayeslogit.formula.syntax import quoted
 from bayeslogit.labels import Label, tidy

@@ -19,8 +19,8 @@ from bayeslogit.data.missing import PLACEHOLDER, Missing
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.records import records
+from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Conventions, Spec
-from bayeslogit.data.table import RowBlock
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.formula.functions import function
 from bayeslogit.formula.functions.factors import Factor
@@ -51,11 +51,11 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     """
     outcome, counting, na_values = spec.outcome, spec.outcome.counting, spec.conventions.na_values
     left, counted = counting.response.columns, bool(labelled or weighted)
-    found = find_columns(data, [*spec.predictors, *(left if labelled else ())], [*left, *counting.sizes] * counted)
+    found = find_columns(data, [*spec.inputs, *(left if labelled else ())], [*left, *counting.sizes] * counted)
     labelled = set(left) <= set(found.names) if labelled is None else labelled
     sizes = [name for name in counting.sizes if name in found.names and counted]
-    names = list(dict.fromkeys([*spec.predictors, *(left if labelled else ()), *sizes]))
-    as_text = {*left, *(name for name, predictor in spec.predictors.items() if predictor.levels or predictor.is_date)}
+    names = list(dict.fromkeys([*spec.inputs, *(left if labelled else ()), *sizes]))
+    as_text = {*left, *(name for name, predictor in spec.inputs.items() if predictor.levels or predictor.is_date)}
     rows = (
         records(found, names, na_values, counting, as_text)
         if counted
@@ -63,13 +63,13 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     )
 
     batch = _Batch(found, rows, spec.conventions)
-    values = {name: batch.predictor(predictor) for name, predictor in spec.predictors.items()}
+    values = {name: batch.predictor(predictor) for name, predictor in spec.inputs.items()}
     counts = batch.counts(outcome) if labelled else np.ones((len(batch.usable), int(weighted)), order="F")
     for name in () if labelled else sizes:
         counts *= batch.numbers(Predictor(name, None))[:, None]
         batch.refuse(np.flatnonzero(counts < 0), f"{name} is negative")
     block = RowBlock(values, counts)
-    if computed := [factor for factor in spec.factors if not factor.is_column]:
+    if computed := [factor for factor in (*spec.factors, *spec.offsets) if not factor.is_column]:
         complete = np.flatnonzero(batch.usable)
         present = block.take(complete).values
         for factor in computed:
@@ -79,7 +79,7 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     if not batch.usable.all():
         block = block.take(batch.usable)
     left_out = Counter({name: float(np.nansum(counts[rows])) for name, rows in batch.unseen.items()})
-    return Encoded(block, batch.usable, batch.notes, rows.frame.index, tuple(batch.notices), left_out)
+    return Encoded(spec.with_offset(block), batch.usable, batch.notes, rows.frame.index, tuple(batch.notices), left_out)
 
 
 class _Batch:

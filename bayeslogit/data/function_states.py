@@ -9,8 +9,8 @@ import numpy as np
 from bayeslogit.blocks import Blocks
 from bayeslogit.data.outcome import scope_of
 from bayeslogit.data.predictors import Predictor
+from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Spec
-from bayeslogit.data.table import RowBlock
 from bayeslogit.errors import InputError
 from bayeslogit.formula.functions import State
 from bayeslogit.formula.scope import Scope
@@ -62,12 +62,12 @@ def _argument(scope: Scope, node: Node, block: RowBlock) -> Weighted:
 
 
 def check_defined(spec: Spec, blocks: Blocks[RowBlock]) -> None:
-    if not all(factor.is_column for factor in spec.factors):
+    if not all(factor.is_column for factor in (*spec.factors, *spec.offsets)):
         blocks.gather(partial(_check_defined, spec))
 
 
 def _check_defined(spec: Spec, block: RowBlock) -> None:
-    for factor in spec.factors:
+    for factor in (*spec.factors, *spec.offsets):
         if not factor.is_column and (wrong := factor.undefined(block.values)).any():
             raise undefined(factor.scope, factor.node, block, int(wrong.argmax()))
 

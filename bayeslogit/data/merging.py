@@ -5,15 +5,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Blocks
-from bayeslogit.data.table import RowBlock, Table, cut
+from bayeslogit.data.row_block import RowBlock
+from bayeslogit.data.table import Table, cut
 
 LEAST_ROWS, TRIED_ROWS = 2000, 4000
 
 
 def patterns(block: RowBlock) -> NDArray[np.intp]:
-    """Each row's pattern of predictors and place in the study's design, numbered in order of first appearance."""
+    """Each row's pattern of predictors and all else that it carries, numbered in order of first appearance."""
     numbers = np.zeros(len(block), np.intp)
-    for column in (*block.values.values(), *block.structure.values()):
+    for column in (*block.values.values(), *block.carried):
         codes, distinct = pd.factorize(column)
         numbers, seen = pd.factorize(numbers * len(distinct) + codes)
         if len(seen) == len(block):
@@ -26,7 +27,7 @@ def _merge(block: RowBlock) -> RowBlock:
     first = np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
     counts = np.array([np.bincount(numbers, trials, len(first)) for trials in block.counts.T], float).T
     kept = block.take(first)
-    return RowBlock(kept.values, counts, structure=kept.structure)
+    return RowBlock(kept.values, counts, structure=kept.structure, offset=kept.offset)
 
 
 def merged(table: Table, width: int) -> Blocks[RowBlock]:

@@ -18,14 +18,17 @@ from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import identifier_notices
 from bayeslogit.data.records import records
 from bayeslogit.data.roles import Roles, read_columns, types_of, with_proportions
-from bayeslogit.data.spec import Conventions, build
-from bayeslogit.data.table import RowBlock, Table, cut
-from bayeslogit.errors import InputError, unknown
+from bayeslogit.data.row_block import RowBlock
+from bayeslogit.data.spec import Conventions, Spec, build
+from bayeslogit.data.table import Table, cut
+from bayeslogit.errors import InputError, Notice, unknown
 from bayeslogit.formula.functions import function, walk
 from bayeslogit.formula.functions.factors import Factor
 from bayeslogit.formula.terms import Formula, expand, named_columns
 from bayeslogit.labels import Label
 from bayeslogit.reading.source import Data
+
+WIDE_OFFSET = 25  # on any link's scale, so much takes a probability from 0 to 1 whatever the predictors are
 
 
 def prepare(
@@ -46,7 +49,7 @@ def prepare(
     found = find_columns(data, [*left, *named], formula=formula)
     parsed = expand(formula, [name for name in found.names if name not in left and not found.declared[name].is_index])
     references = _references(reference, parsed)
-    names = tuple(dict.fromkeys([*left, *parsed.predictors]))
+    names = tuple(dict.fromkeys([*left, *parsed.inputs]))
     missing = NaValues.of(na_values, found.names)
     numeric = _in_as_numeric(parsed)
     roles = Roles(counting, names, parsed.requests, numeric, missing, found.from_file, found.declared, not found.remote)
@@ -70,7 +73,7 @@ def prepare(
     if response.kind == "condition":
         outcome = _with_condition(outcome, findings, cleaned, n_rows)
     swept = set(parsed.predictors) - set(named)
-    predictors = {name: findings.predictor(name, references.get(name), name in swept) for name in parsed.predictors}
+    predictors = {name: findings.predictor(name, references.get(name), name in swept) for name in parsed.inputs}
     notices += identifier_notices([name for name, x in predictors.items() if name in swept and not x.levels])
 
     # Arrays, and what the formula's functions learn from them.
@@ -88,8 +91,10 @@ def prepare(
             f"The outcome '{outcome.name}' is {outcome.classes[totals.argmax()]} in every row used. "
             "A model needs at least two classes."
         )
-    blocks = blocks if blocks.remote else cut(sample, len(spec.columns))
-    function_states.check_defined(spec, blocks)
+    function_states.check_defined(spec, blocks if blocks.remote else cut(sample, len(spec.columns)))
+    sample = spec.with_offset(sample)
+    blocks = blocks.map(spec.with_offset) if blocks.remote else cut(sample, len(spec.columns))
+    notices += _offset_notices(spec, sample)
     titles = {name: title for name in (outcome.name, *predictors) if (title := found.declared[name].title)}
     return Table(spec, blocks, sample, n_rows, n_read, dropped, totals, tuple(notices), found.source.name, titles)
 
@@ -98,6 +103,16 @@ def _with_codes(roles: Roles) -> NaValues:
     """New rows may come without the labels by which `na_values` named some codes."""
     named = {name: value_labels.missing_codes(roles.declared[name], roles.missing(name)) for name in roles.names}
     return roles.na_values.adding(named)
+
+
+def _offset_notices(spec: Spec, sample: RowBlock) -> list[Notice]:
+    if sample.offset is None or (width := np.ptp(sample.offset)) <= WIDE_OFFSET:
+        return []
+    message = (
+        f"The offset, {spec.offset_text}, spans {width:,.0f}. It's added to the linear predictor as it is, so if it's "
+        "a time or a size, take its logarithm, as in offset(log(t))."
+    )
+    return [Notice("wide_offset", message)]
 
 
 def _class_totals(block: RowBlock) -> Array:

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from bayeslogit.blocks import Array
 from bayeslogit.data.missing import NaValues
 from bayeslogit.data.outcome import Outcome, scope_of
 from bayeslogit.data.predictors import Predictor
+from bayeslogit.data.row_block import RowBlock
 from bayeslogit.errors import unknown
-from bayeslogit.formula.design import Factor, Term, coded_design, design, lay_out
+from bayeslogit.formula.design import Factor, Term, as_factor, coded_design, design, lay_out
 from bayeslogit.formula.functions import State, walk
 from bayeslogit.formula.scope import Values
 from bayeslogit.formula.syntax import column, quoted
@@ -36,6 +39,8 @@ class Spec:
     columns: tuple[str, ...]
     conventions: Conventions
     learnt: Mapping[str, State] = field(repr=False)
+    inputs: dict[str, Predictor] = field(repr=False)  # the predictors, and any other columns in the offsets
+    offsets: tuple[Factor, ...] = ()
 
     @property
     def formula(self) -> str:
@@ -49,6 +54,10 @@ class Spec:
     def factors(self) -> tuple[Factor, ...]:
         return tuple({factor.node: factor for term in self.terms for factor in term.factors}.values())
 
+    @property
+    def offset_text(self) -> str:
+        return " + ".join(factor.node.parts[0].label for factor in self.offsets)
+
     def design(self, values: Values, n_rows: int) -> Array:
         """The (rows, columns) design in the user's units, in Fortran order."""
         return design(self.terms, self.intercept, values, n_rows)
@@ -57,8 +66,15 @@ class Spec:
         """The same for a formula with a term of many levels."""
         return coded_design(self.terms, self.intercept, values, n_rows)
 
+    def with_offset(self, block: RowBlock) -> RowBlock:
+        """From a block of the inputs to one of the predictors, with the offset worked out."""
+        if not self.offsets:
+            return block
+        offset = np.sum([factor.evaluate(block.values)[:, 0] for factor in self.offsets], axis=0)
+        return replace(block, values={name: block.values[name] for name in self.predictors}, offset=offset)
+
     def only(self, *predictors: str) -> "Spec":
-        """An intercept and the terms that use no other predictors. One that no such term has gets its own factors."""
+        """An intercept, any offset, and the terms of these alone. One that no such term has gets its own factors."""
         for name in predictors:
             if name not in self.predictors:
                 raise unknown("predictor", name, self.predictors)
@@ -69,7 +85,7 @@ class Spec:
         terms.sort(key=len)
         text = f"{quoted(self.outcome.name)} ~ {' + '.join(':'.join(node.text for node in term) for term in terms)}"
         formula = replace(self.parsed, text=text, intercept=True, terms=tuple(terms), others=(), predictors=predictors)
-        return build(formula, self.outcome, self.predictors, self.learnt, self.conventions)
+        return build(formula, self.outcome, self.inputs, self.learnt, self.conventions)
 
 
 def build(
@@ -79,6 +95,9 @@ def build(
     learnt: Mapping[str, State],
     conventions: Conventions,
 ) -> Spec:
-    used = {name: predictors[name] for name in formula.predictors}
+    inputs = {name: predictors[name] for name in formula.inputs}
+    used = {name: inputs[name] for name in formula.predictors}
     kept = {node.key: learnt[node.key] for factor in formula.factors for node in walk(factor) if node.key in learnt}
-    return Spec(formula, outcome, used, *lay_out(formula, scope_of(used, kept)), conventions, kept)
+    scope = scope_of(inputs, kept)
+    offsets = tuple(as_factor(node, scope) for node in formula.offsets)
+    return Spec(formula, outcome, used, *lay_out(formula, scope), conventions, kept, inputs, offsets)

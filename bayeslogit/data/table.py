@@ -1,8 +1,8 @@
 """The training rows as arrays, in blocks, with their spec."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,41 +12,14 @@ from numpy.typing import NDArray
 
 from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks, in_threads, spans
 from bayeslogit.data.predictors import Predictor
+from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Spec
 from bayeslogit.errors import InputError, Notice
-from bayeslogit.formula.scope import Values
 from bayeslogit.formula.training import weighted_quantiles
 
 AGREEMENT = 0.8  # of the rises and falls from row to row, between a column and a rescaled or corrected one
 FEW_VALUES = 12  # of a numeric column, up to which it's more like levels than a measurement
 SHARED_FROM = 4_000  # rows worth splitting between threads
-
-
-@dataclass(frozen=True)
-class RowBlock:
-    """Some rows: each predictor's floats or codes, and the (rows, classes) trials of each class."""
-
-    values: Values
-    counts: Array
-    rows: NDArray[np.int64] | None = None  # their numbers in the input
-    repeats: Array | None = None  # where rows of trials also have weights, which the counts already include
-    by_class: bool = False  # they are a sample that favours the rare classes
-    structure: Mapping[str, NDArray[np.number]] = field(default_factory=dict)  # as in `Rows`
-
-    def __len__(self) -> int:
-        return len(self.counts)
-
-    @property
-    def trials(self) -> Array:
-        return self.counts.sum(axis=1)
-
-    def take(self, rows: slice | NDArray[Any]) -> "RowBlock":
-        """Some of the rows. A slice gives views of the values."""
-        values = {name: column[rows] for name, column in self.values.items()}
-        numbers = None if self.rows is None else self.rows[rows]
-        repeats = None if self.repeats is None else self.repeats[rows]
-        structure = {role: column[rows] for role, column in self.structure.items()}
-        return RowBlock(values, np.asfortranarray(self.counts[rows]), numbers, repeats, self.by_class, structure)
 
 
 @dataclass(frozen=True)
@@ -101,6 +74,10 @@ class Table:
         return summaries
 
     @cached_property
+    def mean_offset(self) -> float:
+        return float(self.blocks.total(_offset_sum) / self.totals.sum()) if self.spec.offsets else 0.0
+
+    @cached_property
     def checksum(self) -> str:
         """Of the used columns and the counts."""
         names = [(x.name, x.levels) for x in self.spec.predictors.values()]
@@ -133,6 +110,10 @@ class Table:
             sample = sample.take(used)
         blocks = cut(sample, len(self.spec.columns))
         return replace(self, blocks=blocks, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0))
+
+
+def _offset_sum(block: RowBlock) -> float:
+    return 0.0 if block.offset is None else float(block.trials @ block.offset)
 
 
 def _has_few_values(x: Array, n_trials: float) -> bool:
@@ -189,7 +170,7 @@ _BASE = 0x9E3779B97F4A7C15
 
 
 def _all_columns(names: Sequence[str], block: RowBlock) -> list[NDArray[Any]]:
-    return [*(block.values[name] for name in names), *block.counts.T, *block.structure.values()]
+    return [*(block.values[name] for name in names), *block.counts.T, *block.carried]
 
 
 def _hash(columns: _Columns, block: RowBlock) -> tuple[int, int]:

@@ -110,6 +110,8 @@ def _fit(
     family: AnyFamily | None, table: Table, options: Options, sampling: Sampling, independent: bool
 ) -> Fitted | Neighbours:
     """`prior=` is for regressions, and `covariance=` and `shares=` for generative models."""
+    if family is None and table.spec.offsets:
+        raise InputError("KNN has no linear predictor to add an offset to.")
     if family is None:
         return fit_neighbours(table.spec.design(table.sample.values, table.n_rows), table.sample.counts, independent)
     mle = maximised(table, family, options if family.generative else Options())

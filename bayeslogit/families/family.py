@@ -84,6 +84,11 @@ class Family[D](ABC):
                 f"'{name}' has {len(classes)} classes ({listing(classes)}), and {self.title} takes two. Name one with "
                 'event= to model it against the rest, or use model="softmax".'
             )
+        if spec.offsets and (self.generative or self.n_equations(len(classes)) > 1):
+            raise InputError(
+                f"An offset is added to one linear predictor, and {self.title} of {len(classes)} classes has no such "
+                "thing. Use a logistic or ordinal model, or make the offset an ordinary term."
+            )
         if not self.generative and options != Options():
             raise InputError(f"covariance= and shares= apply to LDA and QDA, not to {self.title}. Leave them out.")
 
@@ -101,7 +106,8 @@ class Family[D](ABC):
 
     def linear_predictor(self, parameters: Parameters, rows: Rows) -> Array:
         """Shape (..., classes - 1, rows)."""
-        return linear.linear_predictor(parameters["slopes"], rows.design)
+        eta = linear.linear_predictor(parameters["slopes"], rows.design)
+        return eta if rows.offset is None else eta + rows.offset
 
     def log_odds(self, parameters: Parameters, rows: Rows) -> Array:
         """Each class against the first, shape (..., classes - 1, rows)."""

@@ -44,7 +44,8 @@ def linear_text(spec: Spec, mark: str = "", intercept: bool = True) -> str:
         for j, column in enumerate(spec.columns, 1 - spec.intercept)
         if j or intercept
     ]
-    return " + ".join(parts if len(parts) <= 14 else [*parts[:8], "…", parts[-1]]) or "0"
+    shown = parts if len(parts) <= 14 else [*parts[:8], "…", parts[-1]]
+    return " + ".join(filter(None, [*shown, spec.offset_text])) or "0"
 
 
 def span_of(columns: Array) -> Array:

@@ -27,6 +27,10 @@ type Counts = NDArray[np.int64]
 START_ROWS, START_ROWS_A_PARAMETER, START_SHARE, WORTH_A_START = 5000, 100, 1 / 20, 6
 
 
+def _by_equation(offset: Array | None) -> Array | None:
+    return None if offset is None else offset[None]
+
+
 class Rowwise(Regression):
     response: ClassVar[Response]
     takes_codes: ClassVar[bool] = True  # its parts can hold terms of many levels as codes
@@ -44,18 +48,23 @@ class Rowwise(Regression):
         return counts[:, 1] if self.binary else counts
 
     def part(self, rows: Rows) -> Independent:
-        return Independent(self.response, rows.design, rows.counts)
+        return Independent(self.response, rows.design, rows.counts, _by_equation(rows.offset))
 
     def likelihood(self, table: Table, standardisation: Standardisation, parts: Blocks[Part]) -> LogLikelihood:
         """`table` has the rows that the parts came from."""
-        return LogLikelihood(parts, np.zeros((len(table.totals) - 1) * standardisation.matrix.shape[1]))
+        origin = np.zeros((len(table.totals) - 1) * standardisation.matrix.shape[1])
+        # The intercept takes up the offset's mean, so that neither the search nor the prior depends on its units.
+        origin[0] -= table.mean_offset * table.spec.intercept
+        return LogLikelihood(parts, origin)
 
     def predictor_tensor(self, parameters: Tensor, rows: Rows) -> Tensor:
         """`linear_predictor` in PyTensor, shape (rows, K - 1)."""
-        return rows.design @ parameters.reshape((rows.counts.shape[1] - 1, -1)).T
+        eta = rows.design @ parameters.reshape((rows.counts.shape[1] - 1, -1)).T
+        return eta if rows.offset is None else eta + rows.offset[:, None]
 
     def _coded_part(self, spec: Spec, centre: Array, block: RowBlock) -> Independent:
-        return Independent(self.response, spec.coded_design(block.values, len(block)) - centre, block.counts)
+        design = spec.coded_design(block.values, len(block)) - centre
+        return Independent(self.response, design, block.counts, _by_equation(block.offset))
 
     def prepare(self, table: Table, options: Options) -> Regressed:
         spec = table.spec
@@ -87,8 +96,9 @@ class Rowwise(Regression):
         likelihood = problem.data
         parts: list[Independent] = list(likelihood.parts.parts)
         design, counts = (np.hstack([np.asarray(getattr(x, name)).T for x in parts]).T for name in ("design", "counts"))
+        offset = np.hstack([x.offset[0] for x in parts if x.offset is not None]) if problem.table.spec.offsets else None
         own = parameters if likelihood.mapping is None else likelihood.mapping @ parameters
-        return self.log_likelihood(Rowwise.predictor_tensor(self, own, Rows(design, counts)), counts).sum()
+        return self.log_likelihood(Rowwise.predictor_tensor(self, own, Rows(design, counts, offset)), counts).sum()
 
     def observe(self, problem: Regressed, parameters: Tensor) -> None:
         """One observation for each row of the table. Whole weights are counts; a fractional one scales the density."""

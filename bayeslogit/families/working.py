@@ -18,7 +18,7 @@ CODED_ROWS = 8  # a coded block has so many times a dense one's rows, which is a
 
 def working_rows(spec: Spec, standardisation: Standardisation, block: RowBlock) -> Rows:
     design = standardisation.working(spec.design(block.values, len(block)))
-    return Rows(design, block.counts, structure=block.structure)
+    return Rows(design, block.counts, block.offset, block.structure)
 
 
 def kept_columns(spec: Spec, standardisation: Standardisation) -> list[str]:

@@ -150,7 +150,7 @@ def _codings(formula: Formula, factors: Mapping[Node, Factor]) -> list[list[bool
     return codings
 
 
-def _factor(node: Node, scope: Scope) -> Factor:
+def as_factor(node: Node, scope: Scope) -> Factor:
     scope.check(node)
     levels = scope.levels(node)
     width = function(node).width if _is_basis(node) else 1 if levels is None else max(1, len(levels) - 1)
@@ -163,7 +163,7 @@ def _label(term: Product) -> str:
 
 def lay_out(formula: Formula, scope: Scope) -> tuple[tuple[Term, ...], tuple[str, ...]]:
     """The terms, and the names of the design's columns."""
-    factors = {node: _factor(node, scope) for node in formula.factors}
+    factors = {node: as_factor(node, scope) for node in formula.factors}
     columns = dict.fromkeys(["Intercept"] * formula.intercept)
     terms = []
     for nodes, full in zip(formula.terms, _codings(formula, factors), strict=True):

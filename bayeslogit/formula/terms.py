@@ -21,10 +21,16 @@ class Formula:
     terms: tuple[Product, ...]  # by degree, then as typed
     others: tuple[str, ...]  # what the dot stands for; empty without one
     predictors: tuple[str, ...]  # in order of appearance
+    offsets: tuple[Node, ...] = ()
 
     @property
     def factors(self) -> tuple[Node, ...]:
-        return tuple(dict.fromkeys(factor for term in self.terms for factor in term))
+        return tuple(dict.fromkeys(factor for term in (*self.terms, self.offsets) for factor in term))
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The predictors, and then any other columns in the offsets."""
+        return tuple(dict.fromkeys([*self.predictors, *(name for node in self.offsets for name in node.names())]))
 
     @property
     def requests(self) -> dict[str, Request]:
@@ -64,16 +70,28 @@ def expand(formula: str, others: Sequence[str]) -> Formula:
     """The terms of a formula in which a dot stands for `others`."""
     left, right = parse(formula)
     outcome, algebra = response(left), _Algebra(others)
-    terms = algebra.terms(right, sign=1).values()
+    every = algebra.terms(right, sign=1).values()
+    offsets = tuple(term[0] for term in every if len(term) == 1 and _is_offset(term[0]))
+    multiplied = any(_is_offset(node) for term in every if len(term) > 1 for node in term)
+    if multiplied or sum(map(_is_offset, right.walk())) != len(offsets):
+        raise InputError(
+            "An offset must be added once, on its own, as in y ~ x + offset(log(t)). Put any arithmetic inside it, "
+            "as in offset(-z)."
+        )
+    terms = [term for term in every if term[0] not in offsets]
     used = {name: None for term in terms for factor in term for name in factor.names()}
-    if twice := [name for name in outcome.parts[0].names() if name in used]:
+    if twice := [name for name in outcome.parts[0].names() if name in used or any(name in x.names() for x in offsets)]:
         raise InputError(f"The outcome '{twice[0]}' is also on the right of the formula. Remove it there.")
     if not terms and not algebra.intercept:
         raise InputError(f"The formula has no terms and no intercept. The simplest model is '{left.text} ~ 1'.")
     if len(terms) + algebra.intercept > MAX_COLUMNS:
         raise _too_large()
     swept = tuple(others) if any(node.kind == "dot" for node in right.walk()) else ()
-    return Formula(formula, outcome, algebra.intercept, tuple(sorted(terms, key=len)), swept, tuple(used))
+    return Formula(formula, outcome, algebra.intercept, tuple(sorted(terms, key=len)), swept, tuple(used), offsets)
+
+
+def _is_offset(node: Node) -> bool:
+    return node.kind == "call" and node.value.rpartition("::")[2] == "offset"
 
 
 def _too_large() -> InputError:

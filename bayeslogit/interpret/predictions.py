@@ -51,11 +51,11 @@ def log_mean_proba(model: Model, parameters: Array, block: RowBlock) -> Array:
 
 def of_arrays(fit: Fitted, columns: Mapping[str, Array]) -> Array:
     """The same from numbers as they are, with none of the reading that `predict` does."""
-    for name, predictor in fit.spec.predictors.items():
+    for name, predictor in fit.spec.inputs.items():
         if predictor.levels is not None or name not in columns or not np.isfinite(columns[name]).all():
             raise InputError(f"'{name}' must be a numeric predictor, given as finite numbers. Otherwise use predict().")
     block = RowBlock(columns, np.empty((len(next(iter(columns.values()))), 0)))
-    return log_mean_proba(fit.model, fit.draws(), block)
+    return log_mean_proba(fit.model, fit.draws(), fit.spec.with_offset(block))
 
 
 def _predict(model: Model, parameters: Array, kind: type[Inference], threshold: float, data: Data) -> pd.DataFrame:
@@ -69,7 +69,7 @@ def _predict(model: Model, parameters: Array, kind: type[Inference], threshold: 
         design = model.spec.design(block.values, len(block))
         with np.errstate(all="ignore"):
             unestimable[at] = ~model.standardisation.estimable(design)
-            rows = model.rows_of(design)
+            rows = model.rows_of(design, block.offset)
         near = np.abs(rows.design).max(axis=1) < FAR
         rows, at = rows.take(near), at[near]
         for tile in spans(len(at), len(parameters) * (len(classes) - 1), TILE_CELLS):

@@ -57,7 +57,7 @@ def _sums(
         if ends:
             within = ends.within(design)
             reached[:, at], unreached[at] = within @ trials, ~within.any(axis=0) @ trials
-        rows = model.rows_of(design)
+        rows = model.rows_of(design, block.offset)
         for span in spans(len(block), len(parameters), TILE_CELLS):
             sums[..., at] += trials[span] @ model.proba(parameters, rows.take(span))
     return sums, float(trials.sum()), reached, unreached

@@ -48,13 +48,14 @@ def _held(fit: Fitted, one: Contrast, naming: Naming, held: Profile) -> str:
         for name in term.predictors
     }
     others = [name for name in fit.spec.predictors if name in in_model - {one.predictor, *dict(one.stratum)}]
-    if not others:
+    offset = ["the offset"] * bool(fit.spec.offsets)
+    if not others and not offset:
         return ""
     if len(others) > 5:
         where = " at the stated profile" if fit.model.ratios_at_a_profile else ""
         return f", holding the {len(others)} other predictors fixed{where}"
     if not fit.model.ratios_at_a_profile:
-        return f", holding {series(map(naming.column, others))} fixed"
+        return f", holding {series([*map(naming.column, others), *offset])} fixed"
     return f", holding fixed {naming.settings((name, held[name]) for name in others)}"
 
 
@@ -119,7 +120,7 @@ def ratio_sentences(fit: Fitted, plan: Plan, table: pd.DataFrame, naming: Naming
 
 def share_sentences(fit: Fitted, naming: Naming) -> list[str]:
     """All that a model with no predictors can say."""
-    if fit.model.case_control:
+    if fit.model.case_control or fit.spec.offsets:
         return []
     row = predict(fit, pd.DataFrame(index=[0])).iloc[0]
     said = []

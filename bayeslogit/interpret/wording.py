@@ -137,7 +137,7 @@ class Naming:
     units: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        known = [self.spec.outcome.name, *self.spec.predictors]
+        known = [self.spec.outcome.name, *self.spec.inputs]
         for option, given in (("labels", self.labels), ("units", self.units)):
             if not isinstance(given, Mapping):
                 raise InputError(f"{option}= takes text by column, such as {{'{known[-1]}': '...'}}.")

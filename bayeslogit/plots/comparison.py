@@ -41,8 +41,10 @@ def ranking(ranked: Ranking, ax: Axes | None = None) -> Figure:
 
 
 def has_plane(table: Table) -> bool:
-    return len(table.spec.predictors) == 2 and all(
-        x.levels is None and x.low < x.high for x in table.spec.predictors.values()
+    return (
+        len(table.spec.predictors) == 2
+        and not table.sample.carried
+        and all(x.levels is None and x.low < x.high for x in table.spec.predictors.values())
     )
 
 
@@ -70,7 +72,7 @@ def boundaries(fit: Fitted | Neighbours, table: Table | None = None, name: str =
     """The likeliest class over two numeric predictors. In the grey band, under 97.5% of posterior draws agree on it."""
     table = fit.training("A plot of boundaries").table if isinstance(fit, Fitted) else table
     if table is None or not has_plane(table):
-        raise InputError("Decision boundaries need a model with exactly two numeric predictors.")
+        raise InputError("Decision boundaries need a model with exactly two numeric predictors, and nothing else.")
     axes = [np.linspace(x.low, x.high, GRID) for x in table.spec.predictors.values()]
     mesh = np.meshgrid(*axes)
     design = table.spec.design(dict(zip(table.spec.predictors, (side.ravel() for side in mesh), strict=True)), GRID**2)

@@ -107,7 +107,7 @@ def averages(fit: Fitted, predictor: str, bins: int = 12, ax: Any = None) -> Fig
     group = quantile_bins(np.bincount(at, trials), bins)[at]
     size = np.bincount(group, trials)
     centres, observed = np.bincount(group, trials * x) / size, wilson(np.bincount(group, events), size)
-    alone = len(fit.spec.predictors) == 1
+    alone = len(fit.spec.predictors) == 1 and not block.carried
     rows = RowBlock({predictor: grid}, np.zeros((len(grid), 0))) if alone else block
     fitted = np.exp(in_the_sample(log_mean_proba(fit.model, fit.draws(500), rows), sample_weights(fit, block)))[:, -1]
     along, fitted = (grid, fitted) if alone else (centres, np.bincount(group, trials * fitted) / size)

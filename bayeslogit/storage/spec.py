@@ -104,9 +104,9 @@ def to_json(spec: Spec) -> Description:
         counting.given_trials, counting.weights, counting.whole, _columns_out(outcome.inputs),
         _learnt_out(_condition(counting), outcome.inputs, outcome.learnt),
     )  # fmt: skip
-    learnt = _learnt_out(spec.parsed.factors, spec.predictors, spec.learnt)
+    learnt = _learnt_out(spec.parsed.factors, spec.inputs, spec.learnt)
     stored = _Spec(
-        spec.formula, spec.parsed.others, left, _columns_out(spec.predictors), learnt, spec.columns, *spec.conventions
+        spec.formula, spec.parsed.others, left, _columns_out(spec.inputs), learnt, spec.columns, *spec.conventions
     )
     return msgspec.json.decode(msgspec.json.encode(stored))
 
@@ -163,7 +163,7 @@ def from_json(description: Description) -> Spec:
     inputs = _columns_in(formula.response.columns if _condition(counting) else (), left.inputs)
     classes, rest = _levels(left.classes, left.codes), _levels(left.rest, left.codes)
     outcome = Outcome(counting, classes, rest, inputs, _learnt_in(_condition(counting), inputs, left.learnt))
-    predictors = _columns_in(formula.predictors, stored.predictors)
+    predictors = _columns_in(formula.inputs, stored.predictors)
     learnt = _learnt_in(formula.factors, predictors, stored.learnt)
     spec = build(formula, outcome, predictors, learnt, Conventions(stored.na_values, stored.decimal, stored.dates))
     _require(spec.columns == stored.columns, "columns")

@@ -163,3 +163,12 @@ class Scale(Function):
 
     def form(self, forms: list[Form]) -> Form:
         return forms[0]
+
+
+class Offset(Function):
+    """A term whose coefficient is 1."""
+
+    names = ("offset",)
+
+    def apply(self, *arguments: Column) -> Column:
+        return arguments[0]

@@ -1,0 +1,47 @@
+"""Some of a table's rows, as arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslogit.blocks import Array
+from bayeslogit.formula.scope import Values
+from bayeslogit.likelihood.coded import Selection
+
+
+@dataclass(frozen=True)
+class RowBlock:
+    """Some rows: each predictor's floats or codes, and the (rows, classes) trials of each class."""
+
+    values: Values
+    counts: Array
+    rows: NDArray[np.int64] | None = None  # their numbers in the input
+    repeats: Array | None = None  # where rows of trials also have weights, which the counts already include
+    by_class: bool = False  # they are a sample that favours the rare classes
+    structure: Mapping[str, NDArray[np.number]] = field(default_factory=dict)  # as in `Rows`
+    offset: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def trials(self) -> Array:
+        return self.counts.sum(axis=1)
+
+    @property
+    def carried(self) -> list[NDArray[np.number]]:
+        """All that tells rows apart, besides their predictors and outcomes."""
+        return [*self.structure.values(), *([] if self.offset is None else [self.offset])]
+
+    def take(self, rows: Selection) -> "RowBlock":
+        """Some of the rows. A slice gives views of the values."""
+        values = {name: column[rows] for name, column in self.values.items()}
+        numbers = None if self.rows is None else self.rows[rows]
+        repeats = None if self.repeats is None else self.repeats[rows]
+        offset = None if self.offset is None else self.offset[rows]
+        structure = {role: column[rows] for role, column in self.structure.items()}
+        return RowBlock(
+            values, np.asfortranarray(self.counts[rows]), numbers, repeats, self.by_class, structure, offset
+        )
