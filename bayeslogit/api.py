@@ -22,6 +22,7 @@ def mle(
     data: Data,
     *,
     model: str = "auto",
+    link: str = "logit",
     event: Label | None = None,
     reference: Mapping[str, Label] | None = None,
     trials: str | None = None,
@@ -41,6 +42,8 @@ def mle(
         A path, a pandas, polars or Dask frame, or a dict of arrays.
     model
         "logistic", "softmax", "lda" or "qda". "auto" is logistic for two classes or a given `event`, else softmax.
+    link
+        For two classes: "logit", "probit" or "cloglog". The last two give odds ratios averaged over the rows.
     event
         The outcome whose odds are modelled. With over two classes, it's set against the rest.
     reference
@@ -59,7 +62,7 @@ def mle(
         The sample fixed the share of events by design, so absolute risks are withheld.
     """
     request = Request(
-        model=model, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
+        model=model, link=link, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
         covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
     return MLE(fit_model(formula, data, request, None))
@@ -70,6 +73,7 @@ def fit(
     data: Data,
     *,
     model: str = "auto",
+    link: str = "logit",
     event: Label | None = None,
     reference: Mapping[str, Label] | None = None,
     trials: str | None = None,
@@ -101,7 +105,7 @@ def fit(
     """
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
     request = Request(
-        model=model, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
+        model=model, link=link, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
         covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
     return Fit(fit_model(formula, data, request, sampling))
@@ -128,6 +132,7 @@ def cross_validate(
     folds: int = 10,
     seed: int | None = None,
     *,
+    link: str = "logit",
     event: Label | None = None,
     reference: Mapping[str, Label] | None = None,
     trials: str | None = None,
@@ -150,4 +155,4 @@ def cross_validate(
     )  # fmt: skip
     table = request.table(formula, data)
     options = request.options(table)
-    return Comparison(folding.cross_validate(table, models, folds, options, sampling), [origin_of(data)])
+    return Comparison(folding.cross_validate(table, models, folds, options, sampling, link), [origin_of(data)])

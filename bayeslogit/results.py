@@ -145,7 +145,7 @@ class Result:
         self, predictor: str, reference: float | None = None, values: Sequence[float] | None = None, at: At = None
     ) -> pd.DataFrame:
         """Odds ratios along a numeric predictor, against a reference value: by default its median."""
-        return ratios.odds_ratio_curve(self._fitted, predictor, make_plan(self._fitted, at=at).held, reference, values)
+        return ratios.odds_ratio_curve(self._fitted, predictor, make_plan(self._fitted, at=at), reference, values)
 
     def risks(self, predictor: str, values: Sequence[Any] | None = None, data: Data = None) -> pd.DataFrame:
         """Risks with the predictor set to each value in every row, with differences and ratios against the first."""

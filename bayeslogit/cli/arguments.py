@@ -51,6 +51,7 @@ def _modelling(command: argparse.ArgumentParser) -> Any:
     command.add_argument("data", metavar="DATA", help="a CSV, TSV, Excel, Parquet, Stata, SPSS or SAS file")
     command.add_argument("formula", metavar="FORMULA", help='such as "low ~ age + smoke * race"')
     group = command.add_argument_group("the model")
+    group.add_argument("--link", choices=("logit", "probit", "cloglog"), default="logit", help="for two classes")
     group.add_argument("--event", help="the outcome whose odds are modelled")
     _pairs(group, "--reference", "COLUMN=LEVEL", "a reference level")
     group.add_argument("--trials", metavar="COLUMN", help="the trials, when the outcome counts successes")

@@ -22,7 +22,7 @@ def patterns(block: RowBlock) -> NDArray[np.intp]:
     return numbers
 
 
-def _merge(block: RowBlock) -> RowBlock:
+def merge(block: RowBlock) -> RowBlock:
     numbers = patterns(block)
     first = np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
     counts = np.array([np.bincount(numbers, trials, len(first)) for trials in block.counts.T], float).T
@@ -41,4 +41,4 @@ def merged(table: Table, width: int) -> Blocks[RowBlock]:
     # Among d equally common patterns, a small sample of m has about m² / 2d repeats.
     if repeats < min(size**2 / table.n_rows, size / 2):
         return unmerged
-    return table.blocks.map(_merge) if table.blocks.remote else cut(_merge(table.sample), width)
+    return table.blocks.map(merge) if table.blocks.remote else cut(merge(table.sample), width)

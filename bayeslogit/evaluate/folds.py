@@ -31,14 +31,13 @@ SCORING_DRAWS = 1000
 type Answers = dict[str, Fold | None]  # by method; None where it has no answer to be trusted
 
 
-def _contenders(models: Sequence[str] | str, classes: int) -> dict[str, AnyFamily | None]:
-    """With over two classes, a two-class regression gives way to its many-class form."""
+def _contenders(models: Sequence[str] | str, classes: int, link: str) -> dict[str, AnyFamily | None]:
+    """With over two classes, "logistic" gives way to softmax. The link applies to it alone."""
     chosen: dict[str, AnyFamily | None] = {}
     for model in [models] if isinstance(models, str) else models:
         if (name := str(model).lower()) not in (*FAMILIES, BASELINE):
             raise unknown("model", model, [*FAMILIES, BASELINE])
-        family = FAMILIES.get(name)
-        family = choose_family("auto", classes) if family and family.binary and classes > 2 else family
+        family = choose_family("auto", classes, link) if name == "logistic" else FAMILIES.get(name)
         chosen[family.name if family else name] = family
     if not chosen:
         raise InputError("models= is empty. Name at least one.")
@@ -145,10 +144,10 @@ def _entries(model: str, by_fold: list[Answers], notices: list[Notice]) -> Itera
 
 
 def cross_validate(
-    table: Table, models: Sequence[str] | str, folds: int, options: Options, sampling: Sampling
+    table: Table, models: Sequence[str] | str, folds: int, options: Options, sampling: Sampling, link: str
 ) -> Ranking:
     _check(table, folds)
-    contenders, notices = _contenders(models, len(table.totals)), list(table.notices)
+    contenders, notices = _contenders(models, len(table.totals), link), list(table.notices)
     tied, by_design = _dependence(table, folds), options.shares is not None
     independent = tied.units is None
     notices += [*tied.notices, *[ALIKE] * by_design]

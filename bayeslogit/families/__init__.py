@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from bayeslogit.errors import unknown
+from bayeslogit.errors import InputError, unknown
 from bayeslogit.families.family import Family, Options, Problem, Ratios
 from bayeslogit.families.lda import LDA
+from bayeslogit.families.links import Cloglog, Probit
 from bayeslogit.families.logistic import Logistic
 from bayeslogit.families.qda import QDA
 from bayeslogit.families.softmax import Softmax
@@ -15,14 +16,23 @@ __all__ = ["FAMILIES", "AnyFamily", "AnyProblem", "Family", "Options", "Problem"
 type AnyFamily = Family[Any]
 type AnyProblem = Problem[Any]
 
-FAMILIES: dict[str, AnyFamily] = {family.name: family for family in (Logistic(), Softmax(), LDA(), QDA())}
+FAMILIES: dict[str, AnyFamily] = {
+    family.name: family for family in (Logistic(), Probit(), Cloglog(), Softmax(), LDA(), QDA())
+}
 
 
-def choose_family(model: str, classes: int = 2) -> AnyFamily:
+LINKS = {"logit": Logistic.name, "probit": Probit.name, "cloglog": Cloglog.name}
+
+
+def choose_family(model: str, classes: int = 2, link: str = "logit") -> AnyFamily:
     """The family with this name, in any letter case. "auto" is the regression for so many classes."""
-    name = str(model).lower()
-    if name == "auto":
-        name = Logistic.name if classes == 2 else Softmax.name
-    if name not in FAMILIES:
+    name, link = str(model).lower(), str(link).lower()
+    if name != "auto" and name not in FAMILIES:
         raise unknown("model", model, ["auto", *FAMILIES])
-    return FAMILIES[name]
+    if link not in LINKS:
+        raise unknown("link", link, LINKS)
+    if link == "logit":
+        return FAMILIES[name if name != "auto" else Logistic.name if classes == 2 else Softmax.name]
+    if name not in ("auto", Logistic.name, LINKS[link]):
+        raise InputError(f"The {link} link is for a regression of two classes, and not for {FAMILIES[name].title}.")
+    return FAMILIES[LINKS[link]]

@@ -63,6 +63,7 @@ class Ratios(Enum):
 
     CONSTANT = auto()  # their logs are sums of coefficients, whatever the other predictors are
     AT_A_PROFILE = auto()  # they depend on every predictor, so the others are held at stated values
+    AVERAGED = auto()  # they vary from row to row, so they are those of the risks averaged over the rows
 
 
 class Family[D](ABC):

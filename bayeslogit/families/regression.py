@@ -15,13 +15,13 @@ from bayeslogit.estimation.estimate import Estimate, Labelled, Rooted
 from bayeslogit.estimation.maximum import Surface, find_maximum
 from bayeslogit.estimation.objective import LogLikelihood
 from bayeslogit.estimation.separation import Separation
-from bayeslogit.families.family import Family, Options, Problem
+from bayeslogit.families.family import Family, Options, Problem, Ratios
 from bayeslogit.families.working import MAX_DESIGN_CELLS, refuse_remote
 from bayeslogit.likelihood.linear import Response
 from bayeslogit.posterior import routes
 from bayeslogit.posterior.draws import Decoded, Posterior, Sampling, settle
 from bayeslogit.posterior.prior_scales import PriorSpace, prior_space
-from bayeslogit.posterior.priors import LOG_ODDS, GivenPrior, NormalPrior, Prior, Tensor, Wording, as_prior
+from bayeslogit.posterior.priors import LOG_ODDS, GivenPrior, NormalPrior, OddsRatio, Prior, Tensor, Wording, as_prior
 from bayeslogit.posterior.target import Target
 from bayeslogit.posterior.transport import Affine, Transport
 from bayeslogit.posterior.walls import wild_value
@@ -214,6 +214,11 @@ class Regression(Family[LogLikelihood]):
 
     def sample(self, problem: Regressed, estimate: Estimate, sampling: Sampling) -> Posterior:
         prior = as_prior(sampling.prior)
+        if isinstance(prior, OddsRatio) and self.ratios is not Ratios.CONSTANT:
+            raise InputError(
+                f"The coefficients of {self.title} aren't log odds ratios, so OddsRatio can't be their prior. Give "
+                "PyMC distributions by name, as in {'age': pm.Normal.dist(0, 0.1)}."
+            )
         if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
             refuse_remote(problem.table, "NUTS")
         attempts = routes.attempts(self._job(problem, estimate, sampling, prior))

@@ -91,6 +91,8 @@ def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> s
         "Posterior: median with its 95% equal-tailed credible interval." if fit.posterior else "",
         f"Crude ratios come from each predictor alone{', within its strata' * moderated}; adjusted ones hold the "
         "others fixed.",
+        "Each compares the odds of two average risks, with the predictor set to each value in every row."
+        * naming.averaged,
         f"Both include the offset, {fit.spec.offset_text}." if fit.spec.offsets else "",
         f"The adjusted ones are stated at {profile}." if profile else "",
         "A dash marks what is withheld, or can't be estimated." if ratios[MLE[0]].isna().any() else "",

@@ -126,6 +126,8 @@ def _strata(fit: Fitted, name: str, held: Profile, at: Mapping[str, list[Label]]
     options = {other: at.get(other) or _moderating(fit.covariates, other) for other in moderators(fit.spec, name)}
     if fit.model.ratios_at_a_profile:  # every predictor moderates, so each that is given several values makes strata
         options |= {other: values for other, values in at.items() if other != name and len(values) > 1}
+    elif fit.model.averaged_ratios:  # one that is given a value is no longer averaged over
+        options |= {other: values for other, values in at.items() if other != name}
     if prod(map(len, options.values())) <= MAX_STRATA:
         return (tuple(zip(options, values, strict=True)) for values in product(*options.values()))
     # Too many combinations to read: vary one moderator at a time.

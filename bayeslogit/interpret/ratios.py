@@ -1,5 +1,6 @@
 """Odds ratios: differences in log-odds between profiles."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,11 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
+from bayeslogit.interpret.averaging import AveragedLogOdds, averaged_log_odds
 from bayeslogit.interpret.coefficients import by_equation
 from bayeslogit.interpret.plan import Contrast, Plan, moderators
 from bayeslogit.interpret.predictor_values import Profile, Values, as_values, grid, settings, typical
 from bayeslogit.interpret.withholding import ratio_reasons
-from bayeslogit.interpret.wording import Naming
+from bayeslogit.interpret.wording import AVERAGED, Naming
 from bayeslogit.labels import Label
 from bayeslogit.model import Fitted, remembered
 from bayeslogit.model.fitting import refit, with_posterior
@@ -31,13 +33,20 @@ class LogRatios:
 
     fit: Fitted
     signs: Array  # (profiles,)
+    profiles: list[list[Profile]]  # (sums, profiles): the predictors that each one sets
     design: Array  # (sums, profiles, columns)
     estimable: NDArray[np.bool_]  # (sums,)
     withheld: NDArray[np.str_]  # (equations, sums): the reason, or ""
 
     def only(self, i: int) -> "LogRatios":
         one = slice(i, i + 1)
-        return replace(self, design=self.design[one], estimable=self.estimable[one], withheld=self.withheld[:, one])
+        return replace(
+            self,
+            profiles=self.profiles[one],
+            design=self.design[one],
+            estimable=self.estimable[one],
+            withheld=self.withheld[:, one],
+        )
 
     @property
     def stated(self) -> NDArray[np.bool_]:
@@ -58,10 +67,24 @@ class LogRatios:
         return values.reshape(len(parameters), -1)
 
     @cached_property
+    def _averaged(self) -> tuple[AveragedLogOdds, list[int]]:
+        """Of the distinct profiles, and which of those each one is."""
+        every = [tuple(sorted(profile.items())) for some in self.profiles for profile in some]
+        places = {profile: at for at, profile in enumerate(dict.fromkeys(every))}
+        return averaged_log_odds(self.fit, list(map(dict, places))), [places[profile] for profile in every]
+
+    def _over_rows(self, parameters: Array) -> Array:
+        log_odds, places = self._averaged
+        with np.errstate(invalid="ignore"):
+            return log_odds(parameters)[:, places].reshape(len(parameters), -1, len(self.signs)) @ self.signs
+
+    @cached_property
     def quantity(self) -> Quantity:
         """Its values mean nothing where they aren't `stated`."""
         if self.fit.model.constant_ratios:
             return self.fit.model.differences(np.where(self.estimable[:, None], self.signs @ self.design, 0))
+        if self.fit.model.averaged_ratios and self.profiles:
+            return Smooth(self._over_rows, len(self.profiles), [json.dumps(some) for some in self.profiles])
         return Smooth(self._at_profiles, self.withheld.size)
 
     def table(self, labels: Sequence[Label], interval: str, name: str = "term") -> pd.DataFrame:
@@ -74,6 +97,8 @@ class LogRatios:
         if self.fit.posterior:
             columns["p_above_1"] = np.where((self.stated & ~self.fixed).ravel(), found.above_zero, np.nan)
         table = pd.DataFrame(columns, index=by_equation(self.fit.model, labels, name))
+        if self.fit.model.averaged_ratios:
+            table.columns.name = AVERAGED
         table.attrs["interval"] = inferences[0].method(self.quantity)
         reasons = zip(table.index, self.withheld.ravel().tolist(), strict=True)
         table.attrs["withheld"] = {label: reason for label, reason in reasons if reason}
@@ -90,7 +115,8 @@ def _signed_sums(fit: Fitted, sums: Sequence[Sequence[Contrast]], held: Profile,
         for name in set(names):
             # A predictor that never varied, or one aliased away, isn't a comparison at all.
             estimable[names == name] = fit.model.estimable(both @ design[names == name], name)
-    return LogRatios(fit, both, design, estimable, ratio_reasons(fit, names.tolist(), design))
+    profiles = [flat[start : start + len(both)] for start in range(0, len(flat), len(both))]
+    return LogRatios(fit, both, profiles, design, estimable, ratio_reasons(fit, names.tolist(), design))
 
 
 def log_ratios(fit: Fitted, contrasts: Sequence[Contrast], held: Profile) -> LogRatios:
@@ -151,14 +177,16 @@ def interaction_ratios(fit: Fitted, plan: Plan, interval: str = "profile") -> pd
 
 
 def odds_ratio_curve(
-    fit: Fitted, predictor: str, held: Profile, reference: float | None = None, values: Values | None = None
+    fit: Fitted, predictor: str, plan: Plan, reference: float | None = None, values: Values | None = None
 ) -> pd.DataFrame:
     """Against a reference value, by default the one that it's held at. The MLE's limits are Wald's."""
-    points = grid(fit.covariates, predictor)
+    points, held = grid(fit.covariates, predictor), plan.held
     points = points if values is None else settings(fit.covariates, predictor, values)
     base = held[predictor] if reference is None else settings(fit.covariates, predictor, reference)[0]
-    others = held.keys() - {predictor} if fit.model.ratios_at_a_profile else moderators(fit.spec, predictor)
-    stratum = tuple((name, x) for name, x in held.items() if name in others)
+    others = {*moderators(fit.spec, predictor), *(plan.at if fit.model.averaged_ratios else ())}
+    stratum = tuple(
+        (name, x) for name, x in held.items() if name != predictor and (name in others or fit.model.ratios_at_a_profile)
+    )
     contrasts = [Contrast(predictor, predictor, base, value, stratum) for value in points]
     table = log_ratios(fit, contrasts, held).table(points, "wald", predictor)
     table.attrs |= {"reference": base, "profile": dict(stratum)}

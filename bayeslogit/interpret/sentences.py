@@ -12,7 +12,16 @@ from bayeslogit.interpret.predictions import predict
 from bayeslogit.interpret.predictor_values import Profile
 from bayeslogit.interpret.ratios import MLE
 from bayeslogit.interpret.withholding import withheld_notes
-from bayeslogit.interpret.wording import Naming, chance, percent_parts, plain, point_parts, ratio_parts, series
+from bayeslogit.interpret.wording import (
+    AVERAGED,
+    Naming,
+    chance,
+    percent_parts,
+    plain,
+    point_parts,
+    ratio_parts,
+    series,
+)
 from bayeslogit.model import Fitted
 
 
@@ -51,6 +60,8 @@ def _held(fit: Fitted, one: Contrast, naming: Naming, held: Profile) -> str:
     offset = ["the offset"] * bool(fit.spec.offsets)
     if not others and not offset:
         return ""
+    if naming.averaged:
+        return f", with {series([*map(naming.column, others), *offset], others='other predictors')} as observed"
     if len(others) > 5:
         where = " at the stated profile" if fit.model.ratios_at_a_profile else ""
         return f", holding the {len(others)} other predictors fixed{where}"
@@ -63,7 +74,8 @@ def ratio_sentence(fit: Fitted, one: Contrast, k: int, row: pd.Series, naming: N
     """`row` is that comparison's row of the odds ratios, for class k."""
     value, lower, upper = (float(row[column]) for column in fit.headline.columns)
     strata = [pair for pair in one.stratum if pair[0] != one.predictor]
-    opening = f"{(where := naming.where(strata))[0].upper()}{where[1:]}, the" if strata else "The"
+    lead = ", ".join([*([naming.where(strata)] if strata else []), *[AVERAGED] * naming.averaged, "the"])
+    opening = lead[0].upper() + lead[1:]
     what = f"odds ratio of {naming.odds_of(k)} for {caption(one, naming)}"
     if row["withheld"]:
         return f"The {what} is withheld: {row['withheld']}."

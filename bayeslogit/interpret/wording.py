@@ -15,6 +15,7 @@ CURRENCIES = ("$", "£", "€", "¥")
 PERIODS = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25, "decade": 3652.5}  # in days
 MORE_DIGITS = 6  # that a figure may get, so that it isn't taken for another
 ROUNDING = 1e-13  # a relative difference that is only the computer's
+AVERAGED = "averaged over the rows"
 FAR = 1e-6  # a share this near to 0 or 1
 
 
@@ -135,6 +136,7 @@ class Naming:
     spec: Spec
     labels: Mapping[str, str] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
+    averaged: bool = False  # the odds ratios are those of averaged risks
 
     def __post_init__(self) -> None:
         known = [self.spec.outcome.name, *self.spec.inputs]
@@ -148,7 +150,7 @@ class Naming:
     @staticmethod
     def of(fit: Fitted) -> "Naming":
         """With the labels and units that the model was saved with, if any."""
-        return Naming(fit.spec, fit.preferences.labels, fit.preferences.units)
+        return Naming(fit.spec, fit.preferences.labels, fit.preferences.units, fit.model.averaged_ratios)
 
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))
@@ -208,7 +210,8 @@ class Naming:
 
     def outcome(self) -> str:
         """What a whole table of odds ratios is about."""
-        return f"each class against {self.event(0)}" if self.compared_classes else self.odds_of()
+        about = f"each class against {self.event(0)}" if self.compared_classes else self.odds_of()
+        return f"{about}, {AVERAGED}" if self.averaged else about
 
     def odds_of(self, k: int = 1) -> str:
         classes = self.spec.outcome.classes

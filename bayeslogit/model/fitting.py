@@ -14,7 +14,7 @@ from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.data import Outcome, RowBlock, Table, prepare
 from bayeslogit.data.missing import GivenTokens
 from bayeslogit.errors import InputError, Notice, listing
-from bayeslogit.families import AnyFamily, Options, choose_family
+from bayeslogit.families import AnyFamily, Options, Ratios, choose_family
 from bayeslogit.labels import Label
 from bayeslogit.likelihood import binomial
 from bayeslogit.model.fitted import Facts, Fitted, Preferences, Study, TrainingData
@@ -38,6 +38,7 @@ class Request:
     """The arguments of `bl.mle` after the formula and the data."""
 
     model: str = "auto"
+    link: str = "logit"
     event: Label | None = None
     reference: Mapping[str, Label] | None = None
     trials: str | None = None
@@ -138,14 +139,19 @@ def _reading_call(data: Data, source: str | None) -> dict[str, str]:
 
 
 def fit_model(formula: str, data: Data, request: Request, sampling: Sampling | None) -> Fitted:
-    choose_family(request.model)  # a misspelt name shouldn't wait for a large file
+    family = choose_family(request.model, link=request.link)  # a misspelt name shouldn't wait for a large file
+    if request.case_control and family.ratios is Ratios.AVERAGED:
+        raise InputError(
+            f"A case-control sample keeps its odds ratios only under the logit link, so {family.title} would be wrong. "
+            "Leave link= out."
+        )
     table = request.table(formula, data)
-    family, options = choose_family(request.model, len(table.totals)), request.options(table)
+    family, options = choose_family(request.model, len(table.totals), request.link), request.options(table)
     if sampling:  # refuse what is too large before any work on it
         family.refuse(table.spec, options)
         family.lengths(table, sampling)
     fit, case_control = maximised(table, family, options), bool(request.case_control)
-    call = replace(request, model=family.name).as_source() | _reading_call(data, table.source)
+    call = replace(request, model=family.name, link="logit").as_source() | _reading_call(data, table.source)
     fit = replace(
         fit,
         model=replace(fit.model, case_control=case_control),

@@ -44,6 +44,10 @@ class Model:
     def ratios_at_a_profile(self) -> bool:
         return self.family.ratios is Ratios.AT_A_PROFILE
 
+    @property
+    def averaged_ratios(self) -> bool:
+        return self.family.ratios is Ratios.AVERAGED
+
     @cached_property
     def layout(self) -> Layout:
         return self.family.layout(len(self.classes), self.standardisation.matrix.shape[1])

@@ -94,7 +94,7 @@ def odds_ratio_curve(
     ax: Axes | None = None,
 ) -> Figure:
     """The odds ratio along a numeric predictor, against a reference value."""
-    table = ratios.odds_ratio_curve(fit, predictor, make_plan(fit, at=at).held, reference)
+    table = ratios.odds_ratio_curve(fit, predictor, make_plan(fit, at=at), reference)
     return curve_of(fit, predictor, table, naming or Naming.of(fit), ax)
 
 

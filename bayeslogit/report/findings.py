@@ -1,7 +1,7 @@
 """The report's sections on what the model says: odds ratios, risks, and the MLE against the posterior."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -148,12 +148,12 @@ def _curves(found: Findings) -> list[Picture]:
     """A curved predictor's odds ratio, in each of the first few strata of a discrete moderator."""
     fit, pictures = found.fit, []
     bent = [name for name in found.predictors if not is_discrete(fit.covariates, name)]
-    for name in [name for name in bent if is_curved(fit.covariates, name) or not fit.model.constant_ratios][:PANELS]:
+    for name in [name for name in bent if is_curved(fit.covariates, name) or fit.model.ratios_at_a_profile][:PANELS]:
         strata = dict.fromkeys(one.stratum for one in found.compared if one.predictor == name)
         for stratum in list(strata)[:3]:
             held = found.plan.held | {other: x for other, x in stratum if other != name}
             alt = f"The odds ratio along {found.naming.column(name)}, against a reference value, with a 95% band."
-            curve = ratios.odds_ratio_curve(fit, name, held)
+            curve = ratios.odds_ratio_curve(fit, name, replace(found.plan, held=held))
             if (curve[fit.headline.columns[0]].dropna() != 1).sum() > 1:  # else it's withheld, or the formula fixes it
                 pictures.append(picture(effects.curve_of(fit, name, curve, found.naming), alt))
     return pictures

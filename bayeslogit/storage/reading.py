@@ -76,12 +76,13 @@ def _mle(arrays: Arrays, stored: Description) -> Wald:
     return Profile(estimate, None, arrays.get("model/firth"), kept=kept) if stored["profiled"] else Wald(estimate)
 
 
-def _posterior(arrays: Arrays, stored: Description) -> Posterior:
+def _posterior(arrays: Arrays, stored: Description) -> Bayesian:
     stats = {name: arrays[f"sample_stats/{stat_name(name)}"] for name in stored["stats"]}
     stats = {name: values.astype(bool) if values.dtype == np.int8 else values for name, values in stats.items()}
     variables = _variables(arrays, "posterior", stored["dims"])
     diagnostics = convert(stored["diagnostics"], Diagnostics)
-    return Posterior(arrays["model/draws"], variables, stats, diagnostics, str(stored["prior"]))
+    posterior = Posterior(arrays["model/draws"], variables, stats, diagnostics, str(stored["prior"]))
+    return Bayesian(posterior, kept=convert(stored["limits"], dict[str, list[float]]))
 
 
 def _description(file: "h5py.File", path: Path) -> Description:
@@ -115,7 +116,7 @@ def _read(file: "h5py.File", path: Path) -> Fitted:
         Model(FAMILIES[stored["model"]], spec, standardisation, bool(stored["case_control"])),
         Study(convert(stored["facts"], Facts), covariates, said, dict(stored["call"])),
         _mle(arrays, stored["mle"]),
-        Bayesian(_posterior(arrays, stored["posterior"])) if stored["posterior"] else None,
+        _posterior(arrays, stored["posterior"]) if stored["posterior"] else None,
         preferences=convert(stored, Preferences),
         origin=path.resolve(),
     )

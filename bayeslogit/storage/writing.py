@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 from importlib.metadata import version
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -93,6 +94,7 @@ def _description(fit: Fitted, groups: dict[str, Variables]) -> Description:
         "posterior": posterior
         and {
             "prior": posterior.prior,
+            "limits": fit.headline.kept,
             "diagnostics": asdict(posterior.diagnostics),
             "dims": {name: dims for name, (dims, _) in posterior.variables.items()},
             "stats": list(posterior.stats),
@@ -133,9 +135,10 @@ def _write_group(group: "h5netcdf.Group", fit: Fitted, variables: Variables) -> 
 def _keep_intervals(fit: Fitted) -> None:
     """Those that take the rows are worked out now."""
     if isinstance(fit.mle, Profile):
-        coefficients(mle := fit.without_posterior())
-        for table in (odds_ratios, interaction_ratios):
-            table(mle, make_plan(fit))
+        coefficients(fit.without_posterior())
+    if isinstance(fit.mle, Profile) or fit.model.averaged_ratios:
+        for table, round_steps in product((odds_ratios, interaction_ratios), (False, True)):
+            table(fit, make_plan(fit, round_steps=round_steps))
 
 
 def save(fit: Fitted, path: Destination) -> Path:
