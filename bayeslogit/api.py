@@ -25,6 +25,7 @@ def mle(
     link: str = "logit",
     event: Label | None = None,
     reference: Mapping[str, Label] | None = None,
+    order: Sequence[Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
     na_values: GivenTokens = None,
@@ -41,13 +42,16 @@ def mle(
     data
         A path, a pandas, polars or Dask frame, or a dict of arrays.
     model
-        "logistic", "softmax", "lda" or "qda". "auto" is logistic for two classes or a given `event`, else softmax.
+        "logistic", "softmax", "ordinal", "lda" or "qda". "auto" is logistic for two classes or a given `event`, else
+        softmax.
     link
         For two classes: "logit", "probit" or "cloglog". The last two give odds ratios averaged over the rows.
     event
         The outcome whose odds are modelled. With over two classes, it's set against the rest.
     reference
         The reference level by column, the outcome's included.
+    order
+        The classes from lowest to highest, unless numbers, codes or an ordered categorical give that.
     trials
         The column of trials, when the outcome counts successes.
     weights
@@ -62,8 +66,8 @@ def mle(
         The sample fixed the share of events by design, so absolute risks are withheld.
     """
     request = Request(
-        model=model, link=link, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
-        covariance=covariance, shares=shares, case_control=case_control,
+        model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
+        na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
     return MLE(fit_model(formula, data, request, None))
 
@@ -76,6 +80,7 @@ def fit(
     link: str = "logit",
     event: Label | None = None,
     reference: Mapping[str, Label] | None = None,
+    order: Sequence[Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
     na_values: GivenTokens = None,
@@ -105,8 +110,8 @@ def fit(
     """
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
     request = Request(
-        model=model, link=link, event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
-        covariance=covariance, shares=shares, case_control=case_control,
+        model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
+        na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
     return Fit(fit_model(formula, data, request, sampling))
 
@@ -135,6 +140,7 @@ def cross_validate(
     link: str = "logit",
     event: Label | None = None,
     reference: Mapping[str, Label] | None = None,
+    order: Sequence[Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
     na_values: GivenTokens = None,
@@ -150,8 +156,8 @@ def cross_validate(
     """
     sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
     request = Request(
-        event=event, reference=reference, trials=trials, weights=weights, na_values=na_values,
-        covariance=covariance, shares=shares,
+        event=event, reference=reference, order=order, trials=trials, weights=weights,
+        na_values=na_values, covariance=covariance, shares=shares,
     )  # fmt: skip
     table = request.table(formula, data)
     options = request.options(table)

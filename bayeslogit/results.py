@@ -14,7 +14,7 @@ from bayeslogit.checks import fit_checks, prior_checks, validation
 from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.evaluate import loo, metrics
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.interpret import coefficients, criteria, predictions, ratios, risks, sentences
+from bayeslogit.interpret import coefficients, criteria, cuts, predictions, ratios, risks, sentences
 from bayeslogit.interpret.plan import At, Per, make_plan
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
@@ -147,13 +147,22 @@ class Result:
         """Odds ratios along a numeric predictor, against a reference value: by default its median."""
         return ratios.odds_ratio_curve(self._fitted, predictor, make_plan(self._fitted, at=at), reference, values)
 
+    def cut_odds_ratios(self, per: Per = None, at: At = None, interval: str = "profile") -> pd.DataFrame:
+        """For an ordinal model: odds ratios of each class or higher, each from a logistic MLE at that cut alone."""
+        return cuts.cut_odds_ratios(self._fitted, make_plan(self._fitted, per, at), interval)
+
     def risks(self, predictor: str, values: Sequence[Any] | None = None, data: Data = None) -> pd.DataFrame:
-        """Risks with the predictor set to each value in every row, with differences and ratios against the first."""
+        """Risks with the predictor set to each value in every row, with differences and ratios against the first.
+
+        An ordinal model adds the same for each class or higher, as `cumulative_risk` and so on.
+        """
         return risks.risks(self._fitted, predictor, values, data)
 
-    def risk_curve(self, predictor: str, values: Sequence[float] | None = None, data: Data = None) -> pd.DataFrame:
+    def risk_curve(
+        self, predictor: str, values: Sequence[float] | None = None, data: Data = None, cumulative: bool = False
+    ) -> pd.DataFrame:
         """The same risks along a numeric predictor."""
-        return risks.risk_curve(self._fitted, predictor, values, data)
+        return risks.risk_curve(self._fitted, predictor, values, data, cumulative=cumulative)
 
     def sentences(
         self, per: Per = None, at: At = None, crude: bool = False, labels: Words = None, units: Words = None

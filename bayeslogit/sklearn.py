@@ -1,6 +1,7 @@
 """scikit-learn classifiers that predict from the posterior."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +16,12 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from bayeslogit import api
 from bayeslogit.blocks import Array
-from bayeslogit.errors import InputError
-from bayeslogit.labels import tidy
+from bayeslogit.errors import InputError, listing
+from bayeslogit.labels import Label, tidy
 from bayeslogit.limits import MAX_COLUMNS
+from bayeslogit.posterior.priors import GivenPrior
 
-__all__ = ["LDAClassifier", "LogisticClassifier", "QDAClassifier"]
+__all__ = ["LDAClassifier", "LogisticClassifier", "OrdinalClassifier", "QDAClassifier"]
 
 
 def _dense(x: Array | sparse.csr_array) -> Array:
@@ -104,6 +106,43 @@ class LogisticClassifier(_Classifier):
 
     def _options(self, present: list[Any]) -> dict[str, Any]:
         return {"prior": self.prior}
+
+
+class OrdinalClassifier(_Classifier):
+    """Proportional odds. `order` lists the classes from lowest to highest, unless they are numbers or an ordered
+    categorical. The other arguments are those of `bl.fit`. As ever in scikit-learn, `classes_` is sorted."""
+
+    def __init__(
+        self,
+        order: Sequence[Label] | None = None,
+        prior: GivenPrior = None,
+        sampler: str = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.order, self.prior, self.sampler = order, prior, sampler
+        self.draws, self.chains, self.random_state = draws, chains, random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """`sample_weight` holds frequencies."""
+        kind = getattr(y, "dtype", None)
+        self._order = list(kind.categories) if isinstance(kind, pd.CategoricalDtype) and kind.ordered else None
+        return super().fit(X, y, sample_weight)
+
+    def _options(self, present: list[int]) -> dict[str, Any]:
+        order, classes = self._order if self.order is None else list(self.order), self.classes_.tolist()
+        if order is None and len(present) > 2 and any(isinstance(label, str) for label in classes):
+            raise InputError(f"y has the classes {listing(classes)}. List them from lowest to highest with order=.")
+        if order is not None and (unlisted := [classes[k] for k in present if classes[k] not in order]):
+            raise InputError(f"y also has {listing(unlisted)}. Add that to order=.")
+        ranked = present if order is None else sorted(present, key=lambda k: order.index(classes[k]))
+        return {"model": "ordinal", "order": ranked, "prior": self.prior}
 
 
 class _Discriminant(_Classifier):

@@ -9,17 +9,19 @@ from sklearn.utils.estimator_checks import check_estimator
 from support import trial
 
 import bayeslogit as bl
-from bayeslogit.sklearn import LDAClassifier, LogisticClassifier, QDAClassifier
+from bayeslogit.sklearn import LDAClassifier, LogisticClassifier, OrdinalClassifier, QDAClassifier
 
 CLASSIFIERS = {"softmax": LogisticClassifier, "lda": LDAClassifier, "qda": QDAClassifier}
 DATA = trial(150)
 X = DATA[["x", "z"]]
 
 
-@pytest.mark.parametrize("model", CLASSIFIERS)
-def test_check_estimator(model):
+@pytest.mark.parametrize("classifier", [*CLASSIFIERS.values(), OrdinalClassifier])
+def test_check_estimator(classifier):
     chance = {"check_sample_weight_equivalence_on_dense_data": "holds within Monte Carlo error, as tested below"}
-    results = check_estimator(CLASSIFIERS[model](chains=2, random_state=0), expected_failed_checks=chance, on_skip=None)
+    if classifier is OrdinalClassifier:
+        chance["check_classifiers_classes"] = "words have no order, and the alphabet is never taken for one"
+    results = check_estimator(classifier(chains=2, random_state=0), expected_failed_checks=chance, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
 
 

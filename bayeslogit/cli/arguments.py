@@ -54,6 +54,7 @@ def _modelling(command: argparse.ArgumentParser) -> Any:
     group.add_argument("--link", choices=("logit", "probit", "cloglog"), default="logit", help="for two classes")
     group.add_argument("--event", help="the outcome whose odds are modelled")
     _pairs(group, "--reference", "COLUMN=LEVEL", "a reference level")
+    group.add_argument("--order", metavar="CLASS", nargs="+", help="the classes from lowest to highest")
     group.add_argument("--trials", metavar="COLUMN", help="the trials, when the outcome counts successes")
     group.add_argument("--weights", metavar="COLUMN", help="frequencies")
     group.add_argument(
@@ -84,7 +85,7 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
     command.add_argument("--json", action="store_true", help="print JSON instead of text")
     model = _modelling(command)
     model.add_argument(
-        "--model", default="auto", help="logistic, softmax, lda or qda (default: by the number of classes)"
+        "--model", default="auto", help="logistic, softmax, ordinal, lda or qda (default: by the number of classes)"
     )
     model.add_argument("--sampler", choices=("auto", "nuts"), default="auto", help="(default: auto)")
     model.add_argument("--case-control", action="store_true", help="withhold absolute risks")

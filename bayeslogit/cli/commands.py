@@ -39,7 +39,10 @@ def _data(given: Namespace) -> Any:
 
 
 def _model_options(given: Namespace) -> dict[str, Any]:
-    same = {name: getattr(given, name) for name in ("link", "event", "trials", "weights", "na_values", "covariance")}
+    same = {
+        name: getattr(given, name)
+        for name in ("link", "event", "order", "trials", "weights", "na_values", "covariance")
+    }
     if given.na_in:
         by_column = {name: list(filter(None, tokens)) for name, tokens in _strata(given.na_in).items()}
         same["na_values"] = by_column | ({".": given.na_values} if given.na_values else {})

@@ -23,6 +23,7 @@ class Coded:
     codes: NDArray[np.intp]
     distinct: Any  # an Arrow array for free text, of which there may be millions; otherwise a list
     declared: bool = False  # a categorical, whose labels are levels in their own order
+    ordered: bool = False  # and that order is one of rank
 
     @property
     def is_text(self) -> bool:
@@ -73,7 +74,8 @@ def column(name: str, series: pd.Series, *, as_levels: bool) -> Column:
     if series.dtype == np.float64:
         return series.to_numpy()
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return Coded(series.array.codes.astype(np.intp), [plain(x) for x in series.array.categories.to_numpy()], True)
+        levels = [plain(x) for x in series.array.categories.to_numpy()]
+        return Coded(series.array.codes.astype(np.intp), levels, True, bool(series.dtype.ordered))
     kind = pd.api.types.infer_dtype(series)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
         if as_levels and kind in ("integer", "floating") and series.dtype != object and _inexact_as_float(series):

@@ -42,6 +42,7 @@ class BlockSummary:
     extents: dict[str, Extent]
     labels: dict[str, dict[Label, float]]  # trials for each label
     orders: dict[str, list[Label]]  # of declared categoricals
+    ranked: frozenset[str]  # those whose order is one of rank
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,7 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
         extents=extents,
         labels={name: _trials_by_label(roles, name, x, trials) for name, x in coded.items()},
         orders={name: x.labels() for name, x in coded.items() if x.declared},
+        ranked=frozenset(name for name, x in coded.items() if x.ordered),
     )
     return Clean(columns, numbers, summary)
 

@@ -1,8 +1,8 @@
 """The blocks' tallies become the outcome, the predictors, and notices about the rows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from bayeslogit.data.missing import code_notices, placeholder_notices
 from bayeslogit.data.outcome import Outcome, choose_classes
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.roles import Roles
+from bayeslogit.data.value_labels import is_no_answer
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.formula.syntax import quoted
-from bayeslogit.labels import Label
+from bayeslogit.labels import Label, Levels
 from bayeslogit.limits import MAX_COLUMNS
 
 
@@ -89,7 +90,30 @@ class Findings:
                 code_notices(self.roles.missing(name), extents, self.column_types[name].holds == "dates")
             )
 
-    def outcome(self, event: Label | None, reference: Label | None) -> Outcome:
+    def _ranked(self, classes: list[Label], order: Sequence[Label] | None) -> Levels | None:
+        """From lowest to highest: as the user, a categorical, codes or numbers have it. Never by the alphabet."""
+        name = self.roles.counting.name
+        if order is not None:
+            if isinstance(order, str) or not isinstance(order, Iterable):
+                raise InputError(f"order= lists the classes from lowest to highest, so it can't be {order!r}.")
+            places = labels.positions(given := [labels.plain(label) for label in order], classes)
+            if unlisted := [label for at, label in enumerate(classes) if at not in places]:
+                raise InputError(f"'{name}' also has {listing(unlisted)}. Add that to order=, or to na_values.")
+            if len(present := [at for at in places if at >= 0]) > len(classes):
+                raise InputError(f"order= lists a class of '{name}' twice. List each once.")
+            if absent := [label for label, at in zip(given, places, strict=True) if at < 0]:
+                self.notices.append(
+                    Notice("order", f"No row used has {listing(absent)}, so the model has no such class.")
+                )
+            return tuple(classes[at] for at in present)
+        if all(
+            name in summary.ranked and summary.orders[name] == self.summaries[0].orders[name]
+            for summary in self.summaries
+        ):
+            return None if any(map(is_no_answer, classes)) else tuple(classes)
+        return None if any(isinstance(label, str) for label in classes) else tuple(sorted(classes))
+
+    def outcome(self, event: Label | None, reference: Label | None, order: Sequence[Label] | None) -> Outcome:
         counting, n_trials = self.roles.counting, sum(summary.n_trials for summary in self.summaries)
         found, declared = [False, True] if counting.trials is None else [0, 1], False
         if self.roles.outcome:
@@ -99,7 +123,12 @@ class Findings:
                 f"The outcome '{counting.name}' counts {'no failures' if successes else 'no successes'} out of "
                 f"'{counting.trials}'. A model needs at least two classes."
             )
+        ranked = self._ranked(found, order)
+        if order is not None and ranked:
+            found, reference = list(ranked), ranked[0] if event is None and reference is None else reference
         outcome, said = choose_classes(counting, found, n_trials, declared=declared, event=event, reference=reference)
+        is_plain_pair = len(found) == 2 and not said  # such as no and yes
+        outcome = replace(outcome, order=ranked or (outcome.classes if is_plain_pair else None))
         self.notices.extend(said)
         if self.roles.outcome:
             self._check_codes(counting.name)

@@ -29,6 +29,7 @@ class Outcome:
     rest: Levels = ()  # for one class against the rest, the labels that the reference class pools
     inputs: dict[str, Predictor] = field(default_factory=dict)  # the columns in a condition
     learnt: Mapping[str, State] = field(default_factory=dict)  # as for y > median(y)
+    order: Levels | None = field(default=None, repr=False)  # the classes from lowest to highest, where that is known
 
     @property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """Data and a formula become a table. The same passes over blocks serve memory and Dask."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -37,6 +37,7 @@ def prepare(
     *,
     event: Label | None = None,
     reference: Mapping[str, Label] | None = None,
+    order: Sequence[Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
     na_values: GivenTokens = None,
@@ -69,7 +70,9 @@ def prepare(
 
     # Classes, levels and ranges.
     findings = Findings([summary for summary in summaries if summary.n_rows], roles, column_types, notices)
-    outcome = findings.outcome(event, references.get(response.name, response.reference))
+    outcome = findings.outcome(
+        event, references.get(response.name, response.reference), response.order if order is None else order
+    )
     if response.kind == "condition":
         outcome = _with_condition(outcome, findings, cleaned, n_rows)
     swept = set(parsed.predictors) - set(named)
@@ -83,8 +86,8 @@ def prepare(
     decimal = found.marks.given or next(
         (kind.decimal for kind in column_types.values() if kind.decimal), found.marks.shown
     )
-    order = next((kind.order for kind in column_types.values() if kind.order), None)
-    spec = build(parsed, outcome, predictors, learnt, Conventions(_with_codes(roles), decimal, order))
+    day_first = next((kind.order for kind in column_types.values() if kind.order), None)
+    spec = build(parsed, outcome, predictors, learnt, Conventions(_with_codes(roles), decimal, day_first))
     totals = blocks.total(_class_totals)
     if not totals.all():
         raise InputError(

@@ -42,7 +42,7 @@ def as_levels(column: Column, declared: Declared) -> Coded:
     codes = in_order(coded.labels())
     places = {code: at for at, code in enumerate(codes)}
     found = coded.spread(np.array([places[code] for code in coded.labels()], np.intp), -1)
-    return Coded(found, [labels.get(code, code) for code in codes], declared=True)
+    return Coded(found, [labels.get(code, code) for code in codes], declared=True, ordered=True)
 
 
 def _present(x: Array, declared: Declared, missing: Missing) -> tuple[list[Annotated], Array]:
@@ -51,6 +51,10 @@ def _present(x: Array, declared: Declared, missing: Missing) -> tuple[list[Annot
     found = [label for code, label in labels.items() if not isinstance(code, str) and code in values]
     bare = values[~np.isnan(values) & ~np.isin(values, [label.code for label in found])]
     return [label for label, gap in zip(found, missing.among_labels(found), strict=True) if not gap], bare
+
+
+def is_no_answer(label: Label) -> bool:
+    return isinstance(label, Annotated) and bool(_NO_ANSWER.search(label))
 
 
 def _is_no_number(label: Annotated, bare: Array) -> bool:

@@ -65,7 +65,8 @@ def _dependence(table: Table, folds: int) -> Dependence:
     batched, copied = batches(block, table.spec.outcome), copies(block, columns)
     if batched is None and copied is None:
         return Dependence()
-    mle = maximised(table, choose_family("auto", len(table.totals)), Options())
+    model = "ordinal" if table.spec.offsets and len(table.totals) > 2 else "auto"  # softmax takes no offset
+    mle = maximised(table, choose_family(model, len(table.totals)), Options())
     if mle.estimate.parameters is None:
         return Dependence()
     found = dependence(

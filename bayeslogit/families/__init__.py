@@ -7,6 +7,7 @@ from bayeslogit.families.family import Family, Options, Problem, Ratios
 from bayeslogit.families.lda import LDA
 from bayeslogit.families.links import Cloglog, Probit
 from bayeslogit.families.logistic import Logistic
+from bayeslogit.families.ordinal import Ordinal
 from bayeslogit.families.qda import QDA
 from bayeslogit.families.softmax import Softmax
 
@@ -17,7 +18,7 @@ type AnyFamily = Family[Any]
 type AnyProblem = Problem[Any]
 
 FAMILIES: dict[str, AnyFamily] = {
-    family.name: family for family in (Logistic(), Probit(), Cloglog(), Softmax(), LDA(), QDA())
+    family.name: family for family in (Logistic(), Probit(), Cloglog(), Softmax(), Ordinal(), LDA(), QDA())
 }
 
 

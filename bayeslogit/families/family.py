@@ -75,6 +75,7 @@ class Family[D](ABC):
     ratios: ClassVar[Ratios] = Ratios.CONSTANT
     binary: ClassVar[bool] = False  # takes two classes only
     generative: ClassVar[bool] = False  # its likelihood is joint, of predictors and outcome
+    cumulative: ClassVar[bool] = False  # its odds are of a higher class, at any cut between ordered ones
     coefficient_a_column: ClassVar[bool] = True  # and not one for each pair, so they are few enough to list
 
     def refuse(self, spec: Spec, options: Options) -> None:
@@ -150,6 +151,10 @@ class Family[D](ABC):
             "empty, or determined by earlier columns. Each is left out of the fit and shown as NaN."
         )
         return [Notice("aliased", message)]
+
+    def checked(self, problem: Problem[D], estimate: Estimate) -> Estimate:
+        """With the checks of its assumptions that are too slow for every refit."""
+        return estimate
 
     def left_out(self, problem: Problem[D], posterior: Posterior, every: int) -> Callable[[Rows], Array] | None:
         """From working rows to the log-likelihood that leaving out a trial of each class removes, at every so many

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from bayeslogit.errors import InputError
 from bayeslogit.formula.functions import function
 from bayeslogit.formula.syntax import Node, is_test
-from bayeslogit.labels import Label
+from bayeslogit.labels import Label, Levels
 
 
 class Response(NamedTuple):
@@ -15,6 +15,7 @@ class Response(NamedTuple):
     name: str
     parts: tuple[Node, ...]
     reference: Label | None = None
+    order: Levels | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -51,7 +52,9 @@ def response(left: Node) -> Response:
         return Response(kind, left.parts[0].label, left.parts)
     if left.kind == "call" and left.value != "cbind" and (asked := function(left).request) and not asked.pool_under:
         first = (asked.order or (None,))[0] if asked.reference is None else asked.reference
-        return Response("column", asked.column, (next(node for node in left.walk() if node.kind == "name"),), first)
+        return Response(
+            "column", asked.column, (next(node for node in left.walk() if node.kind == "name"),), first, asked.order
+        )
     raise InputError(
         f"The left of the formula can't be '{left.text[:80]}'. It takes a column, a condition such as I(visits > 0), "
         "or counts as in cbind(successes, failures). Put an odd name in backticks."

@@ -15,7 +15,7 @@ from bayeslogit.interpret.plan import Contrast, Plan, Stratum
 from bayeslogit.interpret.predictor_values import coded, is_discrete
 from bayeslogit.interpret.ratios import MLE, POSTERIOR, stated_profile
 from bayeslogit.interpret.sentences import why_withheld
-from bayeslogit.interpret.wording import Naming, plain, ratio_text
+from bayeslogit.interpret.wording import Naming, plain, ratio_text, series
 from bayeslogit.model import Fitted
 
 RATIOS = {
@@ -68,15 +68,17 @@ def journal_frame(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming)
     groups = [[(name, coded(spec, name, [x])[0]) for name, x in line[2] or ()] for line in lines]
     counts = fit.training("The table").table.blocks.total(partial(_counts, groups))
     shown = {title: ratios[columns].to_numpy() for title, columns in RATIOS.items() if columns[0] in ratios}
-    rows = []
+    rows, by_class = [], fit.family.cumulative and len(fit.classes) > 2
+    counted = [*([f"n: {label}" for label in fit.classes] if by_class else ["Events"]), "Total"]
     for k in range(1, fit.model.n_equations + 1):
         for (name, level, group, cell), count in zip(lines, counts, strict=True):
             row = {"Outcome": naming.odds_of(k), "Predictor": naming.column(name), "Level": level}
-            row["Events"], row["Total"] = ("" if group is None else plain(float(n)) for n in (count[k], count.sum()))
+            sums = [count[k], count.sum()] if "Events" in counted else [*count, count.sum()]
+            row |= {title: "" if group is None else plain(float(n)) for title, n in zip(counted, sums, strict=True)}
             for title, values in shown.items():
                 row[title] = cell if isinstance(cell, str) else ratio_text(*values[(k - 1) * len(compared) + cell])
             rows.append(row)
-    columns = ["Outcome", "Predictor", "Level", "Events", "Total", *shown]
+    columns = ["Outcome", "Predictor", "Level", *counted, *shown]
     return pd.DataFrame(rows, columns=columns if naming.compared_classes else columns[1:])
 
 
@@ -87,6 +89,7 @@ def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> s
     parts = [
         "" if fit.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
         f"Odds ratios (OR) of {naming.outcome()}, from {fit.family.title}.",
+        f"From lowest to highest, the classes are {series(map(str, fit.classes), 50)}." * fit.family.cumulative,
         f"MLE: maximum-likelihood estimate with its 95% {interval} interval.",
         "Posterior: median with its 95% equal-tailed credible interval." if fit.posterior else "",
         f"Crude ratios come from each predictor alone{', within its strata' * moderated}; adjusted ones hold the "

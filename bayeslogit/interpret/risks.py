@@ -104,10 +104,10 @@ def _measures(risks: Array, compare: bool) -> list[tuple[Array, Scale]]:
 
 def _table(fit: Fitted, averages: Averages, labels: Sequence[Label], name: str, compare: bool) -> pd.DataFrame:
     """With over two classes, the class comes first in the index."""
-    reached, shown = averages.reached, slice(len(fit.classes) == 2, None)
+    reached, shown = averages.reached, slice(len(averages.reached) == 2, None)
     index = pd.MultiIndex.from_product([fit.classes[shown], labels], names=["class", name])
     columns = [column for inference in fit.inferences() for column in inference.columns]
-    table = pd.DataFrame(np.nan, pd.Index(labels, name=name) if len(fit.classes) == 2 else index, columns)
+    table = pd.DataFrame(np.nan, pd.Index(labels, name=name) if len(reached) == 2 else index, columns)
     with np.errstate(all="ignore"):
         for inference, values in averages.by_inference:
             found = [inference.interval(x, back).with_limits for x, back in _measures(values, compare)]
@@ -120,6 +120,15 @@ def _table(fit: Fitted, averages: Averages, labels: Sequence[Label], name: str, 
     return table
 
 
+def _or_higher(fit: Fitted, averages: Averages, labels: Sequence[Label], name: str, compare: bool) -> pd.DataFrame:
+    """The same table for each class together with all those above it."""
+    tables = {}
+    for k, label in enumerate(fit.classes[1:], 1):
+        pooled = [(inference, np.add.reduceat(x, [0, k], axis=1)) for inference, x in averages.by_inference]
+        tables[label] = _table(fit, Averages(pooled, averages.reached[:2], averages.unreached), labels, name, compare)
+    return pd.concat(tables, names=["class"])
+
+
 def risks(
     fit: Fitted, predictor: str, values: Values | None = None, data: Data = None, quick: bool = False
 ) -> pd.DataFrame:
@@ -128,11 +137,23 @@ def risks(
     labels += [
         f"{measure}[{plain(point)}]" for measure in ("difference", "ratio", "odds_ratio") for point in points[1:]
     ]
-    return _table(fit, _averages(fit, predictor, points, data, quick), labels, "measure", compare=True)
+    table = _table(fit, averages := _averages(fit, predictor, points, data, quick), labels, "measure", compare=True)
+    if not fit.family.cumulative or len(fit.classes) == 2:
+        return table
+    cumulative = _or_higher(fit, averages, [f"cumulative_{label}" for label in labels], "measure", compare=True)
+    return pd.concat([table, cumulative]).loc[list(fit.classes)]
 
 
 def risk_curve(
-    fit: Fitted, predictor: str, values: Values | None = None, data: Data = None, quick: bool = False
+    fit: Fitted,
+    predictor: str,
+    values: Values | None = None,
+    data: Data = None,
+    quick: bool = False,
+    cumulative: bool = False,
 ) -> pd.DataFrame:
+    if cumulative and not fit.family.cumulative:
+        raise InputError(f'The classes of {fit.family.title} have no order, so cumulative risks need model="ordinal".')
     points = grid(fit.covariates, predictor, 21) if values is None else settings(fit.covariates, predictor, values)
-    return _table(fit, _averages(fit, predictor, points, data, quick), points, predictor, compare=False)
+    make = _or_higher if cumulative and len(fit.classes) > 2 else _table
+    return make(fit, _averages(fit, predictor, points, data, quick), points, predictor, compare=False)

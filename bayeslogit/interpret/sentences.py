@@ -144,7 +144,9 @@ def share_sentences(fit: Fitted, naming: Naming) -> list[str]:
     return said
 
 
-def risk_sentence(fit: Fitted, name: str, values: Sequence[Any], table: pd.DataFrame, k: int, naming: Naming) -> str:
+def risk_sentence(
+    fit: Fitted, name: str, values: Sequence[Any], table: pd.DataFrame, event: str, naming: Naming
+) -> str:
     """The value whose risk differs most from the first's, from one class's table of risks."""
     columns, first = fit.headline.columns, plain(values[0])
     gaps = [abs(table.loc[f"difference[{plain(value)}]", columns[0]]) for value in values[1:]]
@@ -157,7 +159,7 @@ def risk_sentence(fit: Fitted, name: str, values: Sequence[Any], table: pd.DataF
     others = ", with the other predictors as observed," if len(fit.spec.predictors) > 1 else ","
     over = "the data, reweighted to the known class shares" if known_shares(fit) is not None else "the data"
     return (
-        f"Averaged over {over}{others} the model puts the risk of {naming.event(k)} at {before} for "
+        f"Averaged over {over}{others} the model puts the risk of {event} at {before} for "
         f"{naming.setting(name, values[0])} and {after} for {naming.setting(name, furthest)}: a difference of {gap} "
         f"percentage points ({fit.headline.interval_name} {lower} to {upper})."
     )

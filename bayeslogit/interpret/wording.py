@@ -137,6 +137,7 @@ class Naming:
     labels: Mapping[str, str] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
     averaged: bool = False  # the odds ratios are those of averaged risks
+    cumulative: bool = False  # they are of a higher class
 
     def __post_init__(self) -> None:
         known = [self.spec.outcome.name, *self.spec.inputs]
@@ -150,7 +151,9 @@ class Naming:
     @staticmethod
     def of(fit: Fitted) -> "Naming":
         """With the labels and units that the model was saved with, if any."""
-        return Naming(fit.spec, fit.preferences.labels, fit.preferences.units, fit.model.averaged_ratios)
+        return Naming(
+            fit.spec, fit.preferences.labels, fit.preferences.units, fit.model.averaged_ratios, fit.family.cumulative
+        )
 
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))
@@ -202,11 +205,15 @@ class Naming:
             return f"{'' if outcome.classes[k] else 'not '}{self.column(outcome.name)}"
         return self.setting(outcome.name, outcome.classes[k])
 
+    def or_higher(self, k: int) -> str:
+        """An ordered outcome from its class k upwards."""
+        return self.event(k) + " or higher" * (k < len(self.spec.outcome.classes) - 1)
+
     @property
     def compared_classes(self) -> Levels:
         """Where each class has odds ratios of its own against the first, those classes."""
         classes = self.spec.outcome.classes
-        return classes[1:] if len(classes) > 2 else ()
+        return classes[1:] if len(classes) > 2 and not self.cumulative else ()
 
     def outcome(self) -> str:
         """What a whole table of odds ratios is about."""
@@ -215,4 +222,6 @@ class Naming:
 
     def odds_of(self, k: int = 1) -> str:
         classes = self.spec.outcome.classes
+        if self.cumulative and len(classes) > 2:
+            return f"a higher class of {self.column(self.spec.outcome.name)}"
         return self.event(k) + (f" rather than {classes[0]}" if len(classes) > 2 else "")

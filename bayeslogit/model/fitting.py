@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Real
 from pathlib import Path
@@ -41,6 +41,7 @@ class Request:
     link: str = "logit"
     event: Label | None = None
     reference: Mapping[str, Label] | None = None
+    order: Sequence[Label] | None = None
     trials: str | None = None
     weights: str | None = None
     na_values: GivenTokens = None
@@ -51,7 +52,7 @@ class Request:
     def table(self, formula: str, data: Data) -> Table:
         return prepare(
             formula, data,
-            event=self.event, reference=self.reference, trials=self.trials, weights=self.weights,
+            event=self.event, reference=self.reference, order=self.order, trials=self.trials, weights=self.weights,
             na_values=self.na_values,
         )  # fmt: skip
 
@@ -138,12 +139,22 @@ def _reading_call(data: Data, source: str | None) -> dict[str, str]:
     return {"data": f"bl.read({source!r}, {', '.join(options)})"} if options else {}
 
 
+def _order_notices(request: Request, table: Table) -> Iterator[Notice]:
+    outcome = table.spec.outcome
+    if str(request.model).lower() == "auto" and outcome.order and len(outcome.classes) > 2:
+        yield Notice(
+            "ordered_outcome",
+            f"Softmax regression takes no account of the order of '{outcome.name}'. If its classes are ranks, "
+            'model="ordinal" gives one odds ratio for each predictor.',
+        )
+
+
 def fit_model(formula: str, data: Data, request: Request, sampling: Sampling | None) -> Fitted:
     family = choose_family(request.model, link=request.link)  # a misspelt name shouldn't wait for a large file
-    if request.case_control and family.ratios is Ratios.AVERAGED:
+    if request.case_control and (family.ratios is Ratios.AVERAGED or family.cumulative):
         raise InputError(
-            f"A case-control sample keeps its odds ratios only under the logit link, so {family.title} would be wrong. "
-            "Leave link= out."
+            "A case-control sample keeps its odds ratios only under the logit link, and of one class against another. "
+            f"So {family.title} would be wrong: use logistic or softmax regression."
         )
     table = request.table(formula, data)
     family, options = choose_family(request.model, len(table.totals), request.link), request.options(table)
@@ -152,10 +163,14 @@ def fit_model(formula: str, data: Data, request: Request, sampling: Sampling | N
         family.lengths(table, sampling)
     fit, case_control = maximised(table, family, options), bool(request.case_control)
     call = replace(request, model=family.name, link="logit").as_source() | _reading_call(data, table.source)
+    notices = (*fit.study.notices, *[CASE_CONTROL] * case_control, *_order_notices(request, table))
+    with one_blas_thread:
+        estimate = family.checked(fit.training("A fit").problem, fit.estimate)
     fit = replace(
         fit,
         model=replace(fit.model, case_control=case_control),
-        study=replace(fit.study, notices=fit.study.notices + (CASE_CONTROL,) * case_control, call=call),
+        study=replace(fit.study, notices=notices, call=call),
+        mle=replace(fit.mle, estimate=estimate),
         preferences=Preferences(labels=table.titles),
         origin=origin_of(data),
     )

@@ -15,7 +15,7 @@ __all__ = ["PLOTS", "plot", "plot_comparison", "style"]
 PLOTS: dict[str, Callable[..., Figure]] = {
     draw.__name__: draw
     for draw in (
-        *(effects.forest, effects.odds_ratio_curve, effects.risk),
+        *(effects.forest, effects.odds_ratio_curve, effects.risk, effects.cuts),
         *(densities.likelihood, densities.prior_posterior, densities.prior_predictive),
         *(performance.roc, performance.precision_recall, performance.calibration, performance.decision_curve),
         *(residuals.averages, residuals.binned_residuals, residuals.groups, residuals.influence, comparison.boundaries),

@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeslogit.errors import InputError
+from bayeslogit.families.proportional_odds import tested_cuts
 from bayeslogit.interpret import ratios, risks
 from bayeslogit.interpret.coefficients import affordable_interval
-from bayeslogit.interpret.plan import At, Per, make_plan
+from bayeslogit.interpret.cuts import cut_odds_ratios
+from bayeslogit.interpret.plan import At, Per, Plan, make_plan
 from bayeslogit.interpret.predictor_values import is_discrete, known_predictor, settings
 from bayeslogit.interpret.sentences import captions, why_withheld
 from bayeslogit.interpret.wording import Naming
@@ -20,6 +22,7 @@ from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled
 
 FURTHEST, RISK_ROWS = 1e6, 3000
+MOST_CUTS = 6  # with the common one, as many as there are colours
 
 
 @styled
@@ -75,6 +78,23 @@ def forest(fit: Fitted, per: Per = None, at: At = None, naming: Naming | None = 
     return forest_of(captions(plan, naming), ratio_series(table), ratio_title(naming), ax)
 
 
+def cuts(fit: Fitted, per: Per = None, at: At = None, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
+    """Each cut's own odds ratios beside an ordinal model's common ones. If the odds are proportional, they agree."""
+    return cuts_of(fit, make_plan(fit, per, at, round_steps=True), naming or Naming.of(fit), ax)
+
+
+def cuts_of(fit: Fitted, plan: Plan, naming: Naming, ax: Axes | None = None) -> Figure:
+    if not plan.contrasts:
+        raise InputError("The model has no predictors, so it has no odds ratios to plot.")
+    classes, interval = (tested_cuts(np.array(fit.facts.totals), MOST_CUTS) + 1).tolist(), affordable_interval(fit)
+    own = cut_odds_ratios(fit, plan, interval, classes)
+    series = {"All cuts (the model)": ratios.odds_ratios(fit.without_posterior(), plan, interval=interval)}
+    series |= {
+        f"{naming.level(fit.spec.outcome.name, fit.classes[k])} or higher": own.xs(fit.classes[k]) for k in classes
+    }
+    return forest_of(captions(plan, naming), series, f"{ratio_title(naming)}, by MLE", ax)
+
+
 def _by_class(fit: Fitted, table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
     if table.index.nlevels == 1:
         return [(fit.classes[1], table)]
@@ -120,14 +140,21 @@ def curve_of(fit: Fitted, predictor: str, table: pd.DataFrame, naming: Naming, a
 
 
 @styled
-def risk(fit: Fitted, predictor: str, data: Any = None, naming: Naming | None = None, ax: Axes | None = None) -> Figure:
+def risk(
+    fit: Fitted,
+    predictor: str,
+    data: Any = None,
+    naming: Naming | None = None,
+    ax: Axes | None = None,
+    cumulative: bool = False,
+) -> Figure:
     """Risk averaged over the rows, by level of a predictor or along it, with 95% intervals."""
     naming = naming or Naming.of(fit)
     discrete = is_discrete(fit.covariates, known_predictor(fit.spec, predictor))
     values, note = settings(fit.covariates, predictor) if discrete else None, ""
     if data is None:
         data, note = fit.training("A plot of risks without data=").some_rows(RISK_ROWS)
-    table = risks.risk_curve(fit, predictor, values, data, quick=True)[fit.headline.columns]
+    table = risks.risk_curve(fit, predictor, values, data, quick=True, cumulative=cumulative)[fit.headline.columns]
     if table.attrs["withheld"] and table.isna().all(axis=None):
         raise InputError(f"Every risk along {naming.column(predictor)} is withheld: {table.attrs['withheld']}.")
     parts = _by_class(fit, table)
@@ -140,7 +167,8 @@ def risk(fit: Fitted, predictor: str, data: Any = None, naming: Naming | None = 
     if values:
         style.category_axis(ax, [naming.level(predictor, value) for value in values])
     ax.set(ylim=(0, min(ax.get_ylim()[1], 1.02)))
-    ax.set_ylabel(literal(f"Risk of {naming.event()}" if len(parts) == 1 else "Probability of each class", 32))
+    of_several = "Probability of each class" + " or a higher one" * cumulative
+    ax.set_ylabel(literal(f"Risk of {naming.event()}" if len(parts) == 1 else of_several, 32))
     ax.set_title(literal(note, 50), fontsize=8)
     style.percent_axis(ax.yaxis)
     style.legend_above(ax, entries)

@@ -13,14 +13,15 @@ from bayeslogit.errors import Check
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.interpret.wording import Naming, count, number, percent, series, with_limits
 from bayeslogit.model import Fitted
-from bayeslogit.plots import chains, densities, performance, residuals
+from bayeslogit.plots import chains, densities, effects, performance, residuals
 from bayeslogit.posterior.diagnostics import FIGURES, figure_text
 from bayeslogit.report.findings import Findings, Section
-from bayeslogit.report.render import picture
+from bayeslogit.report.render import Picture, picture
 
 LIBRARIES = ("bayeslogit", "pymc", "nutpie", "arviz", "numpy", "scipy", "pandas")
 METRICS = {"auc": "AUC", "brier": "Brier score"}
 WITHHELD_BY_DESIGN = ("positive_predictive_value", "negative_predictive_value", "accuracy", "calibration_shift")
+CUT_ROWS = 10
 SENSITIVITIES = {"shift": "Shift", "width": "Width", "prior": "Sensitivity to its power"}
 
 
@@ -50,9 +51,19 @@ def data_section(fit: Fitted, naming: Naming) -> Section:
     }
 
 
-def check_section(fit: Fitted, naming: Naming) -> Section:
+def _own_checks(found: Findings) -> list[tuple[Check, list[Picture]]]:
+    """Of the family's assumptions, which need no posterior."""
+    fit, pictures = found.fit, []
+    if fit.family.cumulative and fit.estimate.checks and found.order:
+        plan = replace(found.plan, contrasts=[found.compared[i] for i in found.leading(CUT_ROWS)])
+        pictures = [picture(effects.cuts_of(fit, plan, found.naming), "Each cut's own odds ratios, and the model's.")]
+    return [(check, pictures) for check in fit.estimate.checks]
+
+
+def check_section(findings: Findings) -> Section:
+    fit, naming = findings.fit, findings.naming
     if not (fit.posterior and fit.trusted):
-        return {"checks": [(check, []) for check in fit.estimate.checks], "note": ""}
+        return {"checks": _own_checks(findings), "note": ""}
     found = fit_checks.residuals(fit)
     worst = sorted(found.along_predictors, key=lambda one: one.chance)
     drawn = {
@@ -74,8 +85,9 @@ def check_section(fit: Fitted, naming: Naming) -> Section:
     done = [
         (check, drawn[check.name]() if check.ok is not None and check.name in drawn else [])
         for check in fit_checks.checks(fit)
+        if check not in fit.estimate.checks
     ]
-    return {"checks": done, "note": found.sampling_note}
+    return {"checks": done + _own_checks(findings), "note": found.sampling_note}
 
 
 def metric_table(evaluation: Evaluation) -> pd.DataFrame:

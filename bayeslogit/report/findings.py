@@ -229,11 +229,19 @@ def risk_section(found: Findings) -> Section:
         table = risks.risks(fit, name, values, block, quick=True)
         stated += [name] * bool(table[fit.headline.columns[0]].count())
         parts = {k: table if classes == 2 else table.xs(fit.classes[k]) for k in range(classes == 2, classes)}
-        for k, part in parts.items():
-            rows += [[str(fit.classes[k]), *row] for row in _risk_rows(fit, name, values, part, naming)]
+        events = {k: naming.event(k) for k in parts}
+        rows += [[str(fit.classes[k]), *row] for k in parts for row in _risk_rows(fit, name, values, parts[k], naming)]
+        if fit.family.cumulative and classes > 2:
+            parts = {k: parts[k].filter(like="cumulative_", axis=0) for k in range(1, classes)}
+            parts = {k: part.rename(index=lambda label: label.removeprefix("cumulative_")) for k, part in parts.items()}
+            events = {k: naming.or_higher(k) for k in parts}
+            for k in range(1, classes - 1):  # the highest class is there already
+                rows += [
+                    [f"{fit.classes[k]} or higher", *row] for row in _risk_rows(fit, name, values, parts[k], naming)
+                ]
         spreads = {k: part[fit.headline.columns[0]][: len(values)].std() for k, part in parts.items()}
         k = max(spreads, key=spreads.__getitem__)
-        said.append(sentences.risk_sentence(fit, name, values, parts[k], k, naming))
+        said.append(sentences.risk_sentence(fit, name, values, parts[k], events[k], naming))
     titles = ["Class", "Predictor", "Set to", "Risk", "Risk difference, points", "Risk ratio"]
     drawn = [name for name in stated if len(fit.spec.predictors[name].levels or ()) <= 30][:PANELS]
     pictures = []

@@ -40,7 +40,7 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, title: str | None, thres
         "ratios": lambda: findings.odds_ratio_section(found),
         "risks": lambda: findings.risk_section(found),
         "estimates": lambda: findings.estimate_section(found),
-        "checks": lambda: evidence.check_section(fit, naming),
+        "checks": lambda: evidence.check_section(found),
         "performance": lambda: evidence.own_performance(fit, threshold),
         "computation": lambda: evidence.computation_section(fit),
         "prior": lambda: evidence.prior_section(found),

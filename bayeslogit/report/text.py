@@ -48,7 +48,8 @@ def data_line(fit: Fitted, naming: Naming) -> str:
         events = facts.totals[1]
         return f"{rows}. Event: {naming.event()}, in {count(events)} ({percent(events / total)})."
     counts = ", ".join(f"{label} ({count(n)})" for label, n in zip(classes, facts.totals, strict=True))
-    return f"{rows}. Classes of {naming.column(fit.spec.outcome.name)}: {counts}. Reference: {classes[0]}."
+    said = f"{rows}. Classes of {naming.column(fit.spec.outcome.name)}"
+    return f"{said}, lowest first: {counts}." if naming.cumulative else f"{said}: {counts}. Reference: {classes[0]}."
 
 
 def likelihood_line(fit: Fitted) -> str:

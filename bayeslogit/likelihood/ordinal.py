@@ -1,0 +1,47 @@
+"""The proportional-odds likelihood, for ordered classes 0, ..., K - 1.
+
+With η_k = a_k + x'b the log-odds of a class above k, the probability of class k is
+
+    σ(η_{k-1}) - σ(η_k) = σ(η_{k-1}) σ(-η_k) (1 - exp(-(a_{k-1} - a_k)))
+
+So an observation is a logistic success at the cut below it and a failure at the cut above it, times a factor for the
+gap between those cuts, which no row enters. Nothing is subtracted, so it holds its digits in the tails.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, log_expit
+
+from bayeslogit.blocks import Array
+
+TINY = 1e-300  # stands in for a gap that has closed
+
+
+def log_gap(gaps: Array) -> Array:
+    """log(1 - exp(-gap))."""
+    return np.log(-np.expm1(-np.maximum(gaps, TINY)))
+
+
+def log_probabilities(eta: Array, intercepts: Array) -> Array:
+    """From η (..., K - 1, rows) and its falling intercepts a (..., K - 1), shape (..., K, rows)."""
+    logs = np.zeros((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
+    logs[..., 1:, :] = log_expit(eta)
+    logs[..., :-1, :] += logs[..., 1:, :] - eta
+    logs[..., 1:-1, :] += log_gap(-np.diff(intercepts))[..., None]
+    return logs
+
+
+def probabilities(eta: Array, intercepts: Array) -> Array:
+    proba = np.ones((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
+    expit(eta, out=proba[..., 1:, :])
+    proba[..., :-1, :] *= expit(-eta)
+    proba[..., 1:-1, :] *= np.exp(log_gap(-np.diff(intercepts)))[..., None]
+    return proba
+
+
+def as_binary(design: Array, counts: Array) -> tuple[Array, Array, NDArray[np.intp]]:
+    """The logistic rows: a design with an indicator for each cut in place of the intercept, its failures and
+    successes, and the row that each came from."""
+    cut, row = np.nonzero((counts[:, :-1] + counts[:, 1:]).T)
+    stacked = np.vstack([np.arange(counts.shape[1] - 1)[:, None] == cut, design.T[1:, row]]).T
+    return stacked, np.array([counts[row, cut], counts[row, cut + 1]]).T, row
