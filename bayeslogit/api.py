@@ -7,6 +7,7 @@ from bayeslogit import storage
 from bayeslogit.data.missing import GivenTokens
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate import folds as folding
+from bayeslogit.evaluate import matched as matched_sets
 from bayeslogit.evaluate.ranking import by_loo
 from bayeslogit.labels import Label
 from bayeslogit.model.fitting import Request, Shares, fit_model, new_seed, origin_of
@@ -28,6 +29,7 @@ def mle(
     order: Sequence[Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
+    matched: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Shares = None,
@@ -56,6 +58,8 @@ def mle(
         The column of trials, when the outcome counts successes.
     weights
         The column of frequencies. These aren't survey weights.
+    matched
+        The column of matched sets, for the exact conditional likelihood.
     na_values
         The tokens that mean missing, in place of the default ones; or a dict of further ones by column.
     covariance
@@ -67,7 +71,7 @@ def mle(
     """
     request = Request(
         model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
-        na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
+        matched=matched, na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
     return MLE(fit_model(formula, data, request, None))
 
@@ -83,6 +87,7 @@ def fit(
     order: Sequence[Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
+    matched: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Shares = None,
@@ -111,7 +116,7 @@ def fit(
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
     request = Request(
         model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
-        na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
+        matched=matched, na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
     return Fit(fit_model(formula, data, request, sampling))
 
@@ -127,7 +132,8 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
     if not isinstance(fits, Mapping) or not all(isinstance(one, Result) for one in fits.values()):
         raise InputError('bl.compare takes fits by name, as in {"small": fit, "large": other}.')
     each = {str(name): one._fitted for name, one in fits.items()}
-    return Comparison(by_loo(each), [fitted.origin for fitted in each.values()])
+    by_sets = any(fitted.spec.matched for fitted in each.values())
+    return Comparison((matched_sets.by_loo if by_sets else by_loo)(each), [fitted.origin for fitted in each.values()])
 
 
 def cross_validate(
@@ -143,6 +149,7 @@ def cross_validate(
     order: Sequence[Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
+    matched: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Shares = None,
@@ -157,8 +164,9 @@ def cross_validate(
     sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
     request = Request(
         event=event, reference=reference, order=order, trials=trials, weights=weights,
-        na_values=na_values, covariance=covariance, shares=shares,
+        matched=matched, na_values=na_values, covariance=covariance, shares=shares,
     )  # fmt: skip
     table = request.table(formula, data)
     options = request.options(table)
-    return Comparison(folding.cross_validate(table, models, folds, options, sampling, link), [origin_of(data)])
+    scheme = matched_sets if matched else folding
+    return Comparison(scheme.cross_validate(table, models, folds, options, sampling, link), [origin_of(data)])

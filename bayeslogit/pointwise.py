@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array, one_blas_thread, spans
 from bayeslogit.data import RowBlock, Table
 from bayeslogit.errors import InputError
+from bayeslogit.evaluate.matched import log_likelihoods
 from bayeslogit.families.working import refuse_remote
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.likelihood import binomial
@@ -80,12 +81,28 @@ def _outcome(counts: NDArray[np.int64], of_trials: bool) -> NDArray[np.int64]:
     return counts[..., 1] if of_trials else counts.argmax(axis=-1)
 
 
+def _by_set(fit: Fitted, table: Table) -> "xr.DataTree":
+    """A matched set is one observation. Nothing is replicated."""
+    import xarray as xr
+
+    if fit.facts.n_sets * len(fit.draws()) * 8 > MAX_DRAW_BYTES:
+        raise InputError(f"{CALL} would hold every draw for {fit.facts.n_sets:,} sets, which is too many. Use .loo().")
+    tree, log_prior = datatree(fit), fit.sampled(CALL).stats["log_prior"]
+    by_draw = {axis: tree["posterior"][axis].to_numpy() for axis in DRAW_AXES}
+    values = log_likelihoods(fit.model, fit.draws(), table.sample).reshape(*log_prior.shape, -1)
+    tree["log_likelihood"] = xr.Dataset({"outcome": ((*DRAW_AXES, "set"), values)}, by_draw)
+    tree["log_prior"] = xr.Dataset({"prior": (DRAW_AXES, log_prior)}, by_draw)
+    return tree
+
+
 @one_blas_thread
 def to_arviz(fit: Fitted) -> "xr.DataTree":
     import xarray as xr
 
     table, posterior = fit.training(CALL).table, fit.sampled(CALL)
     refuse_remote(table, CALL)
+    if not fit.family.scores_rows:
+        return _by_set(fit, table)
     seen = _observations(table, len(posterior.parameters))
     log_likelihood, replicated = _pointwise(fit, table.sample, seen)
     tree = datatree(fit)

@@ -12,7 +12,7 @@ from bayeslogit import pointwise, scoring, storage, trees
 from bayeslogit.blocks import Array
 from bayeslogit.checks import fit_checks, prior_checks, validation
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.evaluate import loo, metrics
+from bayeslogit.evaluate import loo, matched, metrics
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import coefficients, criteria, cuts, predictions, ratios, risks, sentences
 from bayeslogit.interpret.plan import At, Per, make_plan
@@ -214,7 +214,9 @@ class Result:
         return metrics.evaluate(self._fitted, data, self._threshold(threshold))
 
     def loo(self) -> Any:
-        """ArviZ's PSIS-LOO result for log p(y | x). It needs a posterior."""
+        """ArviZ's PSIS-LOO result for log p(y | x), or with matched sets for each whole set. It needs a posterior."""
+        if not self._fitted.family.scores_rows:
+            return matched.as_arviz(matched.leave_sets_out(self._fitted))
         return loo.as_arviz(self._fitted, loo.whole_loo(self._fitted))
 
     def validate(self, data: Data, threshold: float | None = None) -> "Validation":

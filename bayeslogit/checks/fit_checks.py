@@ -121,6 +121,18 @@ def _influence(fit: Fitted) -> Check:
     )
 
 
+def _influence_of_sets(fit: Fitted) -> Check:
+    if (rows := influential_rows(fit)).empty:
+        return Check("Influential sets", True, "No single set stands out for how far it moves the posterior.")
+    return Check(
+        "Influential sets",
+        False,
+        f"Leaving out one set moves the posterior by up to about {number(rows['influence'].iloc[0], 2)} standard "
+        f"deviations. {wild_value(fit.training('A check').table) or 'Check such sets for errors.'} In Python, "
+        "fit.influential_rows() lists their rows.",
+    )
+
+
 def _is_saturated(found: Residuals) -> bool:
     fit, block = found.fit, found.left.block
     return not fit.family.generative and bool(patterns(block).max() < fit.model.standardisation.kept.sum())
@@ -130,6 +142,8 @@ def checks(fit: Fitted) -> list[Check]:
     if not fit.trusted:
         raise InputError(f"Predictive checks need a posterior that can be trusted. {fit.notices[0]}")
     found = residuals(fit)
+    if not fit.family.scores_rows:
+        return [_binned(found), _groups(found), _influence_of_sets(fit)]
     tied, batched = found.left.dependence, batches(found.left.block, fit.spec.outcome)
     if tied.cause in (COPIED, WEIGHTED) and tied.factor > DISPERSED and not fit.spec.outcome.trials:
         spread = [_copies(found)]

@@ -9,6 +9,7 @@ from bayeslogit.blocks import Array, spans
 from bayeslogit.checks.residuals import Residuals, residuals
 from bayeslogit.data.merging import patterns
 from bayeslogit.evaluate.intervals import deviance
+from bayeslogit.evaluate.matched import leave_sets_out
 from bayeslogit.interpret.coefficients import coefficient_draws
 from bayeslogit.interpret.population import in_the_sample
 from bayeslogit.interpret.predictions import log_mean_proba
@@ -118,7 +119,19 @@ def _influence(fit: Fitted) -> Array:
     return np.maximum(np.maximum(_single_observations(found), _whole_rows(found)), _refitted(found))
 
 
+def _in_influential_sets(fit: Fitted) -> pd.DataFrame:
+    left, block = leave_sets_out(fit), fit.training("A check").table.sample
+    stands_out = left.influence > max(MATTERS, STANDS_OUT * np.sqrt(np.mean(left.influence**2)))
+    sets = np.asarray(block.structure["set"], np.intp)
+    table = pd.DataFrame(
+        {"influence": left.influence[sets], "pareto_k": left.pareto_k[sets]}, pd.Index(block.rows, name="row")
+    )
+    return table[stands_out[sets]].sort_values("influence", ascending=False, kind="stable")
+
+
 def influential_rows(fit: Fitted) -> pd.DataFrame:
+    if not fit.family.scores_rows:
+        return _in_influential_sets(fit)
     left, influence = residuals(fit).left, _influence(fit)
     rows = left.row if left.block.rows is None else left.block.rows[left.row]
     table = pd.DataFrame({"influence": influence, "pareto_k": left.pareto_k}, pd.Index(rows, name="row"))

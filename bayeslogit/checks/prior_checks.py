@@ -53,6 +53,8 @@ def prior_predictive(fit: Fitted) -> pd.DataFrame:
 
 
 def prior_predictive_check(fit: Fitted) -> Check:
+    if not fit.family.scores_rows:
+        return Check("Prior predictive", None, "Each set's number of cases is given, so it can't test the prior.")
     if not has_prior_draws(fit):
         return Check("Prior predictive", None, "A flat prior expects nothing in particular.")
     if fit.model.case_control or known_shares(fit) is not None:

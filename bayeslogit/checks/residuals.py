@@ -13,9 +13,11 @@ from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array, spans
 from bayeslogit.data import RowBlock
+from bayeslogit.errors import InputError
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.intervals import deviance, wilson, with_odds_times
+from bayeslogit.families.conditional import matched_sets
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictor_values import is_discrete, known_predictor, settings, typical
 from bayeslogit.interpret.wording import Naming
@@ -63,32 +65,38 @@ class Residuals:
     """The training rows, or a stated sample of them, with their fitted and left-out probabilities."""
 
     fit: Fitted
-    left: loo.LeftOut
+    cells: loo.Cells
     sampling_note: str
+
+    @property
+    def left(self) -> loo.LeftOut:
+        if not isinstance(self.cells, loo.LeftOut):
+            raise InputError(self.fit.family.why_no_probabilities)
+        return self.cells
 
     @cached_property
     def weights(self) -> Array | None:
-        return sample_weights(self.fit, self.left.block)
+        return sample_weights(self.fit, self.cells.block)
 
     @cached_property
     def fitted(self) -> Array:
         """For a row of this sample."""
-        return np.exp(in_the_sample(self.left.fitted, self.weights))
+        return np.exp(in_the_sample(self.cells.fitted, self.weights))
 
     @cached_property
     def counts(self) -> Array:
-        return self.left.counts
+        return self.cells.counts
 
     @cached_property
     def trials(self) -> Array:
-        return self.left.trials
+        return self.cells.trials
 
     @property
     def shown(self) -> range:
         return range(len(self.fit.classes) == 2, len(self.fit.classes))
 
     def values(self, name: str) -> Array:
-        return self.left.block.values[name][self.left.row]
+        return self.cells.block.values[name][self.cells.row]
 
     def bins(self, x: Array, most: int = 10) -> Groups:
         at = np.unique(x, return_inverse=True)[1]
@@ -236,8 +244,20 @@ def _rows_to_check(fit: Fitted) -> tuple[RowBlock, str]:
     )
 
 
+def _within_sets(fit: Fitted) -> loo.Cells:
+    """Each row's chance of being a case, given how many its set has. Those vary less than independent rows' would."""
+    block, centre = fit.training("A predictive check").table.sample, fit.draws().mean(axis=0)
+    expected, (row, k) = np.zeros(len(block)), np.nonzero(block.counts)
+    for sets in matched_sets(fit.spec, fit.model.standardisation, block):
+        np.put(expected, *sets.expected_cases(centre))
+    p = (expected / block.trials).clip(1e-12, 1 - 1e-12)
+    return loo.Cells(block, row, k, np.log(np.column_stack([1 - p, p]))[row])
+
+
 @remembered
 def residuals(fit: Fitted) -> Residuals:
     fit.sampled("A predictive check")
+    if not fit.family.scores_rows:
+        return Residuals(fit, _within_sets(fit), "")
     block, note = _rows_to_check(fit)
     return Residuals(fit, loo.leave_one_out(fit, block, SMOOTHED_CELLS), note)

@@ -56,6 +56,7 @@ def _modelling(command: argparse.ArgumentParser) -> Any:
     _pairs(group, "--reference", "COLUMN=LEVEL", "a reference level")
     group.add_argument("--order", metavar="CLASS", nargs="+", help="the classes from lowest to highest")
     group.add_argument("--trials", metavar="COLUMN", help="the trials, when the outcome counts successes")
+    group.add_argument("--matched", metavar="COLUMN", help="matched sets, for the conditional likelihood")
     group.add_argument("--weights", metavar="COLUMN", help="frequencies")
     group.add_argument(
         "--na-values", metavar="TOKEN", nargs="+", action="extend", help="what means missing, in place of the defaults"

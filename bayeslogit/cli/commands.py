@@ -41,7 +41,7 @@ def _data(given: Namespace) -> Any:
 def _model_options(given: Namespace) -> dict[str, Any]:
     same = {
         name: getattr(given, name)
-        for name in ("link", "event", "order", "trials", "weights", "na_values", "covariance")
+        for name in ("link", "event", "order", "trials", "weights", "matched", "na_values", "covariance")
     }
     if given.na_in:
         by_column = {name: list(filter(None, tokens)) for name, tokens in _strata(given.na_in).items()}

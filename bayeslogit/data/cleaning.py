@@ -50,6 +50,7 @@ class Clean:
     columns: dict[str, Column]
     rows: NDArray[np.int64]
     summary: BlockSummary
+    structure: dict[str, NDArray[np.intp]]
 
 
 def _extremes(columns: list[Array], rows: slice) -> Array:
@@ -114,6 +115,12 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
     for name in filter(None, (counting.trials, counting.weights)):
         trials = columns[name] if trials is None else trials * columns[name]
         kept &= trials > 0
+    for codes in part.structure.values():
+        if (gaps := kept & (codes < 0)).any():
+            raise InputError(
+                f"'{roles.matched}' is missing in {gaps.sum():,} of the rows, first in "
+                f"{rows.where(int(gaps.argmax()))}. Every row needs its set: fill that in, or remove those rows."
+            )
     numbers = rows.numbers
     if not kept.all():
         columns = {name: x[kept] for name, x in columns.items()}
@@ -151,7 +158,7 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
         orders={name: x.labels() for name, x in coded.items() if x.declared},
         ranked=frozenset(name for name, x in coded.items() if x.ordered),
     )
-    return Clean(columns, numbers, summary)
+    return Clean(columns, numbers, summary, {role: codes[kept] for role, codes in part.structure.items()})
 
 
 def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | None) -> dict[Label, float]:
@@ -191,4 +198,4 @@ def to_block(outcome: Outcome, predictors: Mapping[str, Predictor], part: Clean)
     counts = outcome.counts(left)
     if outcome.inputs and not counts.any(axis=1).all():
         raise InputError(f"The outcome '{outcome.name}' is undefined in some rows. Change it, or remove those rows.")
-    return RowBlock(_values(predictors, part), counts, part.rows, repeats)
+    return RowBlock(_values(predictors, part), counts, part.rows, repeats, structure=part.structure)

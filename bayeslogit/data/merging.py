@@ -30,15 +30,23 @@ def merge(block: RowBlock) -> RowBlock:
     return RowBlock(kept.values, counts, structure=kept.structure, offset=kept.offset)
 
 
-def merged(table: Table, width: int) -> Blocks[RowBlock]:
-    """In blocks for a design of this width. Only likelihoods see these rows."""
-    unmerged = table.blocks if table.blocks.remote else cut(table.sample, width)
+def _saves_work(table: Table) -> bool:
     if table.n_rows < LEAST_ROWS:
-        return unmerged
+        return False
     size = min(len(table.sample), TRIED_ROWS)
     tried = table.sample.take(np.sort(np.random.default_rng(0).choice(len(table.sample), size, replace=False)))
     repeats = size - 1 - patterns(tried).max()
     # Among d equally common patterns, a small sample of m has about m² / 2d repeats.
-    if repeats < min(size**2 / table.n_rows, size / 2):
-        return unmerged
-    return table.blocks.map(merge) if table.blocks.remote else cut(merge(table.sample), width)
+    return bool(repeats >= min(size**2 / table.n_rows, size / 2))
+
+
+def merged_sample(table: Table) -> RowBlock:
+    """Of a table in memory. Only likelihoods see merged rows."""
+    return merge(table.sample) if _saves_work(table) else table.sample
+
+
+def merged(table: Table, width: int) -> Blocks[RowBlock]:
+    """The same for any table, in blocks for a design of this width."""
+    if not table.blocks.remote:
+        return cut(merged_sample(table), width)
+    return table.blocks.map(merge) if _saves_work(table) else table.blocks

@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import cleaning, function_states, value_labels
+from bayeslogit.data import cleaning, function_states, sets, value_labels
 from bayeslogit.data.columns import find_columns
 from bayeslogit.data.counting import Counting
 from bayeslogit.data.findings import Findings, row_notices
@@ -40,6 +40,7 @@ def prepare(
     order: Sequence[Label] | None = None,
     trials: str | None = None,
     weights: str | None = None,
+    matched: str | None = None,
     na_values: GivenTokens = None,
 ) -> Table:
     """The rows that the formula can use, as arrays, with the spec that codes new rows in the same way."""
@@ -47,16 +48,28 @@ def prepare(
     response, named = named_columns(formula)
     counting = Counting.of(response, trials, weights)
     left = (*response.columns, *counting.sizes)
-    found = find_columns(data, [*left, *named], formula=formula)
-    parsed = expand(formula, [name for name in found.names if name not in left and not found.declared[name].is_index])
+    if matched is not None and (not isinstance(matched, str) or matched in left):
+        raise InputError("matched= takes the name of the column that the members of a set share, and no other.")
+    design = () if matched is None else (matched,)
+    found = find_columns(data, [*left, *design, *named], formula=formula)
+    if design and found.remote:
+        raise InputError("Matched sets need the rows in memory, as a set may span Dask's partitions. Use .compute().")
+    free = (name for name in found.names if name not in (*left, *design) and not found.declared[name].is_index)
+    parsed = expand(formula, list(free))
     references = _references(reference, parsed)
     names = tuple(dict.fromkeys([*left, *parsed.inputs]))
     missing = NaValues.of(na_values, found.names)
     numeric = _in_as_numeric(parsed)
-    roles = Roles(counting, names, parsed.requests, numeric, missing, found.from_file, found.declared, not found.remote)
+    roles = Roles(
+        counting, names, parsed.requests, numeric, missing, found.from_file, found.declared, not found.remote, matched
+    )
 
     # Which rows, and what each column holds.
-    rows = found.partitions(names) if found.remote else Blocks([records(found, names, missing, counting)])
+    rows = (
+        found.partitions(names)
+        if found.remote
+        else Blocks([records(found, tuple(dict.fromkeys([*names, *design])), missing, counting)])
+    )
     read = rows.map(partial(read_columns, roles)).keep()
     column_types, said = types_of(read, roles, found)
     notices = [*found.notices, *(() if found.remote else (*rows.parts[0].notices, *read.parts[0].notices)), *said]
@@ -81,6 +94,9 @@ def prepare(
 
     # Arrays, and what the formula's functions learn from them.
     blocks = cleaned.map(partial(cleaning.to_block, outcome, predictors)).keep()
+    if matched:
+        block, said = sets.informative(matched, blocks.parts[0], counting.weights)
+        blocks, n_rows, notices = Blocks([block]), len(block), notices + said
     sample = function_states.sample_of(blocks, n_rows)
     learnt = function_states.learn(parsed.factors, predictors, blocks, sample, references)
     decimal = found.marks.given or next(
@@ -88,6 +104,7 @@ def prepare(
     )
     day_first = next((kind.order for kind in column_types.values() if kind.order), None)
     spec = build(parsed, outcome, predictors, learnt, Conventions(_with_codes(roles), decimal, day_first))
+    spec = replace(spec, matched=matched)
     totals = blocks.total(_class_totals)
     if not totals.all():
         raise InputError(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from bayeslogit.blocks import Blocks
 from bayeslogit.data import cells, dates, decoding, value_labels
@@ -15,6 +16,7 @@ from bayeslogit.data.column_types import LEVELS, NUMBERS, ColumnType, Want, type
 from bayeslogit.data.columns import Columns
 from bayeslogit.data.counting import Counting
 from bayeslogit.data.missing import Missing, NaValues
+from bayeslogit.data.sets import set_codes
 from bayeslogit.errors import Notice
 from bayeslogit.formula.functions import Request
 from bayeslogit.reading import Declared, RawRows
@@ -32,6 +34,7 @@ class Roles:
     from_file: bool
     declared: Mapping[str, Declared]
     in_memory: bool
+    matched: str | None = None
 
     @property
     def outcome(self) -> str | None:
@@ -60,6 +63,7 @@ class ReadBlock(NamedTuple):
     rows: RawRows  # for their numbers
     columns: dict[str, Column]
     notices: list[Notice]
+    structure: dict[str, NDArray[np.intp]]  # as in `Rows`, with -1 for a gap
 
 
 def read_columns(roles: Roles, rows: RawRows) -> ReadBlock:
@@ -80,7 +84,8 @@ def read_columns(roles: Roles, rows: RawRows) -> ReadBlock:
         elif roles.in_memory and name in roles.plain and not isinstance(column, Coded):
             column = dates.from_digits(column, roles.missing(name))
         columns[name] = column
-    return ReadBlock(replace(rows, frame=rows.frame.iloc[:, :0]), columns, notices)
+    structure = {"set": set_codes(rows, roles.missing(roles.matched))} if roles.matched else {}
+    return ReadBlock(replace(rows, frame=rows.frame.iloc[:, :0]), columns, notices, structure)
 
 
 def _survey(read: ReadBlock) -> dict[str, pa.Array | ColumnType]:

@@ -41,6 +41,7 @@ class Spec:
     learnt: Mapping[str, State] = field(repr=False)
     inputs: dict[str, Predictor] = field(repr=False)  # the predictors, and any other columns in the offsets
     offsets: tuple[Factor, ...] = ()
+    matched: str | None = None  # the column of matched sets
 
     @property
     def formula(self) -> str:
@@ -85,7 +86,7 @@ class Spec:
         terms.sort(key=len)
         text = f"{quoted(self.outcome.name)} ~ {' + '.join(':'.join(node.text for node in term) for term in terms)}"
         formula = replace(self.parsed, text=text, intercept=True, terms=tuple(terms), others=(), predictors=predictors)
-        return build(formula, self.outcome, self.inputs, self.learnt, self.conventions)
+        return replace(build(formula, self.outcome, self.inputs, self.learnt, self.conventions), matched=self.matched)
 
 
 def build(

@@ -31,13 +31,15 @@ SCORING_DRAWS = 1000
 type Answers = dict[str, Fold | None]  # by method; None where it has no answer to be trusted
 
 
-def _contenders(models: Sequence[str] | str, classes: int, link: str) -> dict[str, AnyFamily | None]:
+def contenders_named(
+    models: Sequence[str] | str, classes: int, link: str, matched: bool = False
+) -> dict[str, AnyFamily | None]:
     """With over two classes, "logistic" gives way to softmax. The link applies to it alone."""
     chosen: dict[str, AnyFamily | None] = {}
     for model in [models] if isinstance(models, str) else models:
         if (name := str(model).lower()) not in (*FAMILIES, BASELINE):
             raise unknown("model", model, [*FAMILIES, BASELINE])
-        family = choose_family("auto", classes, link) if name == "logistic" else FAMILIES.get(name)
+        family = choose_family("auto", classes, link, matched) if name == "logistic" else FAMILIES.get(name)
         chosen[family.name if family else name] = family
     if not chosen:
         raise InputError("models= is empty. Name at least one.")
@@ -148,7 +150,7 @@ def cross_validate(
     table: Table, models: Sequence[str] | str, folds: int, options: Options, sampling: Sampling, link: str
 ) -> Ranking:
     _check(table, folds)
-    contenders, notices = _contenders(models, len(table.totals), link), list(table.notices)
+    contenders, notices = contenders_named(models, len(table.totals), link), list(table.notices)
     tied, by_design = _dependence(table, folds), options.shares is not None
     independent = tied.units is None
     notices += [*tied.notices, *[ALIKE] * by_design]

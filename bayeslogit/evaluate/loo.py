@@ -39,14 +39,26 @@ SOURCE = "rows left out of the fit"
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class Cells:
     """One entry for each cell: a row and a class that it has trials of."""
 
     block: RowBlock
     row: NDArray[np.intp]
     k: NDArray[np.intp]
+    fitted: Array  # (cells, classes): log probabilities
+
+    @property
+    def trials(self) -> Array:
+        return self.block.counts[self.row, self.k]
+
+    @property
+    def counts(self) -> Array:
+        return cell_counts(self.block.counts)
+
+
+@dataclass(frozen=True)
+class LeftOut(Cells):
     log_proba: Array  # (cells, classes), with one of the cell's trials left out
-    fitted: Array  # (cells, classes), with none left out
     pareto_k: Array  # NaN for cells outside the subsample
     influence: Array  # about how many posterior standard deviations the trial moves the fit
     redone: NDArray[np.bool_]  # by exact draws or a refit, so that Pareto k no longer matters
@@ -55,20 +67,12 @@ class LeftOut:
     dependence: Dependence
     correction: tuple[float, float] = (0, 0)  # for each trial outside the subsample, and its standard error
 
-    @property
-    def trials(self) -> Array:
-        return self.block.counts[self.row, self.k]
-
     def own(self, values: Array) -> Array:
         return values[np.arange(len(self.k)), self.k]
 
     @property
     def unreliable(self) -> NDArray[np.bool_]:
         return (self.pareto_k > self.good_k) & ~self.redone
-
-    @property
-    def counts(self) -> Array:
-        return cell_counts(self.block.counts)
 
     def without_fellows(self, factor: float) -> Array:
         """Where `factor` trials say as much as one, leaving out them all moves the log-odds that many times as far."""
@@ -87,8 +91,8 @@ class LeftOut:
 
 
 class _Reweighed(NamedTuple):
-    left_out: Array
     fitted: Array
+    left_out: Array
     pareto_k: Array
     influence: Array
 
@@ -121,7 +125,7 @@ def _reweigh(
             weights = by_cell.T
         weights = log_softmax(weights, axis=0)
         even = np.full_like(weights[:, :1], -np.log(len(parameters)))
-        found = _Reweighed(_log_means(weights, log_proba), _log_means(even, log_proba), shapes, influence)
+        found = _Reweighed(_log_means(even, log_proba), _log_means(weights, log_proba), shapes, influence)
         return found, (np.exp(weights) - np.exp(even)) / amount
 
     def some_cells(span: slice) -> tuple[list[_Reweighed], Array]:
@@ -263,6 +267,7 @@ def evaluation(fit: Fitted, left: LeftOut, threshold: float = 0.5) -> Evaluation
 
 @remembered
 def whole_loo(fit: Fitted) -> LeftOut:
+    fit.family.require_probabilities()
     table = fit.training("LOO").table
     fit.sampled("LOO")
     refuse_remote(table, "LOO")

@@ -272,6 +272,7 @@ def _tally_block(
 
 
 def evaluate(fit: Fitted, data: object = None, threshold: float = 0.5) -> Evaluation:
+    fit.family.require_probabilities()
     threshold, trained = check_threshold(threshold), np.array(fit.facts.totals)
     notices = () if fit.trusted else fit.notices[:1]
     if data is None:

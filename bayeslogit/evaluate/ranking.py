@@ -66,43 +66,67 @@ def _evaluation(scored: Scored, counts: Array, rows: Table, source: str, factor:
     return Evaluation(rows.spec.outcome.classes, counted, 0.5, source, by_design=by_design, dependence=factor)
 
 
-def rank(
-    entries: Sequence[Entry], counts: Array, rows_used: Table, source: str, factor: float, by_design: bool
-) -> tuple[pd.DataFrame, str | None, str, dict[str, Evaluation]]:
-    """The table in terms of log loss, the winner if there is one, the verdict, and each entry's evaluation.
+def standings(
+    entries: Sequence[Entry], losses: Mapping[str, Array], trials: Array, factor: float
+) -> tuple[pd.DataFrame, str | None, str]:
+    """The table in terms of log loss, the winner if there is one, and the verdict.
 
-    `factor` trials say as much as one independent one.
+    `losses` has each unit's, for the entries that can be ranked. `factor` trials say as much as one independent one.
     """
-    trials, scores = counts.sum(axis=1), {entry.name: entry.scored for entry in entries if entry.scored}
-    losses = {name: -scored.own for name, scored in scores.items()}
     ranked = sorted((e for e in entries if e.name in losses), key=lambda e: trials @ losses[e.name])
-    evaluations = {e.name: _evaluation(scores[e.name], counts, rows_used, source, factor, by_design) for e in ranked}
     rows = {}
     for entry in ranked:
-        loss, found = losses[entry.name], evaluations[entry.name]
-        means = [mean_and_error(x, trials) for x in (loss, loss - losses[ranked[0].name])]
-        rows[entry.name] = [*(np.array(means) * [1, factor**0.5]).ravel(), found.brier, found.auc, found.accuracy]
-    columns = ["log_loss", "log_loss_se", "difference", "difference_se", "brier", "auc", "accuracy"]
+        means = [mean_and_error(x, trials) for x in (losses[entry.name], losses[entry.name] - losses[ranked[0].name])]
+        rows[entry.name] = (np.array(means) * [1, factor**0.5]).ravel()
+    columns = ["log_loss", "log_loss_se", "difference", "difference_se"]
     order = [*ranked, *(entry for entry in entries if entry.name not in losses)]
     table = pd.DataFrame.from_dict(rows, "index", float, columns).reindex([entry.name for entry in order])
     table = table.join(pd.DataFrame([entry.details for entry in order], table.index)).rename_axis("name")
     rivals = table.loc[[entry.name for entry in ranked if entry.model != ranked[0].model]]
     if rivals.empty:
-        return table, None, "No clear winner: fewer than two models could be ranked.", evaluations
+        return table, None, "No clear winner: fewer than two models could be ranked."
     close = rivals[~(rivals["difference"] > LEAD * rivals["difference_se"])]
     nearest = (rivals if close.empty else close).iloc[0]
     gap = f"{number(nearest['difference'])} in log loss (standard error {number(nearest['difference_se'])})"
     if close.empty:
         lead = f"It leads every other model by over two standard errors, and {nearest.name} by {gap}."
         verdict = f"{ranked[0].model} predicts best. {lead}"
-        return table, ranked[0].model, verdict, evaluations
+        return table, ranked[0].model, verdict
     verdict = (
         f"No clear winner: {ranked[0].name} leads {nearest.name} by only {gap}, which is within two standard errors."
     )
-    return table, None, verdict, evaluations
+    return table, None, verdict
 
 
-def _same_rows(fits: Mapping[str, Fitted]) -> Table:
+def rank(
+    entries: Sequence[Entry], counts: Array, rows_used: Table, source: str, factor: float, by_design: bool
+) -> tuple[pd.DataFrame, str | None, str, dict[str, Evaluation]]:
+    """The standings, with each entry's evaluation."""
+    scores = {entry.name: entry.scored for entry in entries if entry.scored}
+    table, winner, verdict = standings(
+        entries, {name: -x.own for name, x in scores.items()}, counts.sum(axis=1), factor
+    )
+    ranked = [name for name in table.index if name in scores]
+    evaluations = {name: _evaluation(scores[name], counts, rows_used, source, factor, by_design) for name in ranked}
+    for at, metric in enumerate(("brier", "auc", "accuracy"), 4):
+        table.insert(at, metric, pd.Series({name: getattr(x, metric) for name, x in evaluations.items()}, dtype=float))
+    return table, winner, verdict, evaluations
+
+
+def with_elpd(table: pd.DataFrame, count: float) -> pd.DataFrame:
+    """The same standings as sums over so many units, as ArviZ gives them."""
+    totals = count * table[["log_loss", "log_loss_se", "difference", "difference_se"]] * [-1, 1, -1, 1] + 0.0
+    return totals.set_axis(["elpd_loo", "se", "elpd_diff", "dse"], axis=1).join(table)
+
+
+def failure_notices(fits: Mapping[str, Fitted]) -> list[Notice]:
+    failed = (name for name, fit in fits.items() if not fit.trusted)
+    return [Notice("diagnostics", f"DIAGNOSTICS FAILED for {name}, so it isn't ranked.") for name in failed]
+
+
+def same_rows(fits: Mapping[str, Fitted]) -> Table:
+    if len(fits) < 2:
+        raise InputError('bl.compare takes two or more fits by name, as in {"small": fit, "large": other}.')
     (first, table), *others = ((name, fit.training("bl.compare").table) for name, fit in fits.items())
     for name, other in others:
         outcomes = [(one.spec.outcome.name, set(one.spec.outcome.classes)) for one in (table, other)]
@@ -156,19 +180,15 @@ def _loo_entry(name: str, fit: Fitted, classes: tuple[Any, ...], factor: float) 
 
 
 def by_loo(fits: Mapping[str, Fitted]) -> Ranking:
-    if len(fits) < 2:
-        raise InputError('bl.compare takes two or more fits by name, as in {"small": fit, "large": other}.')
-    rows = _same_rows(fits)
+    rows = same_rows(fits)
     trusted = [fit for fit in fits.values() if fit.sampled("bl.compare").diagnostics.ok]
     tied = _shared_dependence(trusted) if trusted else Dependence()
     by_design = any(fit.model.case_control or known_shares(fit) is not None for fit in fits.values())
     counts = cell_counts(rows.sample.counts)
     entries = [_loo_entry(name, fit, rows.spec.outcome.classes, tied.factor) for name, fit in fits.items()]
     table, winner, verdict, evaluations = rank(entries, counts, rows, loo.SOURCE, tied.factor, by_design)
-    totals = counts.sum() * table[["log_loss", "log_loss_se", "difference", "difference_se"]] * [-1, 1, -1, 1] + 0.0
-    table = totals.set_axis(["elpd_loo", "se", "elpd_diff", "dse"], axis=1).join(table)
-    failed = [name for name, fit in fits.items() if not fit.trusted]
-    notices = [Notice("diagnostics", f"DIAGNOSTICS FAILED for {name}, so it isn't ranked.") for name in failed]
+    table, failed = with_elpd(table, float(counts.sum())), failure_notices(fits)
+    notices = list(failed)
     notices += [*tied.notices, *[ALIKE] * by_design]
     notices += [
         Notice("pareto_k", f"{entry.details['unreliable']} of the LOO scores for {entry.name} remain unreliable.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from bayeslogit.errors import InputError, unknown
+from bayeslogit.families.conditional import Conditional
 from bayeslogit.families.family import Family, Options, Problem, Ratios
 from bayeslogit.families.lda import LDA
 from bayeslogit.families.links import Cloglog, Probit
@@ -18,20 +19,23 @@ type AnyFamily = Family[Any]
 type AnyProblem = Problem[Any]
 
 FAMILIES: dict[str, AnyFamily] = {
-    family.name: family for family in (Logistic(), Probit(), Cloglog(), Softmax(), Ordinal(), LDA(), QDA())
+    family.name: family
+    for family in (Logistic(), Probit(), Cloglog(), Softmax(), Ordinal(), Conditional(), LDA(), QDA())
 }
 
 
 LINKS = {"logit": Logistic.name, "probit": Probit.name, "cloglog": Cloglog.name}
 
 
-def choose_family(model: str, classes: int = 2, link: str = "logit") -> AnyFamily:
+def choose_family(model: str, classes: int = 2, link: str = "logit", matched: bool = False) -> AnyFamily:
     """The family with this name, in any letter case. "auto" is the regression for so many classes."""
     name, link = str(model).lower(), str(link).lower()
     if name != "auto" and name not in FAMILIES:
         raise unknown("model", model, ["auto", *FAMILIES])
     if link not in LINKS:
         raise unknown("link", link, LINKS)
+    if link == "logit" and matched and name in ("auto", Logistic.name):
+        return FAMILIES[Conditional.name]
     if link == "logit":
         return FAMILIES[name if name != "auto" else Logistic.name if classes == 2 else Softmax.name]
     if name not in ("auto", Logistic.name, LINKS[link]):

@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 type Redo = Callable[[Array, int, float, int, np.random.Generator], Array]
 
 
+class NothingVaries(InputError):
+    """No coefficient can be estimated."""
+
+
 @dataclass(frozen=True)
 class Options:
     """Choices that only generative models have."""
@@ -75,12 +79,19 @@ class Family[D](ABC):
     ratios: ClassVar[Ratios] = Ratios.CONSTANT
     binary: ClassVar[bool] = False  # takes two classes only
     generative: ClassVar[bool] = False  # its likelihood is joint, of predictors and outcome
+    scores_rows: ClassVar[bool] = True  # a row has a probability of its own, and not only within a matched set
+    why_no_probabilities: ClassVar[str] = (
+        "A model of matched sets has no intercept, and compares only the members of a set. So it gives odds ratios, "
+        "and no absolute risks, predictions or measures of those."
+    )
     cumulative: ClassVar[bool] = False  # its odds are of a higher class, at any cut between ordered ones
     coefficient_a_column: ClassVar[bool] = True  # and not one for each pair, so they are few enough to list
 
     def refuse(self, spec: Spec, options: Options) -> None:
         """Raise for a formula or an option that the family can't use."""
         name, classes = spec.outcome.name, spec.outcome.classes
+        if spec.matched and self.scores_rows:
+            raise InputError(f"Matched sets need conditional logistic regression, and {self.title} would ignore them.")
         if self.binary and len(classes) > 2:
             raise InputError(
                 f"'{name}' has {len(classes)} classes ({listing(classes)}), and {self.title} takes two. Name one with "
@@ -93,6 +104,10 @@ class Family[D](ABC):
             )
         if not self.generative and options != Options():
             raise InputError(f"covariance= and shares= apply to LDA and QDA, not to {self.title}. Leave them out.")
+
+    def require_probabilities(self) -> None:
+        if not self.scores_rows:
+            raise InputError(self.why_no_probabilities)
 
     def lengths(self, table: Table, sampling: Sampling) -> list[int]:
         """The draws a chain to try in turn. It raises if even the first would take too much memory."""
@@ -113,6 +128,7 @@ class Family[D](ABC):
 
     def log_odds(self, parameters: Parameters, rows: Rows) -> Array:
         """Each class against the first, shape (..., classes - 1, rows)."""
+        self.require_probabilities()
         return self.linear_predictor(parameters, rows)
 
     def log_proba(self, parameters: Parameters, rows: Rows) -> Array:

@@ -85,6 +85,9 @@ class Regression(Family[LogLikelihood]):
         """In evaluating the likelihood, against a logistic row's."""
         return self.n_equations(len(problem.table.totals))
 
+    def is_cheap_in_pymc(self, problem: Regressed) -> bool:
+        return not problem.table.blocks.remote
+
     def smaller(self, problem: Regressed, columns: Array) -> Array:
         """Orthonormal directions that span the model on some combinations of the working columns."""
         return np.kron(np.eye(self.n_equations(len(problem.table.totals))), span_of(columns))
@@ -183,7 +186,9 @@ class Regression(Family[LogLikelihood]):
     # The posterior
 
     def _job(self, problem: Regressed, estimate: Estimate, sampling: Sampling, prior: Prior) -> routes.Job:
-        """Its model has the posterior of `pymc_model`. Rows on Dask stay there, for the step method to weigh."""
+        """Its model has the posterior of `pymc_model`. A likelihood that is on Dask, or dear to write out, is left for
+        the step method to weigh.
+        """
         import pymc as pm
 
         from bayeslogit.posterior.steps import uncompiled
@@ -191,7 +196,7 @@ class Regression(Family[LogLikelihood]):
         table, likelihood, lengths = problem.table, problem.data, self.lengths(problem.table, sampling)
         space, target = self.prior_space(problem), None
         with uncompiled(), self._prior_model(problem, prior, space) as model:
-            if not table.blocks.remote:
+            if self.is_cheap_in_pymc(problem) or not isinstance(prior, NormalPrior):
                 pm.Potential("outcome", self.log_density(problem, model["working"]))
         if isinstance(prior, NormalPrior):
             transport, rows = self.transport(space, prior.affine(space)), merged_rows(problem)

@@ -35,6 +35,14 @@ def refuse_remote(table: Table, what: str) -> None:
         raise InputError(f"{what} needs the rows in memory, and this data is on Dask. Fit a sample of it instead.")
 
 
+def refuse_large(table: Table, rows_held: int) -> None:
+    if rows_held * len(table.spec.columns) > MAX_DESIGN_CELLS:
+        raise InputError(
+            f"{table.n_rows:,} rows by {len(table.spec.columns):,} columns are over the limit of {MAX_DESIGN_CELLS:,} "
+            "values in memory. Use fewer columns, or a folder of Parquet files."
+        )
+
+
 def _counted(spec: Spec, coded: bool, block: RowBlock) -> Counted:
     return (spec.coded_design if coded else spec.design)(block.values, len(block)), block.counts
 
@@ -44,11 +52,7 @@ def standardised(table: Table, orthonormal: bool, coded: bool = False) -> tuple[
     spec, width = table.spec, len(table.spec.columns)
     coded_terms = [term for term in spec.terms if coded and term.has_many_levels]
     blocks = merged(table, max(width - sum(term.width for term in coded_terms), width // CODED_ROWS))
-    if not blocks.remote and blocks.total(len) * width > MAX_DESIGN_CELLS:
-        raise InputError(
-            f"{table.n_rows:,} rows by {width:,} columns are over the limit of {MAX_DESIGN_CELLS:,} "
-            "values in memory. Use fewer columns, or a folder of Parquet files."
-        )
+    refuse_large(table, 0 if blocks.remote else blocks.total(len))
     few = evenly_spaced(table, CENTRE_ROWS)
     centre = spec.design(few.values, len(few)).mean(axis=0) * spec.intercept
     for columns in (slice(1), *(term.columns for term in coded_terms)):

@@ -94,6 +94,7 @@ def _label_type(classes: tuple[Any, ...], complete: bool) -> Any:
 
 def predict(fit: Fitted, data: Data, threshold: float = 0.5) -> Any:
     """A pandas frame; for Dask data, a Dask frame that is scored a partition at a time."""
+    fit.family.require_probabilities()
     work = partial(_predict, fit.model, fit.scorer.points(), type(fit.scorer), check_threshold(threshold))
     if (remote := dask_frame(data)) is None:
         return work(data)

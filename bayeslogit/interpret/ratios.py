@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
+from bayeslogit.families.family import NothingVaries
 from bayeslogit.interpret.averaging import AveragedLogOdds, averaged_log_odds
 from bayeslogit.interpret.coefficients import by_equation
 from bayeslogit.interpret.plan import Contrast, Plan, moderators
@@ -148,7 +149,10 @@ def crude_ratios(fit: Fitted, plan: Plan, interval: str, posterior: bool) -> pd.
         predictor, used = fit.spec.predictors[name], {name, *dict(some[0].stratum)}
         if predictor.levels or predictor.low < predictor.high:
             predictors = tuple(other for other in fit.spec.predictors if other in used)
-            alone = (_crude_posterior if posterior else _crude_mle)(fit, predictors)
+            try:
+                alone = (_crude_posterior if posterior else _crude_mle)(fit, predictors)
+            except NothingVaries:  # within matched sets
+                continue
             table = log_ratios(alone, some, typical(alone.covariates)).table(at, interval)
             values[:, at] = table.reindex(columns=columns).to_numpy().reshape(len(values), len(at), -1)
     index = by_equation(fit.model, plan.labels)

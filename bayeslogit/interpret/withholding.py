@@ -80,6 +80,8 @@ def ratio_reasons(fit: Fitted, predictors: list[str], design: Array) -> NDArray[
 
 def why_no_risks(fit: Fitted, naming: Naming) -> str:
     """Why the model gives no average risks, or ""."""
+    if not fit.family.scores_rows:
+        return fit.family.why_no_probabilities
     if fit.model.case_control:
         return "The sample is case-control: its share of events was fixed by design, so it gives no absolute risks."
     if discrete := _discrete(fit):

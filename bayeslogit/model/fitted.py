@@ -47,6 +47,7 @@ class Facts:
     source: str | None
     log_choose: float  # the binomial coefficients' part of the log-likelihood
     saturated: float  # the log-likelihood, without that part, of a model that fits each row exactly
+    n_sets: int  # matched ones, that have both outcomes
 
 
 @dataclass(frozen=True)

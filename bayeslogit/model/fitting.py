@@ -44,6 +44,7 @@ class Request:
     order: Sequence[Label] | None = None
     trials: str | None = None
     weights: str | None = None
+    matched: str | None = None
     na_values: GivenTokens = None
     covariance: str = "mle"
     shares: Shares = None
@@ -53,7 +54,7 @@ class Request:
         return prepare(
             formula, data,
             event=self.event, reference=self.reference, order=self.order, trials=self.trials, weights=self.weights,
-            na_values=self.na_values,
+            matched=self.matched, na_values=self.na_values,
         )  # fmt: skip
 
     def options(self, table: Table) -> Options:
@@ -74,9 +75,12 @@ def _row_constants(block: RowBlock) -> Array:
 
 def _facts(table: Table) -> Facts:
     constants = table.blocks.total(_row_constants) if table.spec.outcome.trials else np.zeros(2)
-    return Facts(
-        table.n_rows, table.n_read, table.dropped, tuple(table.totals.tolist()), table.source, *constants.tolist()
-    )
+    log_choose, saturated = constants.tolist()
+    n_sets = len(np.unique(table.sample.structure.get("set", ())))
+    if n_sets and table.totals.sum() > table.n_rows:
+        saturated = np.nan  # given a set's total, no model fits its counts exactly
+    totals = tuple(table.totals.tolist())
+    return Facts(table.n_rows, table.n_read, table.dropped, totals, table.source, log_choose, saturated, n_sets)
 
 
 def known_shares(shares: Shares, outcome: Outcome) -> tuple[float, ...] | None:
@@ -157,11 +161,12 @@ def fit_model(formula: str, data: Data, request: Request, sampling: Sampling | N
             f"So {family.title} would be wrong: use logistic or softmax regression."
         )
     table = request.table(formula, data)
-    family, options = choose_family(request.model, len(table.totals), request.link), request.options(table)
+    family = choose_family(request.model, len(table.totals), request.link, bool(request.matched))
+    options = request.options(table)
     if sampling:  # refuse what is too large before any work on it
         family.refuse(table.spec, options)
         family.lengths(table, sampling)
-    fit, case_control = maximised(table, family, options), bool(request.case_control)
+    fit, case_control = maximised(table, family, options), bool(request.case_control) and family.scores_rows
     call = replace(request, model=family.name, link="logit").as_source() | _reading_call(data, table.source)
     notices = (*fit.study.notices, *[CASE_CONTROL] * case_control, *_order_notices(request, table))
     with one_blas_thread:

@@ -38,6 +38,8 @@ def plot_comparison(ranking: Ranking, kind: str, **options: Any) -> Figure:
     whole: dict[str, Callable[..., Figure]] = {"ranking": comparison.ranking, "boundaries": comparison.all_boundaries}
     if kind not in (*whole, *OVERLAYS):
         raise unknown("plot", kind, [*whole, *OVERLAYS])
-    if not ranking.evaluations:
+    if ranking.rows.spec.matched and kind != "ranking":
+        raise InputError(f"Models of matched sets give no probabilities for single rows, so there is no '{kind}' plot.")
+    if ranking.table["log_loss"].isna().all():
         raise InputError("No model could be ranked, so there is nothing to plot.")
     return whole[kind](ranking, **options) if kind in whole else PLOTS[kind](ranking.evaluations, **options)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayeslogit.checks import fit_checks, prior_checks
 from bayeslogit.errors import Check
+from bayeslogit.evaluate.matched import leave_sets_out
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.interpret.wording import Naming, count, number, percent, series, with_limits
 from bayeslogit.model import Fitted
@@ -120,9 +121,13 @@ def _hints(fit: Fitted, evaluation: Evaluation) -> Iterator[str]:
         )
 
 
+def _against_chance(gain: float, error: float) -> str:
+    return "better" if gain > 2 * error else "worse" if gain < -2 * error else "not clearly better or worse"
+
+
 def performance_section(fit: Fitted, evaluation: Evaluation, note: str = "") -> Section:
     (gain, error), texts = evaluation.gain, evaluation.texts
-    verdict = "better" if gain > 2 * error else "worse" if gain < -2 * error else "not clearly better or worse"
+    verdict = _against_chance(gain, error)
     auc, both = with_limits(list(texts.loc["auc"])), evaluation.totals.all()
     loss = f"{texts.loc['log_loss', 'value']}, which is {number(abs(gain), 2)} {'lower' if gain > 0 else 'higher'}"
     if np.count_nonzero(evaluation.totals) < 2:
@@ -161,9 +166,26 @@ def confusion_table(evaluation: Evaluation) -> pd.DataFrame:
     return table.rename(index="True: {}".format, columns="Called {}".format)
 
 
+def _within_sets(fit: Fitted) -> Section:
+    said, ok, brief = "How well the model picks out a set's cases is scored from a posterior.", None, ""
+    if fit.posterior:
+        left = leave_sets_out(fit)
+        verdict, (gain, _) = _against_chance(*left.gain), left.gain
+        brief, ok = f"picks out a set's cases {verdict} than chance, out of sample", verdict == "better"
+        said = (
+            f"In sets left out of the fit, the model picks out the cases {verdict} than chance: its log loss is "
+            f"{number(-float(left.elpd.mean()))} a set, which is {number(abs(gain), 2)} {'lower' if gain > 0 else 'higher'}."
+        )
+        said += f" Pareto k is too high for {left.unreliable:,} of them." * bool(left.unreliable)
+    hints = [fit.family.why_no_probabilities]
+    return {"verdict": said, "ok": ok, "brief": brief, "hints": hints, "optimistic": False, "table": None}
+
+
 def own_performance(fit: Fitted, threshold: float) -> Section | None:
     if not fit.trusted or not fit.can_score or not fit.spec.terms:
         return None
+    if not fit.family.scores_rows:
+        return _within_sets(fit)
     note = ""
     if fit.posterior:
         found = fit_checks.residuals(fit)
@@ -196,7 +218,11 @@ def prior_section(found: Findings) -> Section | None:
     shown = table.head(15)
     marks = (prior_checks.MOVED, -prior_checks.MOVED, prior_checks.NARROWED, prior_checks.THRESHOLD)
     texts = {title: [number(x, 2, marks) for x in shown[column]] for column, title in SENSITIVITIES.items()}
-    expected = [picture(densities.prior_predictive(fit), "Probabilities that the prior expects.")] if drawable else []
+    expected = (
+        [picture(densities.prior_predictive(fit), "Probabilities that the prior expects.")]
+        if drawable and fit.family.scores_rows
+        else []
+    )
     return {
         "check": prior_checks.sensitivity_check(table),
         "leaning": int(table["leans_on_prior"].sum()),
@@ -257,7 +283,7 @@ def verdicts(fit: Fitted, sections: dict[str, Section | None]) -> list[tuple[str
                 ),
             )
         )
-    if (scored := sections["performance"]) and not scored["optimistic"]:
+    if (scored := sections["performance"]) and scored["brief"] and not scored["optimistic"]:
         lines.append(("performance", Check("Prediction", scored["ok"], scored["brief"])))
     if (prior := sections["prior"]) and prior["total"]:
         leaning = prior["leaning"]

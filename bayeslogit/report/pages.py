@@ -101,7 +101,7 @@ def comparison_report(ranking: Ranking, title: str | None) -> str:
         event=Naming(spec).event() if len(spec.outcome.classes) == 2 else "",
         table=text.ranking_texts(ranking),
         chart=picture(comparison.ranking(ranking), f"Log loss above the best. {ranking.verdict}")
-        if evaluations
+        if ranking.table["log_loss"].notna().any()
         else None,
         curves=curves,
         confusions={name: evidence.confusion_table(one) for name, one in evaluations.items()},

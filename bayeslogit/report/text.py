@@ -44,6 +44,7 @@ def data_line(fit: Fitted, naming: Naming) -> str:
     facts, classes = fit.facts, fit.classes
     total = sum(facts.totals)
     rows = f"{facts.n_rows:,} rows" + ("" if total == facts.n_rows else f" standing for {count(total)} observations")
+    rows += f" in {facts.n_sets:,} matched sets" * bool(facts.n_sets)
     if len(classes) == 2:
         events = facts.totals[1]
         return f"{rows}. Event: {naming.event()}, in {count(events)} ({percent(events / total)})."
@@ -60,6 +61,8 @@ def likelihood_line(fit: Fitted) -> str:
     figures = f"log-likelihood {found['log_likelihood']:,.2f}, AIC {found['aic']:,.2f}, BIC {found['bic']:,.2f}"
     if fit.family.generative:
         return f"Joint {figures} (of predictors and outcome: don't compare with a regression's)."
+    if fit.spec.matched:
+        return f"Conditional {figures} (given each set's number of cases: don't compare with an unmatched model's)."
     return f"Maximum {figures}, deviance {found['deviance']:,.2f}."
 
 

@@ -1,6 +1,7 @@
 """A spec as JSON. What comes back is untrusted: msgspec checks its types, and the formula is parsed again."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import msgspec
@@ -62,6 +63,7 @@ class _Spec(msgspec.Struct):
     na_values: NaValues
     decimal: Annotated[str, msgspec.Meta(pattern=r"^[.,]$")] | None
     dates: Annotated[str, msgspec.Meta(pattern="^(dmy|mdy)$")] | None
+    matched: str | None
 
 
 def _learners(factors: Sequence[Node], columns: Mapping[str, Predictor]) -> list[Node]:
@@ -106,7 +108,14 @@ def to_json(spec: Spec) -> Description:
     )  # fmt: skip
     learnt = _learnt_out(spec.parsed.factors, spec.inputs, spec.learnt)
     stored = _Spec(
-        spec.formula, spec.parsed.others, left, _columns_out(spec.inputs), learnt, spec.columns, *spec.conventions
+        spec.formula,
+        spec.parsed.others,
+        left,
+        _columns_out(spec.inputs),
+        learnt,
+        spec.columns,
+        *spec.conventions,
+        spec.matched,
     )
     return msgspec.json.decode(msgspec.json.encode(stored))
 
@@ -167,4 +176,4 @@ def from_json(description: Description) -> Spec:
     learnt = _learnt_in(formula.factors, predictors, stored.learnt)
     spec = build(formula, outcome, predictors, learnt, Conventions(stored.na_values, stored.decimal, stored.dates))
     _require(spec.columns == stored.columns, "columns")
-    return spec
+    return replace(spec, matched=stored.matched)

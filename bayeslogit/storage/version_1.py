@@ -38,6 +38,7 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
     summaries = {name: summary | {"few_valued": summary["two_valued"]} for name, summary in stored["summaries"].items()}
     added: Description = {"format_version": 2, "threshold": 0.5, "labels": {}, "units": {}, "arrays": arrays}
     added["posterior"] = posterior and posterior | {"limits": {}}
+    added["facts"] = stored["facts"] | {"n_sets": 0}
     return stored | added | {"summaries": summaries, "spec": _spec(stored)}
 
 
@@ -55,7 +56,7 @@ def _spec(stored: Description) -> Description:
     outcome = {key: value for key, value in spec["outcome"].items() if key != "event"}
     outcome |= {"codes": {}, "whole": None, "inputs": {}, "learnt": []}
     na_values = {"everywhere": spec["na_values"], "by_column": {}}
-    return spec | {"predictors": predictors, "outcome": outcome, "na_values": na_values, "dates": None}
+    return spec | {"predictors": predictors, "outcome": outcome, "na_values": na_values, "dates": None, "matched": None}
 
 
 def _chunks(array: "h5py.Dataset") -> list[range]:

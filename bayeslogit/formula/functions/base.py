@@ -17,7 +17,7 @@ type State = tuple[Label, ...]  # what a call learnt from the training rows; it'
 type Column = NDArray[Any]  # floats, NaN where undefined; or codes into levels, -1 where undefined
 
 PACKAGES = ("np.", "numpy.", "math.", "splines::", "rms::", "stats::", "base::", "dplyr::")
-INSTEAD = {"s": "cr(x, df=4)", "pspline": "cr(x, df=4)", "interaction": "a:b"}
+INSTEAD = {"s": "cr(x, df=4)", "pspline": "cr(x, df=4)", "interaction": "a:b", "strata": "matched="}
 FUNCTIONS: dict[str, type["Function"]] = {}
 
 
