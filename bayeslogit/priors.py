@@ -1,4 +1,4 @@
-"""The priors that `prior=` takes, for logistic and softmax regression."""
+"""The priors that `prior=` takes, for every regression."""
 
 from bayeslogit.posterior.priors import Default, Horseshoe, Normal, OddsRatio, Ridge
 

@@ -135,3 +135,10 @@ def test_saving_the_report_and_the_command_line(link, tmp_path, capsys):
 def test_what_has_no_meaning_is_refused(formula, options, cause):
     with pytest.raises(bl.InputError, match=cause):
         bl.fit(formula, trial(), **{"link": "probit"} | options)
+
+
+@links
+def test_complete_separation_still_has_a_report(link, tmp_path):
+    fit = bl.fit("y ~ x", trial(100).assign(y=lambda d: d.x > 50), link=link, seed=1)
+    assert fit.odds_ratios().loc["x", "lower"] > 1
+    assert fit.report(tmp_path / "r.html").exists()

@@ -107,7 +107,7 @@ def test_what_is_constant_within_sets_is_named_and_can_still_interact():
     fit = bl.fit("y ~ x + b * age", data, seed=1, **SETS)
     table, ratios = fit.coefficients(), fit.odds_ratios(crude=True)
     assert (codes(fit), table.loc["age"].isna().all()) == (["constant_within_sets"], True)
-    assert fit.notices[0].message.startswith("'age' never varies")
+    assert "any variation in 'age'." in fit.notices[0].message
     np.testing.assert_allclose(table["mle"].dropna(), peer(data, ["x", "b", "both"]).params, rtol=1e-5)
     assert ratios["median"].isna().tolist() == [label.startswith("age") for label in ratios.index]
     assert bl.mle("y ~ . - t - both", data, **SETS).odds_ratios(crude=True).loc["age"].isna().all()

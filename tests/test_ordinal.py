@@ -162,7 +162,7 @@ def test_each_cut_has_its_own_odds_ratio_and_the_check_sees_them_differ():
     mle = bl.mle("y ~ x + b", data, **ORDINAL)
     theirs = smf.logit("high ~ x + b", data.assign(high=1 * (data.y >= 2))).fit(disp=0)
     np.testing.assert_allclose(np.log(mle.cut_odds_ratios().loc[2, "mle"]), theirs.params[1:], rtol=1e-6)
-    assert "odds ratio of 'b' differs" in mle.notices[0].message
+    assert "For 'b', the odds ratio depends" in mle.notices[0].message
     sparse = [codes(bl.mle("y ~ x + b", rated(60, seed, (-3, 0, 4)), **ORDINAL)) for seed in range(200)]
     assert sparse.count(["proportional_odds"]) <= 6  # at its level of 1%, more has a chance of 0.4%
 

@@ -66,6 +66,8 @@ def _groups(found: Residuals) -> Check:
     remedy = (
         "A regression with an interaction may fit better." if found.fit.family.generative else "Try an interaction."
     )
+    if found.fit.family.cumulative and any(check.ok is False for check in found.fit.estimate.checks):
+        remedy = "The likely cause is that the odds aren't proportional."
     levels = any(is_discrete(found.fit.covariates, name) for name in found.parts)
     tried = ["by level"] * levels + ["in every pair of predictors"] * (len(found.parts) > 1)
     return _verdict(

@@ -101,8 +101,8 @@ class Conditional(Regression):
         notices = super().aliasing_notices(spec, replace(standardisation, kept=standardisation.kept | constant))
         if names := np.array(spec.columns)[constant][spec.intercept :].tolist():
             message = (
-                f"{listing(names, 20)} never varies within a set of '{spec.matched}', so matching has already allowed "
-                "for it and it has no odds ratio. It's shown as NaN. It can still enter an interaction."
+                f"No set of '{spec.matched}' has any variation in {listing(names, 20)}. Matching has already allowed "
+                "for such a predictor, so it has no odds ratio of its own. It can still enter an interaction."
             )
             notices.insert(0, Notice("constant_within_sets", message))
         return notices

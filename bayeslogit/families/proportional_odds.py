@@ -102,6 +102,7 @@ def proportional_odds(family: Regression, problem: Regressed, estimate: Estimate
     return Check(
         NAME,
         False,
-        f"The odds ratio of {listing(failed, 5)} differs from cut to cut, so the model's one figure is an average, and "
-        "its class probabilities are off. Report each cut's own odds ratio, or use softmax regression.",
+        f"For {listing(failed, 5)}, the odds ratio depends on where the classes are cut. The model's one figure is "
+        "then an average, and its class probabilities are off. "
+        "Report each cut's own odds ratio, or use softmax regression.",
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import logsumexp
 
 from bayeslogit.blocks import TILE_CELLS, Array, in_threads, spans
 from bayeslogit.data import RowBlock
@@ -19,21 +20,25 @@ from bayeslogit.model.inference import UnsavedLimits
 FEW_ROWS = 300
 
 
-def _expected(model: Model, parameters: Array, block: RowBlock, profile: Profile) -> Array:
-    """Each class's count, shape (draws, classes)."""
+def _log_expected(model: Model, parameters: Array, block: RowBlock, profile: Profile) -> Array:
+    """The log of each class's count, shape (draws, classes)."""
     values = {name: np.repeat(coded(model.spec, name, [x]), len(block)) for name, x in profile.items()}
-    rows = model.rows(replace(block, values={**block.values, **values}))
-    runs = spans(len(parameters), len(block), TILE_CELLS)
-    return np.concatenate([block.trials @ model.proba(parameters[run], rows) for run in runs])
+    rows, trials = model.rows(replace(block, values={**block.values, **values})), block.trials
+
+    def at(some: Array) -> Array:
+        if (expected := trials @ model.proba(some, rows)).min() > 1e-290:
+            return np.log(expected)
+        return logsumexp(model.log_proba(some, rows), axis=1, b=trials[:, None])
+
+    return np.concatenate([at(parameters[run]) for run in spans(len(parameters), len(block), TILE_CELLS)])
 
 
-def _each_expected(model: Model, parameters: Array, profiles: Sequence[Profile], block: RowBlock) -> Array:
-    return np.stack(list(in_threads(partial(_expected, model, parameters, block), profiles)), axis=1)
+def _each_log_expected(model: Model, parameters: Array, profiles: Sequence[Profile], block: RowBlock) -> Array:
+    return np.stack(list(in_threads(partial(_log_expected, model, parameters, block), profiles)), axis=1)
 
 
-def _log_odds(expected: Array) -> Array:
-    with np.errstate(divide="ignore", invalid="ignore"):  # under a prior, a risk may round to 0
-        return np.log(expected[..., 1]) - np.log(expected[..., 0])
+def _log_odds(logs: Array) -> Array:
+    return logs[..., 1] - logs[..., 0]
 
 
 def _few_rows(model: Model, centre: Array, block: RowBlock) -> RowBlock:
@@ -56,7 +61,7 @@ class AveragedLogOdds:
 
     def __call__(self, parameters: Array) -> Array:
         """Shape (draws, profiles)."""
-        return _log_odds(_each_expected(self.model, parameters, self.profiles, self.few)) + self.correction
+        return _log_odds(_each_log_expected(self.model, parameters, self.profiles, self.few)) + self.correction
 
 
 def averaged_log_odds(fit: Fitted, profiles: Sequence[Profile]) -> AveragedLogOdds:
@@ -68,7 +73,6 @@ def averaged_log_odds(fit: Fitted, profiles: Sequence[Profile]) -> AveragedLogOd
     model, table = fit.model, fit.training_data.table
     centre = fit.mle.draws() if fit.estimate.exists else fit.draws().mean(axis=0, keepdims=True)
     few = _few_rows(model, centre, table.sample)
-    whole = merged(table, len(model.spec.columns)).total(partial(_each_expected, model, centre, profiles))
-    return AveragedLogOdds(
-        model, profiles, few, (_log_odds(whole) - _log_odds(_each_expected(model, centre, profiles, few)))[0]
-    )
+    count = partial(_each_log_expected, model, centre, profiles)
+    whole = logsumexp(merged(table, len(model.spec.columns)).gather(count), axis=0)
+    return AveragedLogOdds(model, profiles, few, (_log_odds(whole) - _log_odds(count(few)))[0])

@@ -76,7 +76,7 @@ class LogRatios:
 
     def _over_rows(self, parameters: Array) -> Array:
         log_odds, places = self._averaged
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore"):  # a profile may lie where a term is undefined
             return log_odds(parameters)[:, places].reshape(len(parameters), -1, len(self.signs)) @ self.signs
 
     @cached_property

@@ -205,9 +205,11 @@ class Naming:
             return f"{'' if outcome.classes[k] else 'not '}{self.column(outcome.name)}"
         return self.setting(outcome.name, outcome.classes[k])
 
-    def or_higher(self, k: int) -> str:
+    def or_higher(self, k: int, briefly: bool = False) -> str:
         """An ordered outcome from its class k upwards."""
-        return self.event(k) + " or higher" * (k < len(self.spec.outcome.classes) - 1)
+        outcome = self.spec.outcome
+        lowest = self.level(outcome.name, outcome.classes[k]) if briefly else self.event(k)
+        return lowest + " or higher" * (k < len(outcome.classes) - 1)
 
     @property
     def compared_classes(self) -> Levels:

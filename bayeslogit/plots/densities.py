@@ -76,7 +76,6 @@ def prior_posterior(fit: Fitted, term: Label | Marginal = None, per: Per = None,
     """One log odds ratio under the prior and under the posterior."""
     one = _chosen(fit, term, per)
     after, before = one.at(fit.sampled("This plot").parameters), one.at(prior_checks.prior_parameters(fit))
-    before = before[np.isfinite(before)]  # the prior may put an averaged risk at 0 or 1
     ends = np.concatenate([np.quantile(after, [0.001, 0.999]), np.quantile(before, [0.05, 0.95])])
     ends = ends.clip(after.mean() - 15 * after.std(), after.mean() + 15 * after.std())
     figure, ax = canvas(ax, (3.7, 2.4))

@@ -89,9 +89,7 @@ def cuts_of(fit: Fitted, plan: Plan, naming: Naming, ax: Axes | None = None) -> 
     classes, interval = (tested_cuts(np.array(fit.facts.totals), MOST_CUTS) + 1).tolist(), affordable_interval(fit)
     own = cut_odds_ratios(fit, plan, interval, classes)
     series = {"All cuts (the model)": ratios.odds_ratios(fit.without_posterior(), plan, interval=interval)}
-    series |= {
-        f"{naming.level(fit.spec.outcome.name, fit.classes[k])} or higher": own.xs(fit.classes[k]) for k in classes
-    }
+    series |= {naming.or_higher(k, briefly=True): own.xs(fit.classes[k]) for k in classes}
     return forest_of(captions(plan, naming), series, f"{ratio_title(naming)}, by MLE", ax)
 
 

@@ -21,7 +21,8 @@ from bayeslogit.posterior.target import Target
 
 def uncompiled() -> AbstractContextManager[None]:
     """Evaluate PyTensor graphs in Python. This skips stabilising rewrites, so it isn't for densities."""
-    return own_flags(mode="FAST_COMPILE", cxx="")
+    # Noting the source line of every node would take a tenth of a small fit.
+    return own_flags(mode="FAST_COMPILE", cxx="", traceback__limit=0)
 
 
 class _WholeChains(BlockedStep):

@@ -174,7 +174,8 @@ def _within_sets(fit: Fitted) -> Section:
         brief, ok = f"picks out a set's cases {verdict} than chance, out of sample", verdict == "better"
         said = (
             f"In sets left out of the fit, the model picks out the cases {verdict} than chance: its log loss is "
-            f"{number(-float(left.elpd.mean()))} a set, which is {number(abs(gain), 2)} {'lower' if gain > 0 else 'higher'}."
+            f"{number(-float(left.elpd.mean()))} a set, which is {number(abs(gain), 2)} "
+            f"{'lower' if gain > 0 else 'higher'}."
         )
         said += f" Pareto k is too high for {left.unreliable:,} of them." * bool(left.unreliable)
     hints = [fit.family.why_no_probabilities]

@@ -237,7 +237,7 @@ def risk_section(found: Findings) -> Section:
             events = {k: naming.or_higher(k) for k in parts}
             for k in range(1, classes - 1):  # the highest class is there already
                 rows += [
-                    [f"{fit.classes[k]} or higher", *row] for row in _risk_rows(fit, name, values, parts[k], naming)
+                    [naming.or_higher(k, briefly=True), *row] for row in _risk_rows(fit, name, values, parts[k], naming)
                 ]
         spreads = {k: part[fit.headline.columns[0]][: len(values)].std() for k, part in parts.items()}
         k = max(spreads, key=spreads.__getitem__)
