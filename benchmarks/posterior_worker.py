@@ -75,15 +75,26 @@ def bambi(problem: Problem, data: pd.DataFrame, seed: int, backend: str) -> tupl
     to_user = space.to_user @ np.hstack([space.intercepts, slopes])
     priors = {"Intercept": bmb.Prior("Normal", mu=0, sigma=5), "common": bmb.Prior("Normal", mu=0, sigma=2.5)}
 
+    family, first = "bernoulli" if len(classes) == 2 else "categorical", "Intercept"
+    if problem.options.get("model") == "ordinal":
+        # Dirichlet(1) shares at the centre are cuts that are standard logistic, in order.
+        ordered = {"transform": pm.distributions.transforms.ordered, "initval": np.linspace(-1, 1, len(classes) - 1)}
+        priors = {"threshold": bmb.Prior("Logistic", mu=0, s=1, **ordered), "common": priors["common"]}
+        family, first, frame["y"] = "cumulative", "threshold", pd.Categorical(codes, ordered=True)
+        n_cuts = len(classes) - 1
+        to_user = np.hstack(
+            [np.eye(n_cuts + len(to_user) - 1, n_cuts), np.vstack([-to_user[[0] * n_cuts], to_user[1:]])[:, 1:]]
+        )
+
     def run() -> Any:
-        family = "bernoulli" if len(classes) == 2 else "categorical"
         formula = f"y ~ {' + '.join(names)}"
         model = bmb.Model(formula, frame, family=family, priors=priors, auto_scale=False, center_predictors=False)
         options = {"draws": 1000, "chains": 4, "cores": CORES, "random_seed": seed, "progressbar": False}
-        return check(model.fit(inference_method=backend, **options), ["Intercept", *names])
+        return check(model.fit(inference_method=backend, **options), [first, *names])
 
     def to_draws(idata: Any) -> tuple[np.ndarray, float]:
-        own = np.stack([idata.posterior[name].to_numpy() for name in ["Intercept", *names]], axis=-1)
+        variables = [idata.posterior[name].to_numpy() for name in [first, *names]]
+        own = flat(*variables) if family == "cumulative" else np.stack(variables, axis=-1)
         return flat(own @ to_user.T), least_ess(flat(own))
 
     return run, to_draws

@@ -12,7 +12,7 @@ TOLERANCE = 0.25  # posterior standard deviations: five Monte Carlo errors at an
 
 
 def peers(name: str) -> list[str]:
-    return ["pymc"] if "model" in POSTERIORS[name].options else ["bambi-nutpie", "bambi-pymc"]
+    return ["pymc"] if POSTERIORS[name].options.get("model") in ("lda", "qda") else ["bambi-nutpie", "bambi-pymc"]
 
 
 def measure(name: str, fitter: str) -> None:

@@ -66,6 +66,13 @@ def tables() -> dict[str, str]:
             ["library", "seconds", "times ours"],
             ([name.replace("_", "-"), f"{x:.2f}", f"{x / mle['bayeslogit']:.1f}"] for name, x in mle.items()),
         ),
+        "designs": table(
+            ["100,000 rows x 10", "bayeslogit", "statsmodels", "ratio", "target"],
+            (
+                [case, f"{x['ours']:.2g} s", f"{x['theirs']:.3g} s", f"**{x['theirs'] / x['ours']:.0f}**", 10]
+                for case, x in results["designs"].items()
+            ),
+        ),
         "commands": table(["work", "measured", "target"], commands),
         "breadth": table(["seconds", *heads], cells),
     }

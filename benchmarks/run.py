@@ -5,6 +5,7 @@ import argparse
 import breadth
 import cluster
 import commands
+import designs
 import discriminants
 import likelihoods
 import posteriors
@@ -13,6 +14,7 @@ from problems import POSTERIORS
 
 OTHERS = {
     "mle": likelihoods,
+    "designs": designs,
     "discriminants": discriminants,
     "commands": commands,
     "breadth": breadth,
