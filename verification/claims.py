@@ -8,10 +8,10 @@ from sklearn.metrics import roc_auc_score
 
 import bayeslogit as bl
 from bayeslogit.blocks import Array
-from bayeslogit.data import RowBlock
+from bayeslogit.data import encode
 from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.predictions import log_mean_proba
-from bayeslogit.interpret.predictor_values import coded
+from bayeslogit.interpret.predictor_values import Profile
 from verification.studies import Study
 
 type Outcomes = dict[str, list[bool]]
@@ -30,11 +30,17 @@ def holds(table: pd.DataFrame, limits: tuple[str, str], truth: ArrayLike) -> lis
     return ((lower <= truth) & (truth <= upper))[~np.isnan(lower + upper + truth)].tolist()
 
 
-def odds_ratios(study: Study, fit: bl.Fit, interval: str = "profile") -> tuple[pd.DataFrame, Array]:
+def odds_ratios(study: Study, fit: bl.Fit, data: pd.DataFrame, interval: str = "profile") -> tuple[pd.DataFrame, Array]:
     """The table, and the truth for each of its rows."""
     plan = make_plan(fit._fitted)
     compared, held = plan.contrasts, plan.held
-    ends = [study.log_odds(pd.DataFrame([held | one.profiles()[side] for one in compared])) for side in (0, 1)]
+
+    def log_odds(profile: Profile) -> Array:
+        if "link" in study.options:
+            return np.diff(np.log(study.proba(data.assign(**profile)).mean(axis=0)))
+        return (study.cumulative or study.log_odds)(data[:1].assign(**held | profile))[0]
+
+    ends = np.array([[log_odds(one.profiles()[side]) for one in compared] for side in (0, 1)])
     return fit.odds_ratios(interval=interval), np.exp(ends[0] - ends[1]).T.ravel()
 
 
@@ -44,13 +50,13 @@ def _trials(study: Study, frame: pd.DataFrame) -> Array:
 
 
 def _estimates(study: Study, fit: bl.Fit, data: pd.DataFrame, population: pd.DataFrame) -> Outcomes:
-    ratios, true_ratios = odds_ratios(study, fit)
+    ratios, true_ratios = odds_ratios(study, fit, data)
     values = ["a", "b"] if data["x0"].dtype.kind != "f" else [-1.0, 1.0]
     rows, shown = population if study.sample else data, slice(len(fit.classes) == 2, None)
     by_value = [np.average(study.proba(rows.assign(x0=x)), axis=0, weights=_trials(study, rows)) for x in values]
     true_risks = np.column_stack([*by_value, by_value[1] - by_value[0], by_value[1] / by_value[0]])[shown].ravel()
     risks = fit.risks("x0", values)
-    risks = risks[~risks.index.get_level_values(-1).str.startswith("odds_ratio")]
+    risks = risks[~risks.index.get_level_values(-1).str.startswith(("odds_ratio", "cumulative"))]
     new = population.head(5)
     found = {
         "odds ratios": holds(ratios, POSTERIOR, true_ratios),
@@ -68,10 +74,10 @@ def _estimates(study: Study, fit: bl.Fit, data: pd.DataFrame, population: pd.Dat
 
 def _true_metrics(study: Study, fit: bl.Fit, population: pd.DataFrame, threshold: float) -> pd.Series:
     """From the true probabilities of many rows, with none of the package's own metrics."""
-    whole, names = fit._fitted, list(fit._fitted.spec.predictors)
+    whole, names = fit._fitted, list(fit._fitted.spec.inputs)
     rows = population[names].assign(trials=_trials(study, population)).groupby(names, as_index=False).sum()
-    values = {name: coded(whole.spec, name, rows[name]) for name in names}
-    said = np.exp(log_mean_proba(whole.model, whole.draws(), RowBlock(values, np.ones((len(rows), 1)))))
+    block = encode(whole.spec, rows).block
+    said = np.exp(log_mean_proba(whole.model, whole.draws(), block))
     mass = study.proba(rows) * rows[["trials"]].to_numpy()
     mass, classes = mass / mass.sum(), range(len(fit.classes) == 2, len(fit.classes))
     labels = np.repeat([1, 0], len(said))
@@ -132,12 +138,15 @@ def _alarms(study: Study, fit: bl.Fit, rng: Generator) -> Outcomes:
 def right_model(study: Study, rng: Generator) -> tuple[Outcomes, Outcomes]:
     """What the intervals covered, and the false alarms."""
     data, population = study.draw(rng), study.population(rng, max(POPULATION, 8 * study.rows))
-    if data["y"].nunique() < 2 or not (fit := fitted(study, data, rng)).diagnostics.ok:
+    if (
+        data["y"].nunique() < (2 if "trials" in study.options else study.proba(data).shape[1])
+        or not (fit := fitted(study, data, rng)).diagnostics.ok
+    ):
         return {}, {}
     return _estimates(study, fit, data, population) | _metrics(study, fit, population, rng), _alarms(study, fit, rng)
 
 
 def crowded_model(study: Study, rng: Generator) -> tuple[Outcomes, Outcomes]:
-    ratios, truth = odds_ratios(study, fitted(study, study.draw(rng), rng), "wald")
+    ratios, truth = odds_ratios(study, fitted(study, data := study.draw(rng), rng), data, "wald")
     real = np.abs(np.log(truth)) > 1e-9
     return {"odds ratios that aren't 1": holds(ratios[real], POSTERIOR, truth[real])}, {}

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 import bayeslogit as bl
+from verification.matched import Matched
 from verification.studies import Truth, columns, each, factors, gaussian, normals, regression, slopes
 
 type Trial = Callable[[Generator], bool]
@@ -93,6 +94,16 @@ def unequal_covariances_in_lda(rng: Generator) -> bool:
     return _fails(_fit("x0 + x1", data, rng, model="lda").checks(), "Equal covariances")
 
 
+def odds_that_are_not_proportional(rng: Generator) -> bool:
+    data = normals(2)(rng, 800)
+    data["y"] = np.searchsorted([-1, 0.3, 1.5], data["x1"] + np.exp(0.3 * data["x0"]) * rng.logistic(size=800))
+    return _fails(_fit("x0 + x1", data, rng, model="ordinal").checks(), "Proportional odds")
+
+
+def missing_curve_in_matched_sets(rng: Generator) -> bool:
+    return _fails(Matched("", 250, 5).fit(rng, curve=0.3).checks(), "Binned residuals")
+
+
 def prior_that_erases_a_result(rng: Generator) -> bool:
     fit = _fit("x0", _rows(rng, 300, 1, slopes(0, 1)), rng, prior=bl.priors.Normal(0.1))
     return bool(fit.prior_sensitivity()["leans_on_prior"].all())
@@ -165,6 +176,8 @@ FAULTS: list[Trial] = [
     rows_entered_three_times,
     skewed_predictor_in_lda,
     unequal_covariances_in_lda,
+    odds_that_are_not_proportional,
+    missing_curve_in_matched_sets,
     prior_that_erases_a_result,
     new_rows_with_more_events,
     new_rows_with_no_events,

@@ -1,13 +1,13 @@
 """Simulated studies in which the model is right."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from scipy.special import softmax
-from scipy.stats import multivariate_normal
+from scipy.special import expit, softmax
+from scipy.stats import gumbel_l, multivariate_normal, norm
 
 from bayeslogit.blocks import Array
 
@@ -27,6 +27,7 @@ class Study:
     options: dict[str, str | dict[int, float]] = field(default_factory=dict)
     sample: Callable[[Generator, int], pd.DataFrame] | None = None  # where it isn't drawn at random
     few_events: bool = False  # for its predictors: then the prior really matters, and the MLE is known to be too large
+    cumulative: Truth | None = None  # for ordered classes, the shift in the log-odds of a higher one
 
     def draw(self, rng: Generator) -> pd.DataFrame:
         return (self.sample or self.population)(rng, self.rows)
@@ -41,6 +42,10 @@ def normals(size: int) -> Predictors:
 
 def mixed(rng: Generator, n: int) -> pd.DataFrame:
     return normals(2)(rng, n).assign(g=rng.choice(list("abc"), n))
+
+
+def exposed(rng: Generator, n: int) -> pd.DataFrame:
+    return mixed(rng, n).assign(t=rng.choice([0.25, 1, 3], n))
 
 
 def skewed(rng: Generator, n: int) -> pd.DataFrame:
@@ -77,6 +82,23 @@ def counts(name: str, terms: str, rows: int, trials: int, predictors: Predictors
         return frame.assign(n=trials, y=rng.binomial(trials, 1 / (1 + np.exp(-truth(frame)[:, 0]))))
 
     return Study(name, terms, rows, population, truth, {"trials": "n"})
+
+
+def _drawn(name: str, terms: str, rows: int, predictors: Predictors, truth: Truth, **options: str) -> Study:
+    return replace(regression(name, terms, rows, predictors, truth), options=dict(options))
+
+
+def ordinal(name: str, terms: str, rows: int, cuts: tuple[float, ...], shift: Truth, few_events: bool = False) -> Study:
+    def log_odds(frame: pd.DataFrame) -> Array:
+        logs = np.log(np.diff(expit(np.array([-np.inf, *cuts, np.inf]) - shift(frame)), axis=1))
+        return logs[:, 1:] - logs[:, :1]
+
+    return replace(_drawn(name, terms, rows, mixed, log_odds, model="ordinal"), cumulative=shift, few_events=few_events)
+
+
+def linked(name: str, link: str, terms: str, rows: int, eta: Truth) -> Study:
+    law = {"probit": norm, "cloglog": gumbel_l}[link]
+    return _drawn(name, terms, rows, exposed, lambda d: law.logcdf(eta(d)) - law.logsf(eta(d)), link=link)
 
 
 def frequencies(study: Study, name: str) -> Study:
@@ -126,6 +148,7 @@ def each(form: str, size: int) -> str:
 
 
 ORDINARY = columns(lambda d: 0.8 * d.x0 - 0.4 * d.x1 + 0.6 * (d.g == "b") - 0.7)
+WITH_OFFSET, TIMED = "x0 + x1 + offset(log(t))", columns(lambda d: 0.6 * d.x0 - 1 + np.log(d.t))
 THREE_CLASSES = columns(lambda d: 0.8 * d.x0 + 0.5 * (d.g == "b"), lambda d: 0.6 * d.x1 - 0.4 * d.x0 - 0.3)
 TIES = regression("ties: two factors", "x0 + x1", 600, factors(2, "ab"), columns(lambda d: 0.5 * (d.x0 == "b") - 1))
 
@@ -143,6 +166,11 @@ STUDIES = [
     counts("counts: 30 rows of 50", "x0 + x1 + g", 30, 50, mixed, ORDINARY),
     counts("rare events in 40 million", "x0 + x1", 40, 10**6, normals(2), slopes(-11, 0.5, 0)),
     regression("softmax: 500 × 3", "x0 + x1 + g", 500, mixed, THREE_CLASSES),
+    ordinal("ordinal: 400 × 3, 4 classes", "x0 + x1 + g", 400, (-1.5, -0.3, 1), ORDINARY),
+    ordinal("ordinal: 60 × 2, a rare class", "x0 + x1", 60, (-0.5, 0.8, 3), slopes(0, 0.8, 0), few_events=True),
+    linked("probit: 400 × 3", "probit", "x0 + x1 + g", 400, ORDINARY),
+    linked("cloglog, with an offset", "cloglog", WITH_OFFSET, 500, lambda d: TIMED(d) - 0.5),
+    regression("logistic, with an offset", WITH_OFFSET, 500, exposed, TIMED),
     gaussian("LDA: 200 × 5", "lda", 200, 5),
     gaussian("LDA: 3 classes", "lda", 300, 2, (0.5, 0.3, 0.2)),
     gaussian("LDA: balanced, 2% known", "lda", 400, 2, (0.98, 0.02), balanced=True),

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from verification.claims import Outcomes, crowded_model, right_model
 from verification.faults import FAULTS, TRAPS, Trial
+from verification.matched import MATCHED, right_sets
 from verification.studies import CROWDED, HUGE, STUDIES
 
 RUNS = 100
@@ -55,6 +56,7 @@ def _in_words(trial: Trial) -> str:
 JOBS = {
     **{study.name: Job(partial(right_model, study), (COVERED, ALARMS), 0.4) for study in HUGE},
     **{study.name: Job(partial(right_model, study), (COVERED, ALARMS)) for study in STUDIES},
+    **{study.name: Job(partial(right_sets, study), (COVERED, ALARMS)) for study in MATCHED},
     **{study.name: Job(partial(crowded_model, study), (CROWDED_COVERED,)) for study in CROWDED},
     **{_in_words(trial): Job(partial(_spoke, trial), (FOUND,), 0.3) for trial in FAULTS},
     **{_in_words(trial): Job(partial(_spoke, trial), (TRAPPED,), 0.4) for trial in TRAPS},
