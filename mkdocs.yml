@@ -24,6 +24,7 @@ nav:
   - report.md
   - priors.md
   - choosing-a-model.md
+  - designs.md
   - files-and-formulas.md
   - saved-models.md
   - large-data.md

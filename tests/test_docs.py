@@ -28,8 +28,8 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
     exec("\n".join(blocks(page, "python")), {})
     printed = capsys.readouterr().out
     assert printed
-    for shown in blocks(page, "text"):
-        assert numbers(printed) == pytest.approx(numbers(shown), abs=0.021)
+    if shown := blocks(page, "text"):
+        assert numbers(printed) == pytest.approx(numbers(" ".join(shown)), abs=0.021)
 
 
 def test_every_option_and_plot_is_documented():
