@@ -9,6 +9,7 @@ from scipy import optimize, special, stats
 from support import codes, message, python, trial
 
 import bayeslogit as bl
+from bayeslogit.formula import design as designs
 
 TABLE = pd.DataFrame({"exposed": [0, 1], "ill": [6, 15], "people": [40, 35]})
 
@@ -247,3 +248,18 @@ print(sorted({"pymc", "pytensor", "matplotlib"} & set(sys.modules)))"""
 def test_bad_options_are_named(options, cause):
     with pytest.raises(bl.InputError, match=cause):
         bl.fit("y ~ x", trial(), **options)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + site + ward", "y ~ 0 + site + x", "k ~ x + site", "y ~ x + site + twin"])
+def test_codes_give_what_dense_columns_do(formula, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = trial(2500).assign(site=rng.integers(45, size=2500), ward=rng.integers(50, size=2500))
+    data = data.assign(y=data.y * (data.site != 3), twin=data.site % 4).astype({"site": "category", "ward": "category"})
+    coded = bl.mle(formula, data)
+    assert coded._fitted.training_data.problem.data.mapping is not None
+    monkeypatch.setattr(designs, "MANY_LEVELS", 10**6)
+    dense = bl.mle(formula, data)
+    assert dense._fitted.training_data.problem.data.mapping is None
+    pd.testing.assert_frame_equal(coded.coefficients("wald"), dense.coefficients("wald"), rtol=1e-5, atol=1e-6)
+    pd.testing.assert_frame_equal(coded.term_tests(), dense.term_tests(), rtol=1e-5)
+    assert coded.notices == dense.notices
