@@ -107,3 +107,12 @@ def test_the_report_and_cross_validation(formula, tmp_path):
     assert all(check.ok is not False for check in fit.checks() if "x" in formula)
     ranked = bl.cross_validate(formula, exposed(), folds=3, seed=1)
     assert set(ranked.table.dropna(subset="log_loss")["model"]) == {"logistic"}
+
+
+@pytest.mark.parametrize("model", ["logistic", "ordinal"])
+def test_profile_limits_hold_on_a_plateau(model):
+    data = trial(72).assign(b=lambda d: 1 * (d.g == "b"), y=lambda d: d.y + (model == "ordinal") * (d.x > 55))
+    mle = bl.mle("y ~ b + offset(500 * z)", data, model=model)
+    for limit in mle.coefficients().loc["b", ["mle_lower", "mle_upper"]]:
+        held = bl.mle(f"y ~ offset(500 * z + {limit} * b)", data, model=model)
+        assert 2 * (mle.log_likelihood - held.log_likelihood) == pytest.approx(3.841459, abs=1e-3)

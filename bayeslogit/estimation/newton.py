@@ -57,8 +57,10 @@ def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: 
     for _ in range(most):
         root = inverse_root(at.information)
         step = root.T @ (root @ at.gradient)
+        # The last step goes untested, so on a plateau, where it's long and could run off the edge, it isn't taken.
+        end = point + step if np.abs(step).max(initial=0) < LONGEST else point
         if at.gradient @ step < tolerance:
-            return Maximum(point + step, at.value, at.information, step, True)
+            return Maximum(end, at.value, at.information, step, True)
         size = min(1.0, LONGEST * (1 + np.abs(point).max()) / np.abs(step).max())
         for _ in range(HALVINGS):
             trial = objective(point + size * step)
@@ -66,7 +68,7 @@ def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: 
                 break
             size /= 2
             if size < 1 / 8 and at.gradient @ step < UNSEEN:  # the gain is lost in the value's rounding
-                return Maximum(point + step, at.value, at.information, step, True)
+                return Maximum(end, at.value, at.information, step, True)
         else:
             break
         point, at = point + size * step, trial

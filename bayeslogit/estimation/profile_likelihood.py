@@ -10,6 +10,7 @@ from bayeslogit.estimation.objective import LogLikelihood
 
 Z95 = float(ndtri(0.975))
 DROP = Z95**2 / 2  # the fall in log-likelihood at a 95% limit
+LONGEST_STRIDE = 10  # in log-odds, at first: on a plateau the standard error is astronomical
 MOST_ROUNDS, SETTLED = 30, 1e-5  # of the shared iteration; a last step, in standard errors
 
 
@@ -62,7 +63,8 @@ def reach(likelihood: LogLikelihood, peak: Array, root: Array, top: float, aims:
             history = [(taken[going], change[going]) for taken, change in history]
     limits = aims @ peak + np.where(errors > 0, found * errors, 0)
     for i in np.flatnonzero(np.isnan(limits)):
-        limits[i] = search(likelihood, peak, top - drops[i], aims[i], errors[i])
+        stride = min(errors[i], LONGEST_STRIDE / likelihood.movement(aims[i] / (aims[i] @ aims[i])))
+        limits[i] = search(likelihood, peak, top - drops[i], aims[i], stride)
     return limits
 
 
