@@ -103,6 +103,7 @@ def test_separation(link, outcome):
     assert (fit.mle.exists, fit.diagnostics.ok, table.loc["g[c]", "mle"]) == (False, True, (outcome - 0.5) * np.inf)
     assert table.loc["x", "mle"] == pytest.approx(peer("y ~ x + g", data[data.g != "c"], link).params["x"])
     assert fit.odds_ratios()["median"].notna().all()
+    assert not fit.prior_sensitivity().loc["x", "leans_on_prior"]
 
 
 @links
@@ -142,3 +143,16 @@ def test_complete_separation_still_has_a_report(link, tmp_path):
     fit = bl.fit("y ~ x", trial(100).assign(y=lambda d: d.x > 50), link=link, seed=1)
     assert fit.odds_ratios().loc["x", "lower"] > 1
     assert fit.report(tmp_path / "r.html").exists()
+
+
+@links
+def test_limits_hold_where_a_rare_group_has_most_of_the_events(link):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(
+        {"x": rng.normal(size=30_000), "r": rng.random(30_000) < 0.002, "t": rng.integers(2, size=30_000)}
+    )
+    data["y"] = rng.normal(size=30_000) < -3.7 + 0.5 * data.x + 3.7 * data.r + 0.3 * data.t
+    fit = bl.fit("y ~ x + r + t", data, link=link, draws=500, chains=2, seed=1)
+    ours, exact = fit.odds_ratios().loc["t"].to_numpy(), fit.risks("t").loc["odds_ratio[1]"].to_numpy()
+    np.testing.assert_allclose(ours[:3], exact[:3], rtol=1e-5)
+    np.testing.assert_allclose(ours[3:6], exact[3:], rtol=0.01)

@@ -69,7 +69,8 @@ def prior_predictive_check(fit: Fitted) -> Check:
 def _results(fit: Fitted) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Log odds ratios, or the intercept of a model that has nothing else: by draw, and their MLE with its error."""
     parameters = fit.sampled("Prior sensitivity").parameters
-    if (plan := make_plan(fit, round_steps=True)).contrasts:
+    # Under separation no averaged ratio has an MLE to be judged by, but most coefficients do.
+    if (plan := make_plan(fit, round_steps=True)).contrasts and (fit.estimate.exists or not fit.model.averaged_ratios):
         every = log_ratios(fit, plan.contrasts, plan.held)
         quantity, labels, stated = every.quantity, by_equation(fit.model, plan.labels), every.stated.ravel()
     else:

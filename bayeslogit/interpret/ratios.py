@@ -22,7 +22,7 @@ from bayeslogit.labels import Label
 from bayeslogit.model import Fitted, remembered
 from bayeslogit.model.fitting import refit, with_posterior
 from bayeslogit.model.inference import Bayesian, Wald
-from bayeslogit.model.quantities import Quantity, Smooth
+from bayeslogit.model.quantities import Nonlinear, Quantity
 from bayeslogit.posterior.priors import Normal
 
 MLE, POSTERIOR = Wald.columns, Bayesian.columns
@@ -85,8 +85,8 @@ class LogRatios:
         if self.fit.model.constant_ratios:
             return self.fit.model.differences(np.where(self.estimable[:, None], self.signs @ self.design, 0))
         if self.fit.model.averaged_ratios and self.profiles:
-            return Smooth(self._over_rows, len(self.profiles), [json.dumps(some) for some in self.profiles])
-        return Smooth(self._at_profiles, self.withheld.size)
+            return Nonlinear(self._over_rows, len(self.profiles), [json.dumps(some) for some in self.profiles])
+        return Nonlinear(self._at_profiles, self.withheld.size)
 
     def table(self, labels: Sequence[Label], interval: str, name: str = "term") -> pd.DataFrame:
         columns, inferences = dict[str, Array](), self.fit.inferences(interval)

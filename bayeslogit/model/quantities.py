@@ -19,7 +19,7 @@ class Linear(NamedTuple):
         return np.dot(parameters, self.weights.T)
 
 
-class Smooth(NamedTuple):
+class Nonlinear(NamedTuple):
     """Any other. One that takes the training rows has labels, by which its intervals are kept and saved."""
 
     at: Callable[[Array], Array]  # from (draws, parameters) to (draws, count)
@@ -27,4 +27,4 @@ class Smooth(NamedTuple):
     labels: Sequence[str] = ()
 
 
-type Quantity = Linear | Smooth
+type Quantity = Linear | Nonlinear
