@@ -1,7 +1,7 @@
 """scikit-learn classifiers that predict from the posterior."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, Self
 
 import numpy as np
@@ -136,6 +136,10 @@ class OrdinalClassifier(_Classifier):
         return super().fit(X, y, sample_weight)
 
     def _options(self, present: list[int]) -> dict[str, Any]:
+        if isinstance(self.order, str | Set):
+            raise InputError(
+                f"order= lists the classes from lowest to highest in a list, so it can't be {self.order!r}."
+            )
         order, classes = self._order if self.order is None else list(self.order), self.classes_.tolist()
         if order is None and len(present) > 2 and any(isinstance(label, str) for label in classes):
             raise InputError(f"y has the classes {listing(classes)}. List them from lowest to highest with order=.")

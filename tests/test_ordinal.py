@@ -174,6 +174,7 @@ def test_where_the_order_comes_from(tmp_path):
     expected = bl.mle("y ~ x", data, **ORDINAL).log_likelihood
     for left, source, order in [
         ("word", data, WORDS),
+        ("word", data, [word.upper() for word in WORDS]),
         ("word", ranked, None),
         ("y", path, None),
         (f"factor(word, levels={WORDS})", data, None),
@@ -197,6 +198,8 @@ def test_where_the_order_comes_from(tmp_path):
         ("word ~ x", {"order": WORDS[:3]}, "also has 'awful'"),
         ("word ~ x", {"order": [*WORDS, "mild"]}, "twice"),
         ("word ~ x", {"order": "none"}, "lists the classes"),
+        ("word ~ x", {"order": set(WORDS)}, "lists the classes"),
+        ("b ~ x", {"trials": "one"}, "as weights="),
         ("one ~ x", {}, "at least two classes"),
         ("y ~ x", {"event": 2}, "no event"),
         ("y ~ x", {"reference": {"y": 2}}, "no event or reference"),
@@ -215,7 +218,7 @@ def test_it_ranks_against_the_others():
     fits = {model: bl.fit("y ~ x + b + t", data, model=model, seed=1) for model in ("ordinal", "softmax", "lda", "qda")}
     elpd = bl.compare(fits).table["elpd_loo"]
     assert elpd["ordinal"] > max(elpd["softmax"], elpd["qda"]) and np.isfinite(elpd["lda"])
-    ranked = bl.cross_validate("word ~ x * b * t", data, list(fits), 5, 1, order=WORDS)
+    ranked = bl.cross_validate("word ~ x * b * t", data, folds=5, seed=1, order=WORDS)
     loss = ranked.table["log_loss"]
     assert loss["ordinal posterior"] < min(loss["softmax posterior"], loss["qda posterior"])
 

@@ -1,7 +1,7 @@
 """The blocks' tallies become the outcome, the predictors, and notices about the rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -94,9 +94,13 @@ class Findings:
         """From lowest to highest: as the user, a categorical, codes or numbers have it. Never by the alphabet."""
         name = self.roles.counting.name
         if order is not None:
-            if isinstance(order, str) or not isinstance(order, Iterable):
-                raise InputError(f"order= lists the classes from lowest to highest, so it can't be {order!r}.")
+            if isinstance(order, str | Set | Mapping) or not isinstance(order, Iterable):
+                raise InputError(
+                    f"order= lists the classes from lowest to highest in a list, so it can't be {order!r}."
+                )
             places = labels.positions(given := [labels.plain(label) for label in order], classes)
+            by_case = {str(label).casefold(): at for at, label in enumerate(classes) if at not in places}
+            places = [by_case.get(str(x).casefold(), -1) if at < 0 else at for x, at in zip(given, places, strict=True)]
             if unlisted := [label for at, label in enumerate(classes) if at not in places]:
                 raise InputError(f"'{name}' also has {listing(unlisted)}. Add that to order=, or to na_values.")
             if len(present := [at for at in places if at >= 0]) > len(classes):

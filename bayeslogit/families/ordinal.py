@@ -46,6 +46,11 @@ class Ordinal(Rowwise):
     def refuse(self, spec: Spec, options: Options) -> None:
         super().refuse(spec, options)
         outcome = spec.outcome
+        if outcome.trials:
+            raise InputError(
+                f"With trials, '{outcome.name}' counts successes, so it has no ordered classes. If '{outcome.trials}' "
+                "says how many observations each row stands for, pass it as weights=."
+            )
         if not outcome.rest and outcome.order is None:
             raise InputError(
                 f"Nothing shows the order of '{outcome.name}', whose classes are {listing(outcome.classes)}. List them "
