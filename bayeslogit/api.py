@@ -10,7 +10,7 @@ from bayeslogit.evaluate import folds as folding
 from bayeslogit.evaluate import matched as matched_sets
 from bayeslogit.evaluate.ranking import by_loo
 from bayeslogit.labels import Label
-from bayeslogit.model.fitting import Request, Shares, fit_model, new_seed, origin_of
+from bayeslogit.model.fitting import Arguments, Shares, fit_model, new_seed, origin_of
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.posterior.priors import GivenPrior
@@ -69,7 +69,7 @@ def mle(
     case_control
         The sample fixed the share of events by design, so absolute risks are withheld.
     """
-    request = Request(
+    request = Arguments(
         model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
         matched=matched, na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
@@ -114,7 +114,7 @@ def fit(
         The same seed gives the same draws.
     """
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
-    request = Request(
+    request = Arguments(
         model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
         matched=matched, na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
@@ -139,7 +139,7 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
 def cross_validate(
     formula: str,
     data: Data,
-    models: Sequence[str] = ("logistic", "lda", "qda", "knn"),
+    models: Sequence[str] | None = None,
     folds: int = 10,
     seed: int | None = None,
     *,
@@ -159,14 +159,18 @@ def cross_validate(
 ) -> Comparison:
     """Score each model's MLE and posterior on the same stratified folds, and rank them by log loss.
 
-    With over two classes, "logistic" stands for softmax. The keyword arguments are those of `fit`.
+    The default models are "logistic", "lda", "qda" and "knn"; and "ordinal" where `order` is given, or over two
+    classes have an offset. With over two classes, "logistic" stands for softmax. The keywords are those of `fit`.
     """
     sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
-    request = Request(
+    request = Arguments(
         event=event, reference=reference, order=order, trials=trials, weights=weights,
         matched=matched, na_values=na_values, covariance=covariance, shares=shares,
     )  # fmt: skip
     table = request.table(formula, data)
     options = request.options(table)
+    if models is None:
+        ordinal = len(table.totals) > 2 and bool(order is not None or table.spec.offsets)
+        models = ("logistic", *["ordinal"] * ordinal, "lda", "qda", "knn")
     scheme = matched_sets if matched else folding
     return Comparison(scheme.cross_validate(table, models, folds, options, sampling, link), [origin_of(data)])

@@ -118,9 +118,8 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--models",
         nargs="+",
-        default=["logistic", "lda", "qda", "knn"],
         metavar="MODEL",
-        help="(default: logistic lda qda knn)",
+        help="(default: logistic lda qda knn, and with --order, ordinal)",
     )
     compare.add_argument("--folds", type=int, default=10, help="(default: 10)")
     compare.add_argument("--json", action="store_true", help="print JSON instead of text")

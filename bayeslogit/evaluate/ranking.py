@@ -84,7 +84,7 @@ def standings(
     table = table.join(pd.DataFrame([entry.details for entry in order], table.index)).rename_axis("name")
     rivals = table.loc[[entry.name for entry in ranked if entry.model != ranked[0].model]]
     if rivals.empty:
-        return table, None, "No clear winner: fewer than two models could be ranked."
+        return table, None, "No clear winner: fewer than two different models could be ranked."
     close = rivals[~(rivals["difference"] > LEAD * rivals["difference_se"])]
     nearest = (rivals if close.empty else close).iloc[0]
     gap = f"{number(nearest['difference'])} in log loss (standard error {number(nearest['difference_se'])})"

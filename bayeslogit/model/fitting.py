@@ -34,7 +34,7 @@ MANY_LEVELS, THIN_REFERENCE = 5, 100  # with more levels and fewer observations,
 
 
 @dataclass(frozen=True)
-class Request:
+class Arguments:
     """The arguments of `bl.mle` after the formula and the data."""
 
     model: str = "auto"
@@ -143,7 +143,7 @@ def _reading_call(data: Data, source: str | None) -> dict[str, str]:
     return {"data": f"bl.read({source!r}, {', '.join(options)})"} if options else {}
 
 
-def _order_notices(request: Request, table: Table) -> Iterator[Notice]:
+def _order_notices(request: Arguments, table: Table) -> Iterator[Notice]:
     outcome = table.spec.outcome
     if str(request.model).lower() == "auto" and outcome.order and len(outcome.classes) > 2:
         yield Notice(
@@ -153,7 +153,7 @@ def _order_notices(request: Request, table: Table) -> Iterator[Notice]:
         )
 
 
-def fit_model(formula: str, data: Data, request: Request, sampling: Sampling | None) -> Fitted:
+def fit_model(formula: str, data: Data, request: Arguments, sampling: Sampling | None) -> Fitted:
     family = choose_family(request.model, link=request.link)  # a misspelt name shouldn't wait for a large file
     if request.case_control and (family.ratios is Ratios.AVERAGED or family.cumulative):
         raise InputError(
