@@ -203,7 +203,7 @@ class Result:
 
     def score_file(
         self, data: Data, output: Destination | None = None, threshold: float | None = None
-    ) -> scoring.Scored:
+    ) -> scoring.RowCounts:
         """Write the data with its predictions, a chunk at a time, as `bayeslogit predict` does."""
         if output is not None:
             writable(output, self._fitted.origin, origin_of(data))

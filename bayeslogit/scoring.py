@@ -22,7 +22,7 @@ CHUNK_BYTES = 2**22
 NOT_TEXT = (".xlsx", ".xls", ".parquet", ".dta", ".sav", ".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
-class Scored(NamedTuple):
+class RowCounts(NamedTuple):
     """Counts of rows."""
 
     rows: int
@@ -61,7 +61,7 @@ def _scored(fit: Fitted, data: Data, threshold: float, separator: str | None, ta
         yield whole.to_csv(sep=separator, decimal=decimal, index=False, header=not at, lineterminator="\n")
 
 
-def score_file(fit: Fitted, data: Data, output: Destination | None, threshold: float) -> Scored:
+def score_file(fit: Fitted, data: Data, output: Destination | None, threshold: float) -> RowCounts:
     """Write to a file, whole or not at all, or else to standard output."""
     suffix, tally = Path(output or "").suffix.lower(), Counter[str]()
     if suffix in NOT_TEXT:
@@ -72,4 +72,4 @@ def score_file(fit: Fitted, data: Data, output: Destination | None, threshold: f
     else:
         with replacing(output) as partial, partial.open("w", encoding="utf-8", newline="") as file:
             file.writelines(texts)
-    return Scored(tally["rows"], tally["unscored"], tally["noted"])
+    return RowCounts(tally["rows"], tally["unscored"], tally["noted"])

@@ -53,7 +53,7 @@ class Rates(NamedTuple):
         return float(np.sqrt(excess / max(self.table.attrs["information"], 1e-300)))
 
 
-class Part(NamedTuple):
+class Grouping(NamedTuple):
     """A predictor as groups."""
 
     codes: Groups
@@ -153,7 +153,7 @@ class Residuals:
         return [Rates(name, k, self.rates(bins, k)) for name, bins in binned for k in self.shown]
 
     @cached_property
-    def parts(self) -> dict[str, Part]:
+    def parts(self) -> dict[str, Grouping]:
         """Each predictor's levels, or its halves; the discrete ones first."""
         fit, parts, usual = self.fit, {}, typical(self.fit.covariates)
         naming = Naming.of(fit)
@@ -166,27 +166,27 @@ class Residuals:
                 at_top = usual[name] == predictor.high
                 codes = x >= usual[name] if at_top else x > usual[name]
                 labels = [f"{side} {naming.amount(name, usual[name])}" for side in ("<≥" if at_top else "≤>")]
-            parts[name] = Part(codes.astype(np.intp), labels)
+            parts[name] = Grouping(codes.astype(np.intp), labels)
         return parts
 
-    def _pooled(self, name: str) -> Part:
+    def _pooled(self, name: str) -> Grouping:
         codes, labels = self.parts[name]
         if len(labels) <= PAIRED_LEVELS:
             return self.parts[name]
         kept = np.sort(np.argsort(-np.bincount(codes, self.trials, len(labels)))[: PAIRED_LEVELS - 1])
         places = np.full(len(labels), len(kept))
         places[kept] = np.arange(len(kept))
-        return Part(places[codes], [*(labels[i] for i in kept), "the rest"])
+        return Grouping(places[codes], [*(labels[i] for i in kept), "the rest"])
 
     def in_pair(self, first: str, second: str) -> list[Rates]:
         a, b = self._pooled(first), self._pooled(second)
         labels = [f"{one}, {other}" for one in a.labels for other in b.labels]
-        return self._in_groups(f"{first} by {second}", Part(a.codes * len(b.labels) + b.codes, labels))
+        return self._in_groups(f"{first} by {second}", Grouping(a.codes * len(b.labels) + b.codes, labels))
 
-    def _in_groups(self, name: str, part: Part) -> list[Rates]:
+    def _in_groups(self, name: str, part: Grouping) -> list[Rates]:
         return [Rates(name, k, self.rates(part.codes, k).rename(index=part.labels.__getitem__)) for k in self.shown]
 
-    def _indicators(self, parts: list[Part]) -> Iterator[Array]:
+    def _indicators(self, parts: list[Grouping]) -> Iterator[Array]:
         """Of each group but the first, standardised."""
         for codes, labels in parts:
             shares = np.bincount(codes, self.trials, len(labels))[1:] / self.trials.sum()
