@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslogit.checks.influence import influential_rows
+from bayeslogit.checks.influence import STANDS_OUT, influential_rows
 from bayeslogit.checks.residuals import Rates, Residuals, residuals
 from bayeslogit.data.merging import patterns
 from bayeslogit.errors import Check, InputError
@@ -124,6 +124,8 @@ def _influence(fit: Fitted) -> Check:
 
 
 def _influence_of_sets(fit: Fitted) -> Check:
+    if fit.facts.n_sets <= STANDS_OUT**2:  # none can then be so many times the typical one
+        return Check("Influential sets", None, "There are too few sets for one to stand out.")
     if (rows := influential_rows(fit)).empty:
         return Check("Influential sets", True, "No single set stands out for how far it moves the posterior.")
     return Check(

@@ -45,7 +45,7 @@ def linear_text(spec: Spec, mark: str = "", intercept: bool = True) -> str:
         if j or intercept
     ]
     shown = parts if len(parts) <= 14 else [*parts[:8], "…", parts[-1]]
-    return " + ".join(filter(None, [*shown, spec.offset_text])) or "0"
+    return " + ".join(filter(None, [*shown, spec.offset_text])).replace("+ -", "− ") or "0"
 
 
 def span_of(columns: Array) -> Array:
@@ -115,11 +115,14 @@ class Regression(Family[LogLikelihood]):
 
     def _separation_notice(self, problem: Regressed, separation: Separation) -> Notice:
         names = np.array(self.coefficient_names(problem.table.spec, problem.standardisation))
+        averaged = self.ratios is Ratios.AVERAGED
         return Notice(
             "separation",
             f"Separation: the predictors {self.ruled_out(problem, separation)}, so there is no MLE. These coefficients "
             f"diverge: {listing(names[separation.diverges(self._to_user(problem))], 12)}. A posterior is finite, but "
-            "leans on the prior for them.",
+            "leans on the prior for them."
+            + " Averaged odds ratios need every coefficient, so only a posterior gives them."
+            * averaged,
         )
 
     def maximise(self, problem: Regressed) -> tuple[Estimate, Surface | None]:

@@ -157,7 +157,8 @@ def risk_sentence(
     last = plain(furthest)
     before, after = (percent_parts(*table.loc[f"risk[{value}]", columns])[0] for value in (first, last))
     gap, lower, upper = point_parts(*table.loc[f"difference[{last}]", columns])
-    others = ", with the other predictors as observed," if len(fit.spec.predictors) > 1 else ","
+    unchanged = ["the other predictors"] * (len(fit.spec.predictors) > 1) + ["the offset"] * bool(fit.spec.offsets)
+    others = f", with {series(unchanged)} as observed," if unchanged else ","
     over = "the data, reweighted to the known class shares" if known_shares(fit) is not None else "the data"
     return (
         f"Averaged over {over}{others} the model puts the risk of {event} at {before} for "

@@ -13,6 +13,7 @@ from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.intervals import wilson
+from bayeslogit.evaluate.matched import leave_sets_out
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.interpret.predictor_values import grid as even_values
@@ -77,15 +78,19 @@ def groups(fit: Fitted, by: str | None = None, naming: Naming | None = None, ax:
 
 @styled
 def influence(fit: Fitted, ax: Axes | None = None) -> Figure:
-    """How far leaving out one observation would move the posterior."""
-    left, flagged = residuals(fit).left, influential_rows(fit)["influence"]
+    """How far leaving out one observation, or one matched set, would move the posterior."""
+    flagged, units = influential_rows(fit)["influence"], "observations" if fit.family.scores_rows else "sets"
+    if fit.family.scores_rows:
+        moves, trials = residuals(fit).left.influence, residuals(fit).trials
+    else:
+        moves, trials = leave_sets_out(fit).influence, None
     figure, ax = canvas(ax, (3.7, 2.6))
-    counts, edges = np.histogram(left.influence, 30, (0, float(left.influence.max(initial=1.1))), weights=left.trials)
+    counts, edges = np.histogram(moves, 30, (0, float(moves.max(initial=1.1))), weights=trials)
     bars = ax.stairs(counts, edges, fill=True, color=style.BLUE, alpha=0.6)
     if len(flagged):
         marks = ax.plot(flagged, np.ones(len(flagged)), "v", color=style.RED)[0]
-        legend(ax, [(bars, "Single observations"), (marks, "Rows that stand out")], loc="upper right")
-    ax.set(yscale="log", ylim=(0.5, 2 * float(counts.max(initial=1))), ylabel="Observations")
+        legend(ax, [(bars, f"Single {units}"), (marks, "Rows that stand out")], loc="upper right")
+    ax.set(yscale="log", ylim=(0.5, 2 * float(counts.max(initial=1))), ylabel=units.capitalize())
     ax.set_xlabel("Shift when left out, in posterior SDs")
     style.ratio_axis(ax.yaxis, 0.5, float(counts.max(initial=200)))
     return figure

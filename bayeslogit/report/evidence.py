@@ -168,12 +168,15 @@ def confusion_table(evaluation: Evaluation) -> pd.DataFrame:
 
 def _within_sets(fit: Fitted) -> Section:
     said, ok, brief = "How well the model picks out a set's cases is scored from a posterior.", None, ""
-    if fit.posterior:
+    baseline = "the offset alone" if fit.spec.offsets else "chance"
+    if fit.facts.n_sets < 2:
+        said = "With one set, none can be left out."
+    elif fit.posterior:
         left = leave_sets_out(fit)
         verdict, (gain, _) = _against_chance(*left.gain), left.gain
-        brief, ok = f"picks out a set's cases {verdict} than chance, out of sample", verdict == "better"
+        brief, ok = f"picks out a set's cases {verdict} than {baseline}, out of sample", verdict == "better"
         said = (
-            f"In sets left out of the fit, the model picks out the cases {verdict} than chance: its log loss is "
+            f"In sets left out of the fit, the model picks out the cases {verdict} than {baseline}: its log loss is "
             f"{number(-float(left.elpd.mean()))} a set, which is {number(abs(gain), 2)} "
             f"{'lower' if gain > 0 else 'higher'}."
         )
