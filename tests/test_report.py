@@ -183,11 +183,12 @@ def test_comparison_reports(tmp_path):
 
 def test_every_plot_draws_and_most_take_an_axes(tmp_path):
     fit = bl.fit("y ~ x * z", trial(), sampler="nuts", seed=1)
+    ranked = bl.mle("y ~ z", trial().assign(y=lambda d: d.y + (d.x > 55)), model="ordinal")
     whole_figures = ("trace", "rank", "autocorrelation", "ess", "energy", "averages")
     for kind in bl.plots.PLOTS:
         arguments = ["x"] if kind in ("odds_ratio_curve", "risk", "averages", "binned_residuals") else []
         options = {} if kind in whole_figures else {"ax": Figure().add_subplot()}
-        figure = fit.plot(kind, *arguments, **options)
+        figure = (ranked if kind == "cuts" else fit).plot(kind, *arguments, **options)
         figure.savefig(tmp_path / "plot.png", dpi=40)
         assert any(ax.has_data() for ax in figure.axes), kind
         assert not options or figure is options["ax"].figure
