@@ -9,7 +9,7 @@ from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.estimation import profile_likelihood
 from bayeslogit.estimation.firth import firth
 from bayeslogit.estimation.newton import along, inverse_root, maximise
-from bayeslogit.estimation.objective import LogLikelihood
+from bayeslogit.estimation.objective import Likelihood, LogLikelihood
 from bayeslogit.estimation.separation import Separation, find_separation
 
 SETTLED = 0.001  # a last Newton step that moves no row's log-odds this far rules separation out
@@ -21,7 +21,7 @@ EXACT = 2e-6  # and one under this leaves the standard errors right to six digit
 class Surface:
     """The top of a likelihood, and what can be asked of the surface around it."""
 
-    likelihood: LogLikelihood
+    likelihood: Likelihood
     point: Array  # under separation, only the part that has a limit
     root: Array  # rows R, with R'R its covariance
     value: float
@@ -32,7 +32,9 @@ class Surface:
     @one_blas_thread
     def firth(self) -> Array | None:
         """What to report in place of an MLE that doesn't exist."""
-        return firth(self.likelihood) if self.separation and self.has_firth else None
+        if self.separation and self.has_firth and isinstance(self.likelihood, LogLikelihood):
+            return firth(self.likelihood)
+        return None
 
     def estimates(self, contrasts: Array) -> Array:
         """Each contrast's estimate; ±inf or NaN where it diverges."""

@@ -1,4 +1,4 @@
-"""Newton's method for a concave function."""
+"""Newton's method, for a function that is concave or nearly so."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from bayeslogit.blocks import Array
 
 UNSEEN = 1e-6  # a gain this small may be lost in the rounding of a sum over many rows
 LONGEST = 10  # times the size of the point: where the function is almost straight, a full step is astronomically long
+ROUGH = 1e-5  # a fall this small, as a share of the value, may be the error of a quadrature: the gradient decides
+CONVEX = 1e-6  # a negative curvature, as a share of the largest, that is more than rounding
 HALVINGS = 50  # after which a step is below the point's own rounding
 
 
@@ -39,13 +41,30 @@ class Maximum(NamedTuple):
 type Objective = Callable[[Array], Derivatives]
 
 
+def _cholesky_root(information: Array) -> Array:
+    return linalg.solve_triangular(np.linalg.cholesky(information), np.eye(len(information)), lower=True)
+
+
 def inverse_root(information: Array) -> Array:
     """Rows R with R'R the inverse of the information: steps of one standard error in independent directions."""
     try:
-        return linalg.solve_triangular(np.linalg.cholesky(information), np.eye(len(information)), lower=True)
+        return _cholesky_root(information)
     except np.linalg.LinAlgError:  # flat, to rounding, in some direction
         curvatures, directions = np.linalg.eigh(information)
         return (directions / np.sqrt(np.maximum(curvatures, 1e-15 * curvatures[-1] + 1e-100))).T
+
+
+def _step(at: Derivatives) -> tuple[Array, bool]:
+    """I⁻¹g, and whether the function is concave here. If not, the step also leaves the saddle by a standard error."""
+    try:
+        root = _cholesky_root(at.information)
+    except np.linalg.LinAlgError:
+        curvatures, axes = np.linalg.eigh(at.information)
+        if curvatures[0] < -CONVEX * abs(curvatures[-1]):
+            sizes, slopes = np.maximum(np.abs(curvatures), CONVEX * curvatures[-1]), at.gradient @ axes
+            return axes @ (slopes / sizes + np.copysign(sizes**-0.5, slopes) * (curvatures < 0)), False
+        root = inverse_root(at.information)
+    return root.T @ (root @ at.gradient), True
 
 
 def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: int = 200) -> Maximum:
@@ -55,19 +74,21 @@ def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: 
     """
     point, at = start, objective(start)
     for _ in range(most):
-        root = inverse_root(at.information)
-        step = root.T @ (root @ at.gradient)
+        step, concave = _step(at)
         # The last step goes untested, so on a plateau, where it's long and could run off the edge, it isn't taken.
         end = point + step if np.abs(step).max(initial=0) < LONGEST else point
-        if at.gradient @ step < tolerance:
+        if concave and at.gradient @ step < tolerance:
             return Maximum(end, at.value, at.information, step, True)
         size = min(1.0, LONGEST * (1 + np.abs(point).max()) / np.abs(step).max())
         for _ in range(HALVINGS):
             trial = objective(point + size * step)
             if trial.value >= at.value - 1e-13 * (1 + abs(at.value)):
                 break
+            flatter = abs(trial.gradient @ step) < at.gradient @ step / 2
+            if flatter and trial.value > at.value - ROUGH * abs(at.value):
+                break
             size /= 2
-            if size < 1 / 8 and at.gradient @ step < UNSEEN:  # the gain is lost in the value's rounding
+            if concave and size < 1 / 8 and at.gradient @ step < UNSEEN:  # the gain is lost in the value's rounding
                 return Maximum(end, at.value, at.information, step, True)
         else:
             break

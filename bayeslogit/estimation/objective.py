@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import methodcaller
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -76,6 +76,22 @@ class Shared(ABC):
 
     @abstractmethod
     def limit(self, directions: Directions) -> Self: ...
+
+
+class Likelihood(Protocol):
+    """All that maximising and profiling need."""
+
+    @property
+    def origin(self) -> Array: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def __call__(self, point: Array) -> Derivatives: ...
+
+    def values_and_gradients(self, points: Array) -> tuple[Array, Array]: ...
+
+    def movement(self, step: Array) -> float: ...
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from scipy.special import ndtri
 
 from bayeslogit.blocks import Array
 from bayeslogit.estimation.newton import Objective, along, maximise, penalised
-from bayeslogit.estimation.objective import LogLikelihood
+from bayeslogit.estimation.objective import Likelihood
 
 Z95 = float(ndtri(0.975))
 DROP = Z95**2 / 2  # the fall in log-likelihood at a 95% limit
@@ -29,7 +29,7 @@ def _inverse_curvature(history: list[tuple[Array, Array]], vectors: Array) -> Ar
     return vectors
 
 
-def reach(likelihood: LogLikelihood, peak: Array, root: Array, top: float, aims: Array, drops: Array) -> Array:
+def reach(likelihood: Likelihood, peak: Array, root: Array, top: float, aims: Array, drops: Array) -> Array:
     """The largest value of each aim among coefficients whose log-likelihood is within its drop of the top.
 
     This is Venzon and Moolgavkar's iteration, with curvature learnt from gradients, so that all the searches share each
