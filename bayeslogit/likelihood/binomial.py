@@ -25,6 +25,15 @@ def value(log_odds: Array, counts: Array) -> Array:
     return straight - linear.sum_of_logs(work, trials)
 
 
+def terms(log_odds: Array, counts: Array) -> Array:
+    """What `value` sums, in the shape of the log-odds. It's slower, as each takes its own logarithm."""
+    failures, successes = counts
+    work = np.abs(log_odds)
+    straight = log_odds * ((successes - failures) / 2) - work * ((failures + successes) / 2)
+    np.exp(np.negative(work, out=work), out=work)
+    return straight - (failures + successes) * np.log1p(work, out=work)
+
+
 def score(log_odds: Array, counts: Array) -> Array:
     failures, successes = counts
     return successes - (failures + successes) * sigmoid(log_odds)

@@ -1,0 +1,96 @@
+"""The likelihood of nested groups, and its maximum, with as many nodes as that needs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from math import prod
+from operator import methodcaller
+
+import numpy as np
+
+from bayeslogit.blocks import TILE_CELLS, Array, Blocks
+from bayeslogit.estimation.integrated import LARGEST, Integrated, IntegratedSurface, Unbounded
+from bayeslogit.estimation.newton import Derivatives, inverse_root, maximise
+from bayeslogit.likelihood.grouped_rows import Effects
+from bayeslogit.likelihood.nested import Nested
+
+NODES = (5, 7, 11, 15, 21, 31, 45, 65, 95, 141)  # for each effect; the information needs three
+MOST_NODES = 10_000  # over all of a row's effects
+MOST_CELLS = 30_000_000  # nodes times the rows of one outermost group, which are held at once
+SAME_VALUE, SAME_POINT = 2e-3, 1e-3  # what more nodes may change: the log-likelihood; the MLE, in standard errors
+
+
+@dataclass(frozen=True)
+class Quadrature(Integrated):
+    nodes: tuple[int, ...]  # for each factor
+
+    @property
+    def n_nodes(self) -> int:
+        return prod(count**effects for count, effects in zip(self.nodes, self.rows.dimensions, strict=True))
+
+    @property
+    def is_affordable(self) -> bool:
+        return self.n_nodes <= MOST_NODES and self.n_nodes * int(np.bincount(self.rows.codes[0]).max()) <= MOST_CELLS
+
+    @cached_property
+    def _parts(self) -> Blocks[Nested]:
+        """Whole groups, about as many as fit the cache."""
+        starts = np.flatnonzero(np.diff(self.rows.codes[0], prepend=-1))
+        firsts = starts[np.unique(starts // max(2 * TILE_CELLS // self.n_nodes, 1), return_index=True)[1]]
+        return Blocks([Nested(self.rows.take(slice(*ends))) for ends in pairwise([*firsts, len(self.rows)])])
+
+    def of_rows(self, whole: Array, with_information: bool) -> Derivatives:
+        return Derivatives(*self._parts.total(methodcaller("derivatives", whole, self.nodes, with_information)))
+
+    def effects(self, point: Array) -> list[Effects]:
+        found = self._parts.gather(methodcaller("effects", self.whole(point), self.nodes))
+        # The groups come in the order of the sorted rows.
+        orders = (np.argsort(codes[np.flatnonzero(np.diff(codes, prepend=-1))]) for codes in self.rows.codes)
+        return [
+            Effects(*(np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True)))
+            for order, parts in zip(orders, zip(*found, strict=True), strict=True)
+        ]
+
+    def find_maximum(self) -> IntegratedSurface:
+        return _find_maximum(self)
+
+
+def _enough_nodes(likelihood: Quadrature, point: Array, root: Array) -> tuple[Quadrature, bool]:
+    """Raise each factor's nodes while that changes the answer here; and whether it ceased to."""
+    at, exact = likelihood(point, with_information=False), True
+    for depth in reversed(range(len(likelihood.nodes))):
+        for count in NODES[NODES.index(likelihood.nodes[depth]) + 1 :]:
+            finer = replace(likelihood, nodes=(*likelihood.nodes[:depth], count, *likelihood.nodes[depth + 1 :]))
+            if not finer.is_affordable:
+                exact = False
+                break
+            then = finer(point, with_information=False)
+            shift = np.linalg.norm(root @ (then.gradient - at.gradient))
+            if abs(then.value - at.value) < SAME_VALUE and shift < SAME_POINT:
+                break
+            likelihood, at = finer, then
+        else:
+            exact = False
+    return likelihood, exact
+
+
+def _find_maximum(likelihood: Quadrature) -> IntegratedSurface:
+    """A few steps at a time, since a larger spread takes more nodes."""
+    point = likelihood.origin
+    for _ in range(len(NODES) * 4):
+        top, before = maximise(likelihood, point, tolerance=1e-4, most=6), likelihood.nodes
+        if np.abs((point := top.point)[likelihood.width :]).max() > LARGEST:
+            raise Unbounded
+        likelihood, exact = _enough_nodes(likelihood, point, root := inverse_root(top.information))
+        if top.converged and likelihood.nodes == before:
+            break
+    else:
+        raise Unbounded
+    # Profiles go out to larger spreads, which matters where those are poorly known.
+    spreads, errors = point[likelihood.diagonal], np.minimum(2 * np.linalg.norm(root, axis=0)[likelihood.diagonal], 1)
+    if (errors > np.abs(spreads) / 10).any():
+        wider = point.copy()
+        wider[likelihood.diagonal] += np.copysign(errors, spreads)
+        likelihood = _enough_nodes(likelihood, wider, root)[0]
+    top = maximise(likelihood, point, tolerance=1e-8, most=30)
+    return IntegratedSurface(likelihood, top.point, inverse_root(top.information), top.value, None, in_doubt=not exact)
