@@ -168,6 +168,10 @@ def cross_validate(
         matched=matched, na_values=na_values, covariance=covariance, shares=shares,
     )  # fmt: skip
     table = request.table(formula, data)
+    if table.spec.groups:
+        raise InputError(
+            "Models with group effects can't be cross-validated. Compare their MLEs by .aic or term_tests()."
+        )
     options = request.options(table)
     if models is None:
         ordinal = len(table.totals) > 2 and bool(order is not None or table.spec.offsets)

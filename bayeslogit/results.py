@@ -14,7 +14,7 @@ from bayeslogit.checks import fit_checks, prior_checks, validation
 from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.evaluate import loo, matched, metrics
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.interpret import coefficients, criteria, cuts, predictions, ratios, risks, sentences
+from bayeslogit.interpret import coefficients, criteria, cuts, predictions, ratios, risks, sentences, variation
 from bayeslogit.interpret.plan import At, Per, make_plan
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
@@ -126,6 +126,17 @@ class Result:
     def coefficients(self, interval: str = "profile") -> pd.DataFrame:
         """Log-odds coefficients in the data's units. `interval="wald"` skips the profile-likelihood limits."""
         return coefficients.coefficients(self._fitted, interval)
+
+    def group_variation(self, interval: str = "profile") -> pd.DataFrame:
+        """The spreads and correlations of group effects, in the data's units, each spread with a test against zero.
+
+        Without slopes, each factor also has its intraclass correlation and its median odds ratio.
+        """
+        return variation.group_variation(self._fitted, interval)
+
+    def group_effects(self, name: str) -> pd.DataFrame:
+        """Each group's departure from the coefficients, shrunk towards zero: by level, and by term if it has slopes."""
+        return variation.group_effects(self._fitted, name)
 
     def odds_ratios(
         self, per: Per = None, at: At = None, crude: bool = False, interval: str = "profile"
@@ -244,6 +255,8 @@ class Result:
         from bayeslogit.report.pages import fit_report
 
         fit = self._fitted
+        if fit.spec.groups:
+            fit.family.require_probabilities()
         writable(path, fit.origin)
         naming, threshold = self._naming(labels, units), self._threshold(threshold)
         return write_text(path, fit_report(fit, make_plan(fit, per, at, round_steps=True), naming, title, threshold))

@@ -115,11 +115,12 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
     for name in filter(None, (counting.trials, counting.weights)):
         trials = columns[name] if trials is None else trials * columns[name]
         kept &= trials > 0
-    for codes in part.structure.values():
+    for role, codes in part.structure.items():
         if (gaps := kept & (codes < 0)).any():
             raise InputError(
-                f"'{roles.matched}' is missing in {gaps.sum():,} of the rows, first in "
-                f"{rows.where(int(gaps.argmax()))}. Every row needs its set: fill that in, or remove those rows."
+                f"'{roles.structure[role]}' is missing in {gaps.sum():,} of the rows, first in "
+                f"{rows.where(int(gaps.argmax()))}. Every row needs its {role.split()[0]}: fill that in, or remove "
+                "those rows."
             )
     numbers = rows.numbers
     if not kept.all():

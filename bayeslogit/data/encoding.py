@@ -79,7 +79,7 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     if not batch.usable.all():
         block = block.take(batch.usable)
     left_out = Counter({name: float(np.nansum(counts[rows])) for name, rows in batch.unseen.items()})
-    return Encoded(spec.with_offset(block), batch.usable, batch.notes, rows.frame.index, tuple(batch.notices), left_out)
+    return Encoded(spec.worked_out(block), batch.usable, batch.notes, rows.frame.index, tuple(batch.notices), left_out)
 
 
 class _Batch:

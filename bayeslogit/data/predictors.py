@@ -113,7 +113,7 @@ def thin_level_notices(name: str, sizes: Sequence[float]) -> list[Notice]:
     message = (
         f"'{name}' has {len(sizes):,} levels with about {sum(sizes) / len(sizes):.0f} observations each. A coefficient "
         "for each inflates the other odds ratios, as far as their square for matched pairs. Pairs and small groups "
-        "need a conditional or mixed model."
+        f"need matched=, or group effects: (1 | {quoted(name)})."
     )
     return [Notice("thin_levels", message)]
 

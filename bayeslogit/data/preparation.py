@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import cleaning, function_states, sets, value_labels
+from bayeslogit.data import cleaning, function_states, groups, sets, value_labels
 from bayeslogit.data.columns import find_columns
 from bayeslogit.data.counting import Counting
 from bayeslogit.data.findings import Findings, row_notices
@@ -56,19 +56,26 @@ def prepare(
         raise InputError("Matched sets need the rows in memory, as a set may span Dask's partitions. Use .compute().")
     free = (name for name in found.names if name not in (*left, *design) and not found.declared[name].is_index)
     parsed = expand(formula, list(free))
+    if parsed.groups and (found.remote or matched):
+        raise InputError(
+            "Matched sets already allow for whatever their members share, so they take no group effects."
+            if matched
+            else "Group effects need the rows in memory, as a group may span Dask's partitions. Use .compute()."
+        )
+    structure = {"set": matched} if matched else {groups.role(name): name for name in parsed.grouping_columns}
     references = _references(reference, parsed)
     names = tuple(dict.fromkeys([*left, *parsed.inputs]))
     missing = NaValues.of(na_values, found.names)
     numeric = _in_as_numeric(parsed)
     roles = Roles(
-        counting, names, parsed.requests, numeric, missing, found.from_file, found.declared, not found.remote, matched
+        counting, names, parsed.requests, numeric, missing, found.from_file, found.declared, not found.remote, structure
     )
 
     # Which rows, and what each column holds.
     rows = (
         found.partitions(names)
         if found.remote
-        else Blocks([records(found, tuple(dict.fromkeys([*names, *design])), missing, counting)])
+        else Blocks([records(found, tuple(dict.fromkeys([*names, *structure.values()])), missing, counting)])
     )
     read = rows.map(partial(read_columns, roles)).keep()
     column_types, said = types_of(read, roles, found)
@@ -112,11 +119,17 @@ def prepare(
             "A model needs at least two classes."
         )
     function_states.check_defined(spec, blocks if blocks.remote else cut(sample, len(spec.columns)))
-    sample = spec.with_offset(sample)
-    blocks = blocks.map(spec.with_offset) if blocks.remote else cut(sample, len(spec.columns))
+    sample = spec.worked_out(sample)
+    groups.check(spec, sample)
+    blocks = blocks.map(spec.worked_out) if blocks.remote else cut(sample, len(spec.columns))
     notices += _offset_notices(spec, sample)
     titles = {name: title for name in (outcome.name, *predictors) if (title := found.declared[name].title)}
-    return Table(spec, blocks, sample, n_rows, n_read, dropped, totals, tuple(notices), found.source.name, titles)
+    named_groups = {
+        name: groups.labels_of(rows.parts[0].frame[name], read.parts[0].structure[groups.role(name)])
+        for name in parsed.grouping_columns
+    }
+    facts = (n_rows, n_read, dropped, totals, tuple(notices), found.source.name)
+    return Table(spec, blocks, sample, *facts, titles, named_groups)
 
 
 def _with_codes(roles: Roles) -> NaValues:

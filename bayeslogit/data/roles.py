@@ -34,7 +34,7 @@ class Roles:
     from_file: bool
     declared: Mapping[str, Declared]
     in_memory: bool
-    matched: str | None = None
+    structure: Mapping[str, str]  # the columns that say where a row belongs, by their role in `Rows.structure`
 
     @property
     def outcome(self) -> str | None:
@@ -84,7 +84,7 @@ def read_columns(roles: Roles, rows: RawRows) -> ReadBlock:
         elif roles.in_memory and name in roles.plain and not isinstance(column, Coded):
             column = dates.from_digits(column, roles.missing(name))
         columns[name] = column
-    structure = {"set": set_codes(rows, roles.missing(roles.matched))} if roles.matched else {}
+    structure = {role: set_codes(rows, roles.missing(name)) for role, name in roles.structure.items()}
     return ReadBlock(replace(rows, frame=rows.frame.iloc[:, :0]), columns, notices, structure)
 
 

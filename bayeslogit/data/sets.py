@@ -16,7 +16,7 @@ from bayeslogit.reading import RawRows
 
 
 def set_codes(rows: RawRows, missing: Missing) -> NDArray[np.intp]:
-    """Each row's set, or -1 for a gap. Spellings are merged as those of levels are."""
+    """Each row's set or group, or -1 for a gap. Spellings are merged as those of levels are."""
     column = cells.column(missing.name, rows.frame[missing.name], as_levels=True)
     if not isinstance(column, cells.Coded):
         return pd.factorize(missing.blank_out(column))[0]

@@ -14,7 +14,8 @@ from bayeslogit.data.row_block import RowBlock
 from bayeslogit.errors import unknown
 from bayeslogit.formula.design import Factor, Term, as_factor, coded_design, design, lay_out
 from bayeslogit.formula.functions import State, walk
-from bayeslogit.formula.scope import Values
+from bayeslogit.formula.groups import GroupTerm
+from bayeslogit.formula.scope import Scope, Values
 from bayeslogit.formula.syntax import column, quoted
 from bayeslogit.formula.terms import Formula
 from bayeslogit.likelihood.coded import CodedDesign
@@ -28,6 +29,19 @@ class Conventions(NamedTuple):
     dates: str | None
 
 
+class Varying(NamedTuple):
+    """A set of correlated effects: those of a group term, or with || one of them."""
+
+    term: GroupTerm
+    slopes: tuple[Term, ...]
+    columns: tuple[str, ...]  # that they multiply
+    place: slice  # of those, in the design of the whole term
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"{column} | {self.term.name}" for column in self.columns]
+
+
 @dataclass(frozen=True)
 class Spec:
     """A formula with all that it learnt from the training rows."""
@@ -39,8 +53,11 @@ class Spec:
     columns: tuple[str, ...]
     conventions: Conventions
     learnt: Mapping[str, State] = field(repr=False)
-    inputs: dict[str, Predictor] = field(repr=False)  # the predictors, and any other columns in the offsets
+    inputs: dict[str, Predictor] = field(
+        repr=False
+    )  # the predictors, and any other columns that the formula computes with
     offsets: tuple[Factor, ...] = ()
+    groups: tuple[Varying, ...] = ()
     matched: str | None = None  # the column of matched sets
 
     @property
@@ -67,15 +84,19 @@ class Spec:
         """The same for a formula with a term of many levels."""
         return coded_design(self.terms, self.intercept, values, n_rows)
 
-    def with_offset(self, block: RowBlock) -> RowBlock:
-        """From a block of the inputs to one of the predictors, with the offset worked out."""
-        if not self.offsets:
+    def worked_out(self, block: RowBlock) -> RowBlock:
+        """From a block of the inputs to one of the predictors, with its offset and the columns of its group effects."""
+        if not self.offsets and not self.groups:
             return block
-        offset = np.sum([factor.evaluate(block.values)[:, 0] for factor in self.offsets], axis=0)
-        return replace(block, values={name: block.values[name] for name in self.predictors}, offset=offset)
+        offsets, structure = [factor.evaluate(block.values)[:, 0] for factor in self.offsets], dict(block.structure)
+        for group in self.groups:
+            columns = design(group.slopes, group.term.intercept, block.values, len(block))[:, group.place]
+            structure |= zip(group.labels, columns.T, strict=True)
+        values = {name: block.values[name] for name in self.predictors}
+        return replace(block, values=values, offset=np.sum(offsets, axis=0) if offsets else None, structure=structure)
 
     def only(self, *predictors: str) -> "Spec":
-        """An intercept, any offset, and the terms of these alone. One that no such term has gets its own factors."""
+        """These predictors' terms alone, with any offset and groups. One that no such term has gets its own factors."""
         for name in predictors:
             if name not in self.predictors:
                 raise unknown("predictor", name, self.predictors)
@@ -87,6 +108,12 @@ class Spec:
         text = f"{quoted(self.outcome.name)} ~ {' + '.join(':'.join(node.text for node in term) for term in terms)}"
         formula = replace(self.parsed, text=text, intercept=True, terms=tuple(terms), others=(), predictors=predictors)
         return replace(build(formula, self.outcome, self.inputs, self.learnt, self.conventions), matched=self.matched)
+
+
+def _varying(formula: Formula, term: GroupTerm, scope: Scope) -> list[Varying]:
+    slopes, columns = lay_out(replace(formula, intercept=term.intercept, terms=term.slopes), scope)
+    places = [slice(None)] if term.correlated else [slice(j, j + 1) for j in range(len(columns))]
+    return [Varying(term, slopes, columns[place], place) for place in places]
 
 
 def build(
@@ -101,4 +128,5 @@ def build(
     kept = {node.key: learnt[node.key] for factor in formula.factors for node in walk(factor) if node.key in learnt}
     scope = scope_of(inputs, kept)
     offsets = tuple(as_factor(node, scope) for node in formula.offsets)
-    return Spec(formula, outcome, used, *lay_out(formula, scope), conventions, kept, inputs, offsets)
+    groups = tuple(one for term in formula.groups for one in _varying(formula, term, scope))
+    return Spec(formula, outcome, used, *lay_out(formula, scope), conventions, kept, inputs, offsets, groups)

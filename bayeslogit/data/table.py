@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -48,6 +48,7 @@ class Table:
     notices: tuple[Notice, ...]
     source: str | None
     titles: dict[str, str]  # the file's own labels for its columns
+    group_labels: dict[str, pd.Index] = field(default_factory=dict)  # by code, for each column that makes groups
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:

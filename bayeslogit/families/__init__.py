@@ -5,6 +5,7 @@ from typing import Any
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.families.conditional import Conditional
 from bayeslogit.families.family import Family, Options, Problem, Ratios
+from bayeslogit.families.grouped import GroupedLogistic, GroupedOrdinal
 from bayeslogit.families.lda import LDA
 from bayeslogit.families.links import Cloglog, Probit
 from bayeslogit.families.logistic import Logistic
@@ -12,7 +13,17 @@ from bayeslogit.families.ordinal import Ordinal
 from bayeslogit.families.qda import QDA
 from bayeslogit.families.softmax import Softmax
 
-__all__ = ["FAMILIES", "AnyFamily", "AnyProblem", "Family", "Options", "Problem", "Ratios", "choose_family"]
+__all__ = [
+    "FAMILIES",
+    "AnyFamily",
+    "AnyProblem",
+    "Family",
+    "Options",
+    "Problem",
+    "Ratios",
+    "choose_family",
+    "with_groups",
+]
 
 # Each family is given only the problems that it prepared, which a type can't say.
 type AnyFamily = Family[Any]
@@ -22,8 +33,7 @@ FAMILIES: dict[str, AnyFamily] = {
     family.name: family
     for family in (Logistic(), Probit(), Cloglog(), Softmax(), Ordinal(), Conditional(), LDA(), QDA())
 }
-
-
+GROUPED: dict[str, AnyFamily] = {family.name: family for family in (GroupedLogistic(), GroupedOrdinal())}
 LINKS = {"logit": Logistic.name, "probit": Probit.name, "cloglog": Cloglog.name}
 
 
@@ -41,3 +51,12 @@ def choose_family(model: str, classes: int = 2, link: str = "logit", matched: bo
     if name not in ("auto", Logistic.name, LINKS[link]):
         raise InputError(f"The {link} link is for a regression of two classes, and not for {FAMILIES[name].title}.")
     return FAMILIES[LINKS[link]]
+
+
+def with_groups(family: AnyFamily) -> AnyFamily:
+    if family.name not in GROUPED:
+        raise InputError(
+            f"Group effects are for logistic and ordinal regression, and not for {family.title}. Name one class with "
+            'event=, or use model="ordinal".'
+        )
+    return GROUPED[family.name]

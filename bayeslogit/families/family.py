@@ -92,6 +92,8 @@ class Family[D](ABC):
         name, classes = spec.outcome.name, spec.outcome.classes
         if spec.matched and self.scores_rows:
             raise InputError(f"Matched sets need conditional logistic regression, and {self.title} would ignore them.")
+        if spec.groups and self.scores_rows:
+            raise InputError(f"The formula has group effects, and {self.title} would ignore them.")
         if self.binary and len(classes) > 2:
             raise InputError(
                 f"'{name}' has {len(classes)} classes ({listing(classes)}), and {self.title} takes two. Name one with "

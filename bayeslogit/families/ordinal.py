@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 from scipy.special import logit
 
@@ -12,7 +13,6 @@ from bayeslogit.data import Spec, Table
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.estimation.gaps import Gaps
-from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.objective import LogLikelihood, Part
 from bayeslogit.estimation.separation import Separation
 from bayeslogit.estimation.standardisation import Standardisation
@@ -95,9 +95,9 @@ class Ordinal(Rowwise):
         slopes[: len(cuts)] *= -1
         return Coefficients([*cuts, *spec.columns[1:]], np.hstack([-np.eye(len(slopes), len(cuts)), slopes]))
 
-    def part(self, rows: Rows) -> Independent:
+    def independent_rows(self, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
         design, counts, row = ordinal.as_binary(rows.design, rows.counts)
-        return super().part(Rows(design, counts, None if rows.offset is None else rows.offset[row]))
+        return Rows(design, counts, None if rows.offset is None else rows.offset[row]), row
 
     def likelihood(self, table: Table, standardisation: Standardisation, parts: Blocks[Part]) -> LogLikelihood:
         cuts = -logit(np.cumsum(table.totals)[:-1] / table.totals.sum()) - table.mean_offset

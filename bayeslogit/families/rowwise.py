@@ -47,7 +47,12 @@ class Rowwise(Regression):
         """Counts (rows, K) as that distribution of counts has them."""
         return counts[:, 1] if self.binary else counts
 
+    def independent_rows(self, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
+        """The rows as `response` takes them, and the row that each came from."""
+        return Rows(rows.design, rows.counts, rows.offset), np.arange(len(rows))
+
     def part(self, rows: Rows) -> Independent:
+        rows = self.independent_rows(rows)[0]
         return Independent(self.response, rows.design, rows.counts, _by_equation(rows.offset))
 
     def likelihood(self, table: Table, standardisation: Standardisation, parts: Blocks[Part]) -> LogLikelihood:

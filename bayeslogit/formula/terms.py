@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bayeslogit.errors import InputError
 from bayeslogit.formula.functions import Request, function, walk
+from bayeslogit.formula.groups import GroupTerm, groupings, has_bar
 from bayeslogit.formula.response import Response, response
 from bayeslogit.formula.syntax import Node, column, is_test, parse
 from bayeslogit.limits import MAX_COLUMNS, MAX_PRODUCTS, MAX_TERMS
@@ -22,15 +23,25 @@ class Formula:
     others: tuple[str, ...]  # what the dot stands for; empty without one
     predictors: tuple[str, ...]  # in order of appearance
     offsets: tuple[Node, ...] = ()
+    groups: tuple[GroupTerm, ...] = ()
+
+    @property
+    def aside(self) -> tuple[Node, ...]:
+        """The factors that needn't have coefficients: offsets, and slopes by group."""
+        return (*self.offsets, *(node for group in self.groups for slope in group.slopes for node in slope))
+
+    @property
+    def grouping_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for group in self.groups for name in group.by))
 
     @property
     def factors(self) -> tuple[Node, ...]:
-        return tuple(dict.fromkeys(factor for term in (*self.terms, self.offsets) for factor in term))
+        return tuple(dict.fromkeys(factor for term in (*self.terms, self.aside) for factor in term))
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        """The predictors, and then any other columns in the offsets."""
-        return tuple(dict.fromkeys([*self.predictors, *(name for node in self.offsets for name in node.names())]))
+        """The predictors, and then any other columns in the offsets and the slopes by group."""
+        return tuple(dict.fromkeys([*self.predictors, *(name for node in self.aside for name in node.names())]))
 
     @property
     def requests(self) -> dict[str, Request]:
@@ -69,6 +80,8 @@ def named_columns(formula: str) -> tuple[Response, tuple[str, ...]]:
 def expand(formula: str, others: Sequence[str]) -> Formula:
     """The terms of a formula in which a dot stands for `others`."""
     left, right = parse(formula)
+    grouping = {name for node in right.walk() if has_bar(node) for name in node.parts[-1].names()}
+    others = [name for name in others if name not in grouping]
     outcome, algebra = response(left), _Algebra(others)
     every = algebra.terms(right, sign=1).values()
     offsets = tuple(term[0] for term in every if len(term) == 1 and _is_offset(term[0]))
@@ -80,14 +93,16 @@ def expand(formula: str, others: Sequence[str]) -> Formula:
         )
     terms = [term for term in every if term[0] not in offsets]
     used = {name: None for term in terms for factor in term for name in factor.names()}
-    if twice := [name for name in outcome.parts[0].names() if name in used or any(name in x.names() for x in offsets)]:
+    aside = {name for node in right.walk() if _is_offset(node) or has_bar(node) for name in node.names()}
+    if twice := [name for name in outcome.parts[0].names() if name in used or name in aside]:
         raise InputError(f"The outcome '{twice[0]}' is also on the right of the formula. Remove it there.")
     if not terms and not algebra.intercept:
         raise InputError(f"The formula has no terms and no intercept. The simplest model is '{left.text} ~ 1'.")
     if len(terms) + algebra.intercept > MAX_COLUMNS:
         raise _too_large()
     swept = tuple(others) if any(node.kind == "dot" for node in right.walk()) else ()
-    return Formula(formula, outcome, algebra.intercept, tuple(sorted(terms, key=len)), swept, tuple(used), offsets)
+    terms, groups = sorted(terms, key=len), tuple(dict.fromkeys(algebra.groups))
+    return Formula(formula, outcome, algebra.intercept, tuple(terms), swept, tuple(used), offsets, groups)
 
 
 def _is_offset(node: Node) -> bool:
@@ -119,14 +134,14 @@ def _is_condition(node: Node) -> bool:
     """A comparison in brackets, or x %in% c(...). Between anything but conditions, a bar asks for group effects."""
     if node.kind == "chain" and node.value == ("%in%",):
         return node.parts[1].kind == "list" or not node.parts[1].names()
-    grouping = node.kind == "chain" and node.value[0] == "|" and not any(map(is_test, node.parts))
-    return is_test(node) and node.bracketed and not grouping
+    return is_test(node) and node.bracketed and not has_bar(node)
 
 
 class _Algebra:
     def __init__(self, others: Sequence[str]) -> None:
         self.others = _distinct((column(name),) for name in others) if len(others) <= MAX_TERMS else None
         self.intercept = True
+        self.groups: list[GroupTerm] = []
         self.work = 0
 
     def spend(self, work: int) -> None:
@@ -159,15 +174,22 @@ class _Algebra:
         if operators == {"^"}:
             return self.power(node)
         if operators & {"|", "||"}:
-            raise InputError(
-                f"'{node.text[:80]}' asks for a random effect, and these models have none. "
-                "Use a package for mixed models, such as lme4 or Bambi. A coefficient for each group is no substitute: "
-                "with few rows in each, it inflates the other odds ratios."
-            )
+            self.add_groups(node, sign)
+            return {}
         raise InputError(
             f"'{node.text[:80]}' isn't a term. Put arithmetic inside I(), as in I(x / 2), a comparison in brackets, "
             "and odd names in backticks."
         )
+
+    def add_groups(self, node: Node, sign: int) -> None:
+        inner = _Algebra(())
+        slopes = tuple(sorted(inner.terms(node.parts[0], sign=1).values(), key=len))
+        empty = not (slopes or inner.intercept) or any(part.kind == "dot" for part in node.walk())
+        if sign != 1 or len(node.parts) > 2 or not node.bracketed or inner.groups or empty:
+            raise InputError(
+                f"'{node.text[:80]}' isn't a group term. Add each on its own, in brackets: y ~ x + (1 + x | site)."
+            )
+        self.groups += [GroupTerm(by, inner.intercept, slopes, node.value == ("|",)) for by in groupings(node.parts[1])]
 
     def join(self, operator: str, left: Terms, right: Terms) -> Terms:
         """a * b is a + b + a:b. a / b is a + a:b, and so nests b in all of a; b %in% a is the last of those."""

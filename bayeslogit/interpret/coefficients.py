@@ -18,11 +18,13 @@ from bayeslogit.posterior.diagnostics import mixing
 
 PROFILE_ROWS, PROFILE_WORK = 100_000, 1e9  # rows, and rows x parameters², that take about a second
 SEPARATION_WORK = 100  # times as much, for the linear programmes
+GROUP_WORK = 1500  # and for integrating over groups
 
 
 def affordable_interval(fit: Fitted) -> str:
     """Profile intervals for what is shown unasked, unless they would keep the user waiting."""
     work = fit.facts.n_rows * fit.estimate.n_parameters**2 * (1 if fit.estimate.exists else SEPARATION_WORK)
+    work *= GROUP_WORK if fit.spec.groups else 1
     quick = fit.facts.n_rows <= PROFILE_ROWS and work <= PROFILE_WORK
     return "profile" if quick and isinstance(fit.mle, Profile) else "wald"
 

@@ -15,7 +15,7 @@ def criteria(fit: Fitted) -> dict[str, float]:
     whole = kernel + facts.log_choose
     return {
         "log_likelihood": whole,
-        "deviance": np.nan if fit.family.generative else max(2 * (facts.saturated - kernel), 0),
+        "deviance": np.nan if fit.family.generative or fit.spec.groups else max(2 * (facts.saturated - kernel), 0),
         "aic": 2 * count - 2 * whole,
         "bic": float(count * np.log(sum(facts.totals)) - 2 * kernel),
     }

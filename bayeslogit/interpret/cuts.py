@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError
-from bayeslogit.families import Options, choose_family
+from bayeslogit.families import Options, choose_family, with_groups
 from bayeslogit.interpret.plan import Plan
 from bayeslogit.interpret.ratios import log_ratios
 from bayeslogit.model import Fitted, remembered
@@ -25,7 +25,8 @@ def _from_class(fit: Fitted, k: int) -> Fitted:
     spec = replace(table.spec, outcome=replace(table.spec.outcome, classes=(False, True), order=None))
     blocks, totals = table.blocks.map(partial(_split, k)).keep(), np.add.reduceat(table.totals, [0, k])
     binary = replace(table, spec=spec, blocks=blocks, sample=_split(k, table.sample), totals=totals)
-    return maximised(binary, choose_family("logistic"), Options())
+    family = choose_family("logistic")
+    return maximised(binary, with_groups(family) if spec.groups else family, Options())
 
 
 def cut_odds_ratios(fit: Fitted, plan: Plan, interval: str, classes: list[int] | None = None) -> pd.DataFrame:

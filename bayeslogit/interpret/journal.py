@@ -86,6 +86,7 @@ def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> s
     profile = stated_profile(fit, plan, naming)
     moderated = any(other != one.predictor for one in plan.contrasts for other, _ in one.stratum)
     interval = "profile-likelihood" if ratios.attrs["interval"] == "profile" else "Wald (delta-method)"
+    groups = list(dict.fromkeys(naming.column(group.term.name) for group in fit.spec.groups))
     parts = [
         "" if fit.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
         f"Odds ratios (OR) of {naming.outcome()}, from {fit.family.title}.",
@@ -97,6 +98,7 @@ def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> s
         "Each compares the odds of two average risks, with the predictor set to each value in every row."
         * naming.averaged,
         f"Both compare rows within a set of {naming.column(fit.spec.matched)}." if fit.spec.matched else "",
+        f"Both compare rows within a group of {series(groups)}, whose effects are taken as Normal." if groups else "",
         f"Both include the offset, {fit.spec.offset_text}." if fit.spec.offsets else "",
         f"The adjusted ones are stated at {profile}." if profile else "",
         "A dash marks what is withheld, or can't be estimated." if ratios[MLE[0]].isna().any() else "",

@@ -55,7 +55,7 @@ def of_arrays(fit: Fitted, columns: Mapping[str, Array]) -> Array:
         if predictor.levels is not None or name not in columns or not np.isfinite(columns[name]).all():
             raise InputError(f"'{name}' must be a numeric predictor, given as finite numbers. Otherwise use predict().")
     block = RowBlock(columns, np.empty((len(next(iter(columns.values()))), 0)))
-    return log_mean_proba(fit.model, fit.draws(), fit.spec.with_offset(block))
+    return log_mean_proba(fit.model, fit.draws(), fit.spec.worked_out(block))
 
 
 def _predict(model: Model, parameters: Array, kind: type[Inference], threshold: float, data: Data) -> pd.DataFrame:

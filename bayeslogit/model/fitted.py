@@ -165,6 +165,8 @@ class Fitted:
     @property
     def scorer(self) -> Inference:
         """The inference that predicts."""
+        if self.spec.groups:
+            self.family.require_probabilities()
         if not self.can_score:
             cause = next(notice for notice in self.notices if notice.code in NO_MLE)
             raise InputError(f"The MLE doesn't exist, so it can't score rows. Use the posterior, from bl.fit. {cause}")
@@ -182,6 +184,8 @@ class Fitted:
         return self.training_data
 
     def sampled(self, what: str) -> Posterior:
+        if self.spec.groups:
+            self.family.require_probabilities()
         if self.posterior is None:
             raise InputError(f"{what} needs a posterior. Use bl.fit, not bl.mle.")
         return self.posterior

@@ -14,7 +14,7 @@ from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.data import Outcome, RowBlock, Table, prepare
 from bayeslogit.data.missing import GivenTokens
 from bayeslogit.errors import InputError, Notice, listing
-from bayeslogit.families import AnyFamily, Options, Ratios, choose_family
+from bayeslogit.families import AnyFamily, Options, Ratios, choose_family, with_groups
 from bayeslogit.labels import Label
 from bayeslogit.likelihood import binomial
 from bayeslogit.model.fitted import Facts, Fitted, Preferences, Study, TrainingData
@@ -162,6 +162,12 @@ def fit_model(formula: str, data: Data, request: Arguments, sampling: Sampling |
         )
     table = request.table(formula, data)
     family = choose_family(request.model, len(table.totals), request.link, bool(request.matched))
+    if table.spec.groups:
+        family = with_groups(family)
+        if request.case_control:
+            raise InputError(
+                "Choosing rows by their outcome distorts the spread of groups, so case_control= is refused."
+            )
     options = request.options(table)
     if sampling:  # refuse what is too large before any work on it
         family.refuse(table.spec, options)

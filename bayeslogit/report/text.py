@@ -11,7 +11,7 @@ import pandas as pd
 from bayeslogit.errors import Check, Notice
 from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.interpret import criteria, ratios
+from bayeslogit.interpret import criteria, ratios, variation
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
 from bayeslogit.interpret.plan import Plan, make_plan
 from bayeslogit.interpret.sentences import caption, why_withheld
@@ -45,6 +45,8 @@ def data_line(fit: Fitted, naming: Naming) -> str:
     total = sum(facts.totals)
     rows = f"{facts.n_rows:,} rows" + ("" if total == facts.n_rows else f" standing for {count(total)} observations")
     rows += f" in {facts.n_sets:,} matched sets" * bool(facts.n_sets)
+    if counted := variation.group_counts(fit):
+        rows += " in " + " and ".join(f"{n:,} groups of {naming.column(name)}" for name, n in counted.items())
     if len(classes) == 2:
         events = facts.totals[1]
         return f"{rows}. Event: {naming.event()}, in {count(events)} ({percent(events / total)})."
@@ -63,6 +65,8 @@ def likelihood_line(fit: Fitted) -> str:
         return f"Joint {figures} (of predictors and outcome: don't compare with a regression's)."
     if fit.spec.matched:
         return f"Conditional {figures} (given each set's number of cases: don't compare with an unmatched model's)."
+    if fit.spec.groups:
+        return f"Maximum {figures}, integrated over groups by {variation.how_integrated(fit)}."
     return f"Maximum {figures}, deviance {found['deviance']:,.2f}."
 
 
@@ -105,6 +109,8 @@ def overview(fit: Fitted, plan: Plan, naming: Naming) -> tuple[dict[str, pd.Data
     interval, tables = affordable_interval(fit), {}
     if fit.family.coefficient_a_column:
         tables[f"Coefficients ({fit.family.scale})"] = coefficient_texts(coefficients(fit, interval))
+    if fit.spec.groups:
+        tables["Variation between groups"] = coefficient_texts(variation.group_variation(fit, interval))
     if not plan.contrasts:
         return tables, []
     try:
@@ -113,6 +119,7 @@ def overview(fit: Fitted, plan: Plan, naming: Naming) -> tuple[dict[str, pd.Data
         found = ratios.odds_ratios(fit, plan, interval="wald")
     profile = ratios.stated_profile(fit, plan, naming)
     title = f"Odds ratios of {naming.outcome()}" + (f", at {profile}" if profile else "")
+    title += ", within a group" * bool(fit.spec.groups)
     tables[title] = relabelled(ratio_texts(found), [caption(one, naming) for one in plan.contrasts])
     return tables, why_withheld(plan, found, naming)
 
@@ -252,6 +259,7 @@ def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
             **criteria.criteria(fit),
         },
         "coefficients": coefficients(fit, interval),
+        **({"group_variation": variation.group_variation(fit, interval)} if fit.spec.groups else {}),
         "odds_ratios": odds_ratios,
         "withheld": {row_name(label): reason for label, reason in odds_ratios.attrs["withheld"].items()},
         "profile": plan.held if fit.model.ratios_at_a_profile else None,

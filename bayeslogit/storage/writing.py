@@ -50,6 +50,8 @@ def _class_ranges(block: RowBlock) -> Array:
 
 def refuse_lone_rows(fit: Fitted) -> None:
     """A generative model keeps each class's mean, and the mean of one distinct row is that row."""
+    if fit.spec.groups:
+        fit.family.require_probabilities()
     if not fit.family.generative or fit.training_data is None:
         return
     ranges = np.array(fit.training_data.table.blocks.gather(_class_ranges))

@@ -115,7 +115,7 @@ def test_odd_names(births):
     ("formula", "message"),
     [
         ("low ~ age^2", r"I\(age\^2\)"),
-        ("low ~ age + (1 | race)", "random effect"),
+        ("low ~ age + 1 | race", "in brackets"),
         ("low ~ age / 2", r"inside I\(\)"),
         ("low ~ agee", "Nearest: 'age'"),
         ("low ~ age + low", "also on the right"),

@@ -244,9 +244,7 @@ def test_a_dot_refuses_names_and_notes_unless_they_are_asked_for():
     assert len(prepare("y ~ .", data.assign(w=50), weights="w").spec.columns) == 7
 
 
-def test_a_coefficient_for_each_pair_gets_a_notice_and_is_never_advised():
+def test_a_coefficient_for_each_pair_gets_a_notice():
     data = pd.DataFrame({"y": [0, 1] * 30, "id": np.arange(60) // 2})
     assert [notice.code for notice in prepare("y ~ C(id)", data).notices] == ["thin_levels"]
-    with pytest.raises(InputError) as error:
-        prepare("y ~ (1 | id)", data)
-    assert "C(id)" not in str(error.value)
+    assert not prepare("y ~ (1 | id)", data).notices
