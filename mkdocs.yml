@@ -25,6 +25,7 @@ nav:
   - priors.md
   - choosing-a-model.md
   - designs.md
+  - groups.md
   - files-and-formulas.md
   - saved-models.md
   - large-data.md
