@@ -78,7 +78,7 @@ def column(name: str, series: pd.Series, *, as_levels: bool) -> Column:
         return Coded(series.array.codes.astype(np.intp), levels, True, bool(series.dtype.ordered))
     kind = pd.api.types.infer_dtype(series)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
-        if as_levels and kind in ("integer", "floating") and series.dtype != object and _inexact_as_float(series):
+        if as_levels and _inexact_as_float(series):
             codes, distinct = pd.factorize(series)
             return Coded(codes, [plain(label) for label in distinct.to_numpy()])
         try:
@@ -98,7 +98,8 @@ def _inexact_as_float(series: pd.Series) -> bool:
     """Whether labels would change in float64: 0.1 in single precision, or a code of over 15 digits."""
     if series.dtype.kind == "f":
         return getattr(series.dtype, "itemsize", 8) < 8
-    return bool(series.notna().any()) and max(int(series.max()), -int(series.min())) >= 2**53
+    known = series.dropna()
+    return bool(len(known)) and not -(2**53) < known.min() <= known.max() < 2**53
 
 
 def coded_numbers(x: Array) -> Coded:

@@ -120,7 +120,7 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
             raise InputError(
                 f"'{roles.structure[role]}' is missing in {gaps.sum():,} of the rows, first in "
                 f"{rows.where(int(gaps.argmax()))}. Every row needs its {role.split()[0]}: fill that in, or remove "
-                "those rows."
+                "those rows. If a name such as NA is real, pass na_values=[]."
             )
     numbers = rows.numbers
     if not kept.all():

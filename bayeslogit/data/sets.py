@@ -1,5 +1,6 @@
 """Matched sets: which one each row is in, and which of them say anything."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from bayeslogit.errors import InputError, Notice
 from bayeslogit.labels import loose_identity
 from bayeslogit.reading import RawRows
 
+_WHOLE = re.compile(r"(?<=\d)\.0$")  # 7.0 is 7
+
 
 def set_codes(rows: RawRows, missing: Missing) -> NDArray[np.intp]:
     """Each row's set or group, or -1 for a gap. Spellings are merged as those of levels are."""
@@ -21,8 +24,12 @@ def set_codes(rows: RawRows, missing: Missing) -> NDArray[np.intp]:
     if not isinstance(column, cells.Coded):
         return pd.factorize(missing.blank_out(column))[0]
     names = column.labels()
-    gaps = missing.among_labels(names) | matches(cells.texts_of(column), PLACEHOLDER)
-    merged = pd.factorize(np.array([loose_identity(name) for name in names], object))[0]
+    gaps = missing.among_labels(names)
+    if (
+        missing.everywhere != ()
+    ):  # a placeholder would join unrelated rows, unless the user says that nothing is missing
+        gaps = gaps | matches(cells.texts_of(column), PLACEHOLDER)
+    merged = pd.factorize(np.array([_WHOLE.sub("", loose_identity(name)) for name in names], object))[0]
     return column.spread(np.where(gaps, -1, merged), -1)
 
 
