@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -161,7 +163,7 @@ def test_tests_and_crude_ratios_keep_the_groups():
     statistic = 2 * (mle.log_likelihood - without.log_likelihood)
     assert mle.term_tests().loc["drug", "statistic"] == pytest.approx(statistic, abs=5e-3)
     assert mle.odds_ratios(crude=True).loc["x", "crude_mle"] == pytest.approx(without.odds_ratios().loc["x", "mle"])
-    assert mle.sentences()[0].startswith("Within a group")
+    assert mle.sentences()[0].startswith("Within a typical group")
     assert "200 rows in 25 groups of site" in mle.summary()
     spread, variation = mle.group_variation().loc[SPREAD, "mle"], mle.group_variation()["mle"]
     assert variation["icc(site)"] == pytest.approx(spread**2 / (spread**2 + stats.logistic.var()))
@@ -223,6 +225,38 @@ def test_two_bars_part_the_levels_of_a_factor():
     np.testing.assert_allclose(as_levels["mle"], as_number["mle"])
 
 
+@pytest.mark.parametrize("spelling", [lambda i: 10**17 + i, lambda i: Decimal(10**20 + i), lambda i: f"1.{i + 1}"])
+@pytest.mark.parametrize(("groups", "options"), [("+ (1 | site)", {}), ("", {"matched": "site"})])
+def test_names_that_one_float_would_merge_stay_apart(spelling, groups, options, tmp_path):
+    data = sites()
+    right = bl.mle(f"y ~ x {groups}", data, **options).log_likelihood
+    data["site"] = pd.Series([spelling(i) for i in range(25)], dtype=object)[data.site].to_numpy()
+    data.to_csv(tmp_path / "sites.csv", index=False)
+    for source in (data, tmp_path / "sites.csv"):
+        assert bl.mle(f"y ~ x {groups}", source, **options).log_likelihood == pytest.approx(right)
+
+
+def test_groups_from_a_file_keep_their_numbers_and_a_null_model_plots(tmp_path):
+    sites().to_csv(tmp_path / "sites.csv", index=False)
+    mle = bl.mle("y ~ 1 + (1 | site)", tmp_path / "sites.csv")
+    assert list(mle.group_effects("site").index) == list(range(25))
+    assert mle.plot("likelihood").axes[0].has_data()
+
+
+def test_a_slope_with_no_mean_gets_a_notice():
+    assert "slope_alone" in codes(bl.mle("y ~ (x | site)", sites()))
+    assert "slope_alone" not in codes(bl.mle("y ~ x + (x | site)", sites()))
+
+
+def test_a_group_may_be_called_na(tmp_path):
+    data = sites().assign(site=lambda d: d.site.astype(str).replace("3", "NA"))
+    data.to_csv(tmp_path / "sites.csv", index=False)
+    for source in (data, tmp_path / "sites.csv"):
+        with pytest.raises(bl.InputError, match=r"na_values=\[\]"):
+            bl.mle("y ~ x + (1 | site)", source)
+        assert "NA" in bl.mle("y ~ x + (1 | site)", source, na_values=[]).group_effects("site").index
+
+
 def test_few_groups_get_a_notice():
     few, more = (bl.mle("y ~ x + (1 | site)", sites(count=count)) for count in (6, 40))
     assert "few_groups" in codes(few)
@@ -245,6 +279,7 @@ def test_laplace_is_named_and_doubted_for_small_groups():
         ("y ~ x + (drug | site)", {}, "'drug' never varies within"),
         ("y ~ x + (1 | site) + (x | site)", {}, "two terms"),
         ("y ~ x + (1 | site) + (0 + C(room) | site)", {}, "determine another"),
+        ("y ~ C(rater) + (1 | rater)", {}, "no spread left"),
         ("y ~ x + (1 | site) + (1 | copy)", {}, "the same groups"),
         ("y ~ x + 1 | site", {}, "isn't a group term"),
         ("y ~ x * (1 | site)", {}, "isn't a group term"),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Spec, Varying
-from bayeslogit.errors import InputError, listing
+from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.limits import MAX_EFFECTS, MAX_GROUPS
 
 type Codes = NDArray[np.intp]
@@ -28,7 +28,10 @@ def labels_of(cells: pd.Series, numbers: Codes) -> pd.Index:
     distinct, firsts = np.unique(numbers, return_index=True)
     rows = np.zeros(distinct.max() + 1, np.intp)
     rows[distinct[distinct >= 0]] = firsts[distinct >= 0]
-    return pd.Index(cells.iloc[rows].convert_dtypes().to_numpy(), name=cells.name)
+    labels = cells.iloc[rows].convert_dtypes()
+    if isinstance(labels.dtype, pd.StringDtype) and labels.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        labels = labels.astype("Int64")
+    return pd.Index(labels.to_numpy(), name=cells.name)
 
 
 def codes(block: RowBlock, by: Sequence[str]) -> Codes:
@@ -100,6 +103,27 @@ def _check_factor(block: RowBlock, numbers: Codes, terms: Sequence[Varying]) -> 
             )
 
 
+def _check_not_absorbed(spec: Spec, block: RowBlock, numbers: Codes, name: str) -> None:
+    """Predictors of whole groups can have as many columns as there are groups, which leaves nothing to vary."""
+    if (count := numbers.max() + 1) > len(spec.columns):
+        return
+    design = spec.design(block.values, len(block))
+    of_groups = design[np.unique(numbers, return_index=True)[1]][:, [not _varies_within(numbers, x) for x in design.T]]
+    sizes = np.linalg.norm(of_groups, axis=0)
+    if of_groups.size and np.linalg.matrix_rank(of_groups / np.where(sizes > 0, sizes, 1)) == count:
+        raise InputError(
+            f"The formula's ordinary terms already give each group of '{name}' its own coefficient, so there is no "
+            "spread left to estimate. Keep those terms, or the group effects."
+        )
+
+
+def notices(spec: Spec) -> list[Notice]:
+    fixed = {term.label for term in spec.terms}
+    alone = dict.fromkeys(slope.label for group in spec.groups for slope in group.slopes if slope.label not in fixed)
+    message = f"The slopes by group for {listing(alone)} are taken to average zero. Add each as an ordinary term too."
+    return [Notice("slope_alone", message)] if alone else []
+
+
 def check(spec: Spec, block: RowBlock) -> None:
     if (count := sum(len(group.columns) for group in spec.groups)) > MAX_EFFECTS:
         raise InputError(
@@ -108,6 +132,7 @@ def check(spec: Spec, block: RowBlock) -> None:
     factors = fewest_first(spec, block)
     for numbers, terms in factors:
         _check_factor(block, numbers, terms)
+        _check_not_absorbed(spec, block, numbers, terms[0].term.name)
     for (outer, (first, *_)), (inner, (second, *_)) in combinations(factors, 2):
         if outer.max() == inner.max() and are_nested([outer, inner]):
             a, b = first.term.name, second.term.name

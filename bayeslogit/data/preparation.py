@@ -63,6 +63,7 @@ def prepare(
             else "Group effects need the rows in memory, as a group may span Dask's partitions. Use .compute()."
         )
     structure = {"set": matched} if matched else {groups.role(name): name for name in parsed.grouping_columns}
+    identifiers = tuple(structure.values())  # read as spelt, since 1.1 and 1.10 are two
     references = _references(reference, parsed)
     names = tuple(dict.fromkeys([*left, *parsed.inputs]))
     missing = NaValues.of(na_values, found.names)
@@ -75,7 +76,7 @@ def prepare(
     rows = (
         found.partitions(names)
         if found.remote
-        else Blocks([records(found, tuple(dict.fromkeys([*names, *structure.values()])), missing, counting)])
+        else Blocks([records(found, tuple(dict.fromkeys([*names, *identifiers])), missing, counting, identifiers)])
     )
     read = rows.map(partial(read_columns, roles)).keep()
     column_types, said = types_of(read, roles, found)
@@ -122,7 +123,7 @@ def prepare(
     sample = spec.worked_out(sample)
     groups.check(spec, sample)
     blocks = blocks.map(spec.worked_out) if blocks.remote else cut(sample, len(spec.columns))
-    notices += _offset_notices(spec, sample)
+    notices += _offset_notices(spec, sample) + groups.notices(spec)
     titles = {name: title for name in (outcome.name, *predictors) if (title := found.declared[name].title)}
     named_groups = {
         name: groups.labels_of(rows.parts[0].frame[name], read.parts[0].structure[groups.role(name)])

@@ -30,7 +30,7 @@ from bayeslogit.posterior.draws import Sampling
 
 FEW_GROUPS = 30  # 95% limits for a predictor of whole groups cover about 93% of the time with these, and 90% with half
 ONLY_THE_MLE = (
-    "A model with group effects has an MLE, from bl.mle, with its coefficients, odds ratios, tests, "
+    "A model with group effects has an MLE, from bl.mle in Python, with its coefficients, odds ratios, tests, "
     "group_variation() and group_effects(). It has no posterior, risks, predictions, report or saved file."
 )
 
@@ -150,7 +150,7 @@ class Grouped(Rowwise):
             "non-events in a typical group, that tends to understate the spreads and bring odds ratios nearer to 1."
             if crossed
             else f"The effects of {names} spread too widely to be integrated out exactly, so the estimates and the "
-            "log-likelihood are approximate. Fewer slopes, or fewer levels of nesting, would allow a finer integral."
+            "log-likelihood are approximate."
         )
         notices = (Notice("approximate_likelihood", message),) * top.in_doubt + tuple(_few_groups(terms))
         estimate = Estimate(True, top.point, Rooted(top.root), top.value, len(top.point), notices)

@@ -26,7 +26,10 @@ def _from_class(fit: Fitted, k: int) -> Fitted:
     blocks, totals = table.blocks.map(partial(_split, k)).keep(), np.add.reduceat(table.totals, [0, k])
     binary = replace(table, spec=spec, blocks=blocks, sample=_split(k, table.sample), totals=totals)
     family = choose_family("logistic")
-    return maximised(binary, with_groups(family) if spec.groups else family, Options())
+    try:
+        return maximised(binary, with_groups(family) if spec.groups else family, Options())
+    except InputError as error:
+        raise InputError(f"The cut below '{fit.classes[k]}' can't be fitted on its own. {error}") from error
 
 
 def cut_odds_ratios(fit: Fitted, plan: Plan, interval: str, classes: list[int] | None = None) -> pd.DataFrame:

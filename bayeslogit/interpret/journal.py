@@ -98,7 +98,7 @@ def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> s
         "Each compares the odds of two average risks, with the predictor set to each value in every row."
         * naming.averaged,
         f"Both compare rows within a set of {naming.column(fit.spec.matched)}." if fit.spec.matched else "",
-        f"Both compare rows within a group of {series(groups)}, whose effects are taken as Normal." if groups else "",
+        f"Both allow for Normal effects of {series(groups)}." if groups else "",
         f"Both include the offset, {fit.spec.offset_text}." if fit.spec.offsets else "",
         f"The adjusted ones are stated at {profile}." if profile else "",
         "A dash marks what is withheld, or can't be estimated." if ratios[MLE[0]].isna().any() else "",

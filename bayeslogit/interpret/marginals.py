@@ -41,7 +41,7 @@ def marginals(fit: Fitted, plan: Plan, naming: Naming) -> list[Marginal]:
     model, count = fit.model, len(plan.contrasts)
     if not count:
         labels, scale = (
-            coefficient_draws(model, np.zeros((1, model.layout.size))).columns,
+            coefficient_draws(model, np.zeros((1, model.n_equations * model.coefficients.weights.shape[1]))).columns,
             fit.family.scale.capitalize(),
         )
         texts = [naming.odds_of(k + 1) for k in range(len(labels))] if len(labels) == model.n_equations else labels

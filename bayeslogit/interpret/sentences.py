@@ -14,6 +14,7 @@ from bayeslogit.interpret.ratios import MLE
 from bayeslogit.interpret.withholding import withheld_notes
 from bayeslogit.interpret.wording import (
     AVERAGED,
+    WITHIN_A_GROUP,
     Naming,
     chance,
     percent_parts,
@@ -74,7 +75,7 @@ def ratio_sentence(fit: Fitted, one: Contrast, k: int, row: pd.Series, naming: N
     """`row` is that comparison's row of the odds ratios, for class k."""
     value, lower, upper = (float(row[column]) for column in fit.headline.columns)
     strata = [pair for pair in one.stratum if pair[0] != one.predictor]
-    within = ["within a matched set"] * bool(fit.spec.matched) + ["within a group"] * bool(fit.spec.groups)
+    within = ["within a matched set"] * bool(fit.spec.matched) + [WITHIN_A_GROUP] * bool(fit.spec.groups)
     lead = ", ".join([*([naming.where(strata)] if strata else []), *[AVERAGED] * naming.averaged, *within, "the"])
     opening = lead[0].upper() + lead[1:]
     what = f"odds ratio of {naming.odds_of(k)} for {caption(one, naming)}"

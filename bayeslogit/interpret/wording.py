@@ -16,6 +16,7 @@ PERIODS = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25, "decad
 MORE_DIGITS = 6  # that a figure may get, so that it isn't taken for another
 ROUNDING = 1e-13  # a relative difference that is only the computer's
 AVERAGED = "averaged over the rows"
+WITHIN_A_GROUP = "within a typical group"  # one whose effects are zero
 FAR = 1e-6  # a share this near to 0 or 1
 
 
@@ -220,7 +221,7 @@ class Naming:
     def outcome(self) -> str:
         """What a whole table of odds ratios is about."""
         about = f"each class against {self.event(0)}" if self.compared_classes else self.odds_of()
-        return f"{about}, {AVERAGED}" if self.averaged else about
+        return ", ".join([about, *[AVERAGED] * self.averaged, *[WITHIN_A_GROUP] * bool(self.spec.groups)])
 
     def odds_of(self, k: int = 1) -> str:
         classes = self.spec.outcome.classes

@@ -119,7 +119,6 @@ def overview(fit: Fitted, plan: Plan, naming: Naming) -> tuple[dict[str, pd.Data
         found = ratios.odds_ratios(fit, plan, interval="wald")
     profile = ratios.stated_profile(fit, plan, naming)
     title = f"Odds ratios of {naming.outcome()}" + (f", at {profile}" if profile else "")
-    title += ", within a group" * bool(fit.spec.groups)
     tables[title] = relabelled(ratio_texts(found), [caption(one, naming) for one in plan.contrasts])
     return tables, why_withheld(plan, found, naming)
 
