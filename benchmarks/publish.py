@@ -73,6 +73,13 @@ def tables() -> dict[str, str]:
                 for case, x in results["designs"].items()
             ),
         ),
+        "groups": table(
+            ["MLE with errors", "bayeslogit", "GPBoost", "ratio", "target"],
+            (
+                [case, f"{x['ours']:.2g} s", f"{x['theirs']:.2g} s", f"**{x['theirs'] / x['ours']:.1f}**", 2]
+                for case, x in results["groups"].items()
+            ),
+        ),
         "commands": table(["work", "measured", "target"], commands),
         "breadth": table(["seconds", *heads], cells),
     }

@@ -7,6 +7,7 @@ import cluster
 import commands
 import designs
 import discriminants
+import groups
 import likelihoods
 import posteriors
 import publish
@@ -15,6 +16,7 @@ from problems import POSTERIORS
 OTHERS = {
     "mle": likelihoods,
     "designs": designs,
+    "groups": groups,
     "discriminants": discriminants,
     "commands": commands,
     "breadth": breadth,
