@@ -82,7 +82,8 @@ class Table:
     def checksum(self) -> str:
         """Of the used columns and the counts."""
         names = [(x.name, x.levels) for x in self.spec.predictors.values()]
-        return _checksum(self.blocks, partial(_all_columns, list(self.spec.predictors)), (names, self.spec.outcome))
+        names.append((self.spec.outcome.name, self.spec.outcome.classes))
+        return _checksum(self.blocks, partial(_all_columns, list(self.spec.predictors)), names)
 
     def same_rows(self, other: "Table") -> bool:
         """Whether two tables in memory, with the same classes in any order, have the same rows in the same order."""
