@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayeslogit.data.row_block import RowBlock
+from bayeslogit.data.sets import any_member, varies_within
 from bayeslogit.data.spec import Spec, Varying
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.limits import MAX_EFFECTS, MAX_GROUPS
@@ -43,21 +44,14 @@ def codes(block: RowBlock, by: Sequence[str]) -> Codes:
     return numbers
 
 
-def _varies_within(numbers: Codes, x: NDArray[np.number]) -> bool:
-    any_one = np.zeros(numbers.max() + 1, x.dtype)
-    any_one[numbers] = x
-    return bool((any_one[numbers] != x).any())
-
-
 def are_nested(factors: Sequence[Codes]) -> bool:
     """Whether each factor's groups lie within those of the one before."""
-    return not any(_varies_within(inner, outer) for outer, inner in pairwise(factors))
+    return not any(varies_within(inner, outer) for outer, inner in pairwise(factors))
 
 
 def members(block: RowBlock, numbers: Codes, by: Sequence[str]) -> dict[str, Codes]:
     """Each group's code in each of the columns that make it."""
-    any_row = np.zeros(numbers.max() + 1, np.intp)
-    any_row[numbers] = np.arange(len(numbers))
+    any_row = any_member(numbers)
     return {name: np.asarray(block.structure[role(name)][any_row], np.intp) for name in by}
 
 
@@ -90,7 +84,7 @@ def _check_factor(block: RowBlock, numbers: Codes, terms: Sequence[Varying]) -> 
             f"(0 + x | {name}) has none."
         )
     columns = {c: block.structure[x] for group in terms for c, x in zip(group.columns, group.labels, strict=True)}
-    if fixed := [c for c, x in columns.items() if c != "Intercept" and not _varies_within(numbers, x)]:
+    if fixed := [c for c, x in columns.items() if c != "Intercept" and not varies_within(numbers, x)]:
         raise InputError(
             f"'{fixed[0]}' never varies within a group of '{name}', so a group can't have a slope of its own for it. "
             "Keep it as an ordinary term, outside the brackets."
@@ -108,7 +102,7 @@ def _check_not_absorbed(spec: Spec, block: RowBlock, numbers: Codes, name: str) 
     if (count := numbers.max() + 1) > len(spec.columns):
         return
     design = spec.design(block.values, len(block))
-    of_groups = design[np.unique(numbers, return_index=True)[1]][:, [not _varies_within(numbers, x) for x in design.T]]
+    of_groups = design[any_member(numbers)][:, [not varies_within(numbers, x) for x in design.T]]
     sizes = np.linalg.norm(of_groups, axis=0)
     if of_groups.size and np.linalg.matrix_rank(of_groups / np.where(sizes > 0, sizes, 1)) == count:
         raise InputError(

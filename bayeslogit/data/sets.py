@@ -33,13 +33,22 @@ def set_codes(rows: RawRows, missing: Missing) -> NDArray[np.intp]:
     return column.spread(np.where(gaps, -1, merged), -1)
 
 
+def any_member(codes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """One row of each set or group, by its code."""
+    rows = np.zeros(codes.max() + 1, np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
+def varies_within(codes: NDArray[np.intp], x: NDArray[np.number]) -> bool:
+    return bool((x[any_member(codes)][codes] != x).any())
+
+
 def _check_counts(name: str, block: RowBlock, sets: NDArray[np.intp], weights: str | None) -> None:
     if (block.counts % 1).any():
         raise InputError(f"The conditional likelihood counts people, and the weights in '{weights}' aren't whole.")
     own = block.trials if block.repeats is None else block.repeats
-    of_set = np.zeros(sets.max() + 1)
-    of_set[sets] = own
-    if weights and own.max() > 1 and (own == of_set[sets]).all():
+    if weights and own.max() > 1 and not varies_within(sets, own):
         raise InputError(
             f"'{weights}' is the same throughout each set of '{name}', so it may count whole sets, and not people in "
             "one set. For whole sets, repeat them and give each copy its own name. For people, repeat the rows."

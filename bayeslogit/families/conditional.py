@@ -7,6 +7,7 @@ import numpy as np
 from bayeslogit.blocks import Blocks
 from bayeslogit.data import RowBlock, Spec, Table
 from bayeslogit.data.merging import merged_sample
+from bayeslogit.data.sets import any_member
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation.objective import LogLikelihood, Part
 from bayeslogit.estimation.sets import Sets, in_sets
@@ -26,8 +27,7 @@ MAX_PYMC_CELLS = 50_000_000  # observations x cases in their set
 def _within_sets(spec: Spec, block: RowBlock) -> Rows:
     """Each column less its mean in the set. The likelihood is the same, and what can't be estimated is zero."""
     design, sets = spec.design(block.values, len(block)), np.asarray(block.structure["set"], np.intp)
-    member, trials = np.zeros(sets.max() + 1, np.intp), block.trials
-    member[sets] = np.arange(len(block))
+    member, trials = any_member(sets), block.trials
     sizes = np.maximum(np.bincount(sets, trials), 1)
     for x in design.T:
         deviations = x - x[member][sets]
