@@ -77,6 +77,6 @@ class Laplace(Integrated):
         top = maximise(self, self.origin + near.x @ root, tolerance=1e-4, most=30)
         if not top.converged or np.abs(top.point[self.width :]).max() > LARGEST:
             raise Unbounded
-        in_doubt = self._crossed.least_information(self.whole(top.point)) < LEAST_INFORMATION
         value = self(top.point, with_information=False).value
+        in_doubt = self._crossed.least_information(self.whole(top.point), *self.last_mode) < LEAST_INFORMATION
         return IntegratedSurface(self, top.point, inverse_root(top.information), value, None, in_doubt=in_doubt)

@@ -20,7 +20,7 @@ from bayeslogit.evaluate.intervals import mean_and_error
 from bayeslogit.evaluate.psis import reliable_k, smooth
 from bayeslogit.evaluate.ranking import Entry, Ranking, failure_notices, same_rows, standings, with_elpd
 from bayeslogit.evaluate.splits import held_out
-from bayeslogit.families import Options, choose_family
+from bayeslogit.families import AnyFamily, Options, choose_family
 from bayeslogit.families.conditional import matched_sets
 from bayeslogit.families.family import NothingVaries
 from bayeslogit.interpret.wording import series
@@ -159,8 +159,9 @@ def cross_validate(
 ) -> Ranking:
     """Only the conditional model takes sets, so its MLE and its posterior are all that there is to score."""
     family, sets = choose_family("auto", matched=True), np.asarray(table.sample.structure["set"], np.intp)
-    others = [name for name in contenders_named(models, 2, link, matched=True) if name != family.name]
-    if len(others) == len(contenders_named(models, 2, link, matched=True)):
+    named = contenders_named(models, 2, link, matched=True)
+    others = [name for name in named if name != family.name]
+    if family.name not in named:
         raise InputError(f"Matched sets need {family.title}, and {series(others)} would ignore them.")
     if not isinstance(folds, Integral) or not 2 <= folds <= sets.max() + 1:
         raise InputError(f"folds is {folds!r}. Give a whole number from 2 to the number of sets, {sets.max() + 1:,}.")
@@ -185,10 +186,9 @@ def cross_validate(
     method = (
         f"{folds}-fold cross-validation of whole sets, on the log probability of each set's cases, seed {sampling.seed}"
     )
-    whole = partial(_whole_fit, table, options, sampling)
+    whole = partial(_whole_fit, table, family, options, sampling)
     return Ranking(ranked, winner, verdict, method, {}, tuple(notices), table, entries[1].name in losses, whole)
 
 
-def _whole_fit(table: Table, options: Options, sampling: Sampling) -> dict[str, Fitted]:
-    family = choose_family("auto", matched=True)
+def _whole_fit(table: Table, family: AnyFamily, options: Options, sampling: Sampling) -> dict[str, Fitted]:
     return {family.name: with_posterior(maximised(table, family, options), sampling)}

@@ -129,9 +129,9 @@ class Crossed:
             for first, own in zip(firsts, self.rows.own, strict=True)
         ]
 
-    def least_information(self, point: Array) -> float:
+    def least_information(self, point: Array, mode: Array) -> float:
         """About its effect in a typical group, of the factor where that is least: Σ n p (1 - p)."""
         fixed, loaded = self.rows.at(point)
-        eta = fixed + np.vecdot(loaded.T, self.approximate(point).mode[self.places])
+        eta = fixed + np.vecdot(loaded.T, mode[self.places])
         weights = binomial.weight(eta, self.rows.counts)[0]
         return min(float(np.median(np.bincount(codes, weights)[codes])) for codes in self.rows.codes)
