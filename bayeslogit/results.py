@@ -263,7 +263,7 @@ class Result:
 
     def check_saveable(self) -> None:
         """Raise what `save` would if the model can't be saved."""
-        storage.refuse_lone_rows(self._fitted)
+        storage.refuse_unsaveable(self._fitted)
 
     def save(
         self, path: Destination, *, threshold: float | None = None, labels: Words = None, units: Words = None

@@ -2,6 +2,6 @@
 
 from bayeslogit.storage.layout import FORMAT_VERSION
 from bayeslogit.storage.reading import load
-from bayeslogit.storage.writing import refuse_lone_rows, save
+from bayeslogit.storage.writing import refuse_unsaveable, save
 
-__all__ = ["FORMAT_VERSION", "load", "refuse_lone_rows", "save"]
+__all__ = ["FORMAT_VERSION", "load", "refuse_unsaveable", "save"]

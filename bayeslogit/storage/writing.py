@@ -48,10 +48,10 @@ def _class_ranges(block: RowBlock) -> Array:
     )
 
 
-def refuse_lone_rows(fit: Fitted) -> None:
-    """A generative model keeps each class's mean, and the mean of one distinct row is that row."""
+def refuse_unsaveable(fit: Fitted) -> None:
     if fit.spec.groups:
         fit.family.require_probabilities()
+    # A generative model keeps each class's mean, and the mean of one distinct row is that row.
     if not fit.family.generative or fit.training_data is None:
         return
     ranges = np.array(fit.training_data.table.blocks.gather(_class_ranges))
@@ -146,7 +146,7 @@ def _keep_intervals(fit: Fitted) -> None:
 def save(fit: Fitted, path: Destination) -> Path:
     import h5netcdf
 
-    refuse_lone_rows(fit)
+    refuse_unsaveable(fit)
     data_file = fit.origin if fit.training_data else None  # a loaded model may be saved over its own file
     with replacing(path, data_file) as partial_file:
         if fit.training_data:
