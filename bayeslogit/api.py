@@ -160,7 +160,8 @@ def cross_validate(
     """Score each model's MLE and posterior on the same stratified folds, and rank them by log loss.
 
     The default models are "logistic", "lda", "qda" and "knn"; and "ordinal" where `order` is given, or over two
-    classes have an offset. With over two classes, "logistic" stands for softmax. The keywords are those of `fit`.
+    classes have an offset. With over two classes, "logistic" stands for softmax. Groups are held out whole.
+    The keywords are those of `fit`.
     """
     sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
     request = Arguments(
@@ -168,10 +169,6 @@ def cross_validate(
         matched=matched, na_values=na_values, covariance=covariance, shares=shares,
     )  # fmt: skip
     table = request.table(formula, data)
-    if table.spec.groups:
-        raise InputError(
-            "Models with group effects can't be cross-validated. Compare their MLEs by .aic or term_tests()."
-        )
     options = request.options(table)
     if models is None:
         ordinal = len(table.totals) > 2 and bool(order is not None or table.spec.offsets)

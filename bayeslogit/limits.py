@@ -11,3 +11,4 @@ MAX_MAGNITUDE = 1e150  # of a value, so that its square is finite
 SAMPLE_ROWS = 100_000  # gathered from Dask partitions
 MAX_GROUPS = 5_000_000  # of one factor
 MAX_EFFECTS = 5  # for one row, over all its groups: quadrature takes five nodes or more to that power
+NAMED_GROUP = 10  # observations, under which neither a report nor a saved model names a group

@@ -57,7 +57,11 @@ def _joint_constant(fit: Fitted) -> float:
 
 def _pointwise(fit: Fitted, rows: RowBlock, seen: Observations) -> tuple[Array, NDArray[np.int64]]:
     """Log-likelihoods and replicated outcomes, each of shape (draws, observations)."""
-    posterior, of_trials = fit.sampled(CALL), bool(fit.spec.outcome.trials)
+    posterior, of_trials, draws = fit.sampled(CALL), bool(fit.spec.outcome.trials), fit.draws_with_effects()
+    if len(draws) < len(posterior.parameters):
+        raise InputError(
+            f"{CALL} needs every draw of every group's effect, and they were too many to keep. Use .loo()."
+        )
     joint = fit.family.left_out(fit.training(CALL).problem, posterior, 1)
     assert fit.sampling
     rng = np.random.default_rng(fit.sampling.seed).spawn(1)[0]  # apart from the sampler's own stream
@@ -66,7 +70,7 @@ def _pointwise(fit: Fitted, rows: RowBlock, seen: Observations) -> tuple[Array, 
     for span in spans(len(seen.row), len(posterior.parameters) * len(fit.classes)):
         some, counts = rows.take(seen.row[span]), seen.counts[span]
         working, trials = fit.model.rows(some), counts.sum(axis=1)
-        log_proba = fit.model.log_proba(posterior.parameters, working).mT
+        log_proba = fit.model.log_proba(draws, working).mT
         by_class = log_proba if joint is None else joint(working) + _joint_constant(fit)
         own = np.einsum("dkr,rk->dr", by_class, counts) + binomial.log_choose(trials, counts[:, 1])
         log_likelihood[:, span] = seen.weight[span] * own

@@ -12,9 +12,20 @@ from bayeslogit import pointwise, scoring, storage, trees
 from bayeslogit.blocks import Array
 from bayeslogit.checks import fit_checks, prior_checks, validation
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.evaluate import loo, matched, metrics
+from bayeslogit.evaluate import loo, matched, metrics, new_groups
 from bayeslogit.evaluate.ranking import Ranking
-from bayeslogit.interpret import coefficients, criteria, cuts, predictions, ratios, risks, sentences, variation
+from bayeslogit.interpret import (
+    across_groups,
+    coefficients,
+    criteria,
+    cuts,
+    group_effects,
+    predictions,
+    ratios,
+    risks,
+    sentences,
+    variation,
+)
 from bayeslogit.interpret.plan import At, Per, make_plan
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
@@ -136,17 +147,22 @@ class Result:
 
     def group_effects(self, name: str) -> pd.DataFrame:
         """Each group's departure from the coefficients, shrunk towards zero: by level, and by term if it has slopes."""
-        return variation.group_effects(self._fitted, name)
+        return group_effects.group_effects(self._fitted, name)
 
     def odds_ratios(
-        self, per: Per = None, at: At = None, crude: bool = False, interval: str = "profile"
+        self, per: Per = None, at: At = None, crude: bool = False, interval: str = "profile", population: bool = False
     ) -> pd.DataFrame:
         """Odds ratios for a step of `per` (default 1), within each stratum of any moderator (`at` sets those).
 
         `crude=True` adds each ratio from a fit on that predictor and its moderators alone. A ratio that LDA or QDA
-        can't vouch for is NaN, and `.attrs["withheld"]` says why.
+        can't vouch for is NaN, and `.attrs["withheld"]` says why. With groups the ratios are within one, and
+        `population=True` adds those of the risks averaged over the groups.
         """
-        return ratios.odds_ratios(self._fitted, make_plan(self._fitted, per, at), crude, interval)
+        table = ratios.odds_ratios(self._fitted, plan := make_plan(self._fitted, per, at), crude, interval)
+        if population:
+            averaged = across_groups.population_ratios(self._fitted, plan)
+            table[list(averaged)] = averaged.to_numpy()
+        return table
 
     def interaction_ratios(self, per: Per = None, at: At = None, interval: str = "profile") -> pd.DataFrame:
         """The odds ratio in each stratum, divided by that in the first."""
@@ -224,6 +240,10 @@ class Result:
         """Metrics on labelled data; by default on the training rows, which flatter the model."""
         return metrics.evaluate(self._fitted, data, self._threshold(threshold))
 
+    def evaluate_new_groups(self, name: str | None = None, threshold: float | None = None) -> metrics.Evaluation:
+        """Metrics for groups that the model hasn't seen, from five refits that each leave some out."""
+        return new_groups.evaluate_new_groups(self._fitted, name, self._threshold(threshold))
+
     def loo(self) -> Any:
         """ArviZ's PSIS-LOO result for log p(y | x), or with matched sets for each whole set. It needs a posterior."""
         if not self._fitted.family.scores_rows:
@@ -255,8 +275,6 @@ class Result:
         from bayeslogit.report.pages import fit_report
 
         fit = self._fitted
-        if fit.spec.groups:
-            fit.family.require_probabilities()
         writable(path, fit.origin)
         naming, threshold = self._naming(labels, units), self._threshold(threshold)
         return write_text(path, fit_report(fit, make_plan(fit, per, at, round_steps=True), naming, title, threshold))
@@ -266,13 +284,20 @@ class Result:
         storage.refuse_unsaveable(self._fitted)
 
     def save(
-        self, path: Destination, *, threshold: float | None = None, labels: Words = None, units: Words = None
+        self,
+        path: Destination,
+        *,
+        threshold: float | None = None,
+        labels: Words = None,
+        units: Words = None,
+        small_groups: bool = False,
     ) -> Path:
         """Write one netCDF file that `bl.load` opens. It holds no training rows.
 
-        The loaded model uses this `threshold`, `labels` and `units` wherever no others are given.
+        The loaded model uses this `threshold`, `labels` and `units` wherever no others are given. It scores a group
+        with under 10 observations as new, unless `small_groups=True` keeps those groups' names and effects.
         """
-        return storage.save(self.with_defaults(threshold, labels, units)._fitted, path)
+        return storage.save(self.with_defaults(threshold, labels, units)._fitted, path, small_groups)
 
 
 class MLE(Result):

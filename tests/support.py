@@ -98,3 +98,13 @@ def assert_routes_agree_with_pymc(formula, data, **options):
     plain = pm.sample(1500, chains=2, cores=1, model=fits["auto"].pymc_model, random_seed=1, quiet=True)
     for fit in fits.values():
         assert_same_posterior(fit.idata.posterior["coefficient"], plain.posterior["coefficient"])
+
+
+def sites(count=25, size=8, spread=1.2, slope=0.0, inner=0.0, rater=0.0, seed=1):
+    rng, rows = np.random.default_rng(seed), count * size
+    site, room, raters = np.arange(rows) // size, np.arange(rows) % 2, rng.integers(12, size=rows)
+    x, drug = rng.normal(size=rows), site % 2
+    eta = -0.4 + 0.7 * x + 0.5 * drug + rng.normal(0, spread, count)[site] + rng.normal(0, slope, count)[site] * x
+    eta += rng.normal(0, inner, 2 * count)[2 * site + room] + rng.normal(0, rater, 12)[raters] + rng.logistic(size=rows)
+    columns = {"x": x, "drug": drug, "site": site, "room": room, "rater": raters}
+    return pd.DataFrame({"y": 1 * (eta > 0), "grade": np.digitize(eta, [-1, 0.3, 1.5]), **columns})

@@ -77,7 +77,7 @@ def test_failed_diagnostics_exit_3_everywhere(capsys):
     [
         (["fit", "absent.csv", "y ~ x"], "absent.csv"),
         (["fit", "data.csv", "y ~ xx"], "'x'"),
-        (["fit", "data.csv", "y ~ x + (1 | g)"], "group effects"),
+        (["fit", "data.csv", "y ~ x + (1 | g)", "--model", "lda"], "Group effects"),
         (["fit", "data.csv", "y ~ __import__('os')"], "__import__"),
         (["fit", "data.csv", "y ~ xx", "-o", "absent/report.html"], "folder"),
         (["fit", "data.csv", "y ~ x", "-o", "data.csv"], "overwrite"),

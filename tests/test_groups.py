@@ -5,24 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, optimize, stats
-from scipy.special import expit, logsumexp, roots_hermitenorm
+from scipy.special import expit, logit, logsumexp, roots_hermitenorm
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
-from support import codes
+from support import codes, message, sites
 
 import bayeslogit as bl
 from bayeslogit.blocks import one_blas_thread
 
 SPREAD = "sd(Intercept | site)"
-
-
-def sites(count=25, size=8, spread=1.2, slope=0.0, inner=0.0, rater=0.0, seed=1):
-    rng, rows = np.random.default_rng(seed), count * size
-    site, room, raters = np.arange(rows) // size, np.arange(rows) % 2, rng.integers(12, size=rows)
-    x, drug = rng.normal(size=rows), site % 2
-    eta = -0.4 + 0.7 * x + 0.5 * drug + rng.normal(0, spread, count)[site] + rng.normal(0, slope, count)[site] * x
-    eta += rng.normal(0, inner, 2 * count)[2 * site + room] + rng.normal(0, rater, 12)[raters] + rng.logistic(size=rows)
-    columns = {"x": x, "drug": drug, "site": site, "room": room, "rater": raters}
-    return pd.DataFrame({"y": 1 * (eta > 0), "grade": np.digitize(eta, [-1, 0.3, 1.5]), **columns})
 
 
 def plain_grid(count):
@@ -78,7 +68,7 @@ def ordered(p, data):
 def crossed(p, data):
     """Laplace's approximation, with dense matrices."""
     rater, site = (pd.get_dummies(data[name]).to_numpy(float) for name in ("rater", "site"))
-    a = np.hstack([p[2] * rater, p[3] * site, *(s * site * data[["x"]].to_numpy() for s in p[4:])])
+    a = np.hstack([p[-1] * rater, p[2] * site, *(s * site * data[["x"]].to_numpy() for s in p[3:-1])])
     z = np.zeros(a.shape[1])
     for _ in range(15):
         chance = expit(eta := fixed(p, data) + a @ z)
@@ -88,6 +78,7 @@ def crossed(p, data):
 
 
 def estimates(mle, interval="wald"):
+    assert mle.exists
     return pd.concat([mle.coefficients(interval), mle.group_variation(interval).filter(regex=r"^(sd|cor)\(", axis=0)])
 
 
@@ -271,7 +262,7 @@ def test_laplace_is_named_and_doubted_for_small_groups():
 
 
 @pytest.mark.parametrize(
-    ("formula", "options", "message"),
+    ("formula", "options", "cause"),
     [
         ("y ~ x + (1 | one)", {}, "one group"),
         ("y ~ drug + (1 | x)", {}, "only one row"),
@@ -286,36 +277,53 @@ def test_laplace_is_named_and_doubted_for_small_groups():
         ("y ~ x + (1 | log(site))", {}, "can't name groups"),
         ("y ~ x + (1 | y)", {}, "also on the right"),
         ("y ~ x + (C(rater) | site)", {}, "over the limit"),
-        ("drug ~ x + (1 | site)", {}, "no MLE"),
-        ("y ~ grade + (1 | site)", {}, "Separation"),
         ("grade ~ x + (1 | site)", {}, "not for softmax"),
         ("y ~ x + (1 | site)", {"model": "lda"}, "not for linear discriminant"),
-        ("y ~ x + (1 | site)", {"link": "probit"}, "not for probit"),
         ("y ~ x + (1 | site)", {"matched": "rater"}, "no group effects"),
         ("y ~ x + (1 | site)", {"case_control": True}, "case_control"),
     ],
 )
-def test_bad_input_is_named(formula, options, message):
+def test_bad_input_is_named(formula, options, cause):
     data = sites().assign(one=1, copy=lambda d: d.site + 100, gappy=lambda d: d.site.where(d.site > 0))
-    with pytest.raises(bl.InputError, match=message):
+    with pytest.raises(bl.InputError, match=cause):
         bl.mle(formula, data, **options)
 
 
-def test_what_would_ignore_the_groups_refuses(tmp_path):
-    data, formula = sites(), "y ~ x + (1 | site)"
-    mle = bl.mle(formula, data)
-    for call in (
-        lambda: bl.fit(formula, data),
-        lambda: bl.cross_validate(formula, data),
-        lambda: bl.mle(formula, dd.from_pandas(data, npartitions=2)),
-        lambda: mle.predict(data),
-        lambda: mle.risks("x"),
-        lambda: mle.plot("averages", "x"),
-        lambda: mle.save(tmp_path / "m.nc"),
-        lambda: mle.report(tmp_path / "r.html"),
-        mle.evaluate,
-        mle.loo,
-    ):
-        with pytest.raises(bl.InputError, match="roup effects"):
-            call()
-    assert not list(tmp_path.iterdir())
+def test_dask_is_refused_by_name():
+    with pytest.raises(bl.InputError, match="Group effects need the rows in memory"):
+        bl.mle("y ~ x + (1 | site)", dd.from_pandas(sites(), npartitions=2))
+
+
+@pytest.mark.parametrize(
+    ("formula", "code"), [("drug ~ x + (1 | site)", "no_mle"), ("y ~ grade + (1 | site)", "separation")]
+)
+def test_without_an_mle_there_is_still_a_posterior(formula, code, tmp_path):
+    fit = bl.fit(formula, sites(), seed=1)
+    assert fit.diagnostics.ok
+    assert not fit.mle.exists
+    assert "no MLE" in message(fit, code)
+    table = bl.load(fit.save(tmp_path / "m.nc")).group_variation()
+    assert table["mle"].isna().all()
+    assert table["posterior_mean"].gt(0).all()
+    assert "How much groups differ" in fit.report(tmp_path / "r.html").read_text()
+    assert "doesn't exist" in fit.mle.summary()
+    with pytest.raises(bl.InputError, match="doesn't exist"):
+        fit.mle.predict(sites())
+
+
+@pytest.mark.parametrize(("link", "law"), [("probit", stats.norm), ("cloglog", stats.gumbel_l)])
+def test_other_links_have_the_likelihood_of_brute_force(link, law):
+    def theirs(p, data):
+        (z, w), eta = plain_grid(100), fixed(p, data)
+        eta = eta + p[2] * z[:, None]
+        return logsumexp(
+            by(np.where(data.y, law.logcdf(eta), law.logsf(eta)).clip(-1e4), data, "site").T + w, axis=1
+        ).sum()
+
+    mle = bl.mle("y ~ x + (1 | site)", data := sites(), link=link)
+    point, errors = estimates(mle)[["mle", "mle_se"]].to_numpy().T
+    assert mle.log_likelihood == pytest.approx(theirs(point, data), abs=3e-3)
+    np.testing.assert_allclose(errors**2, np.diag(np.linalg.inv(-approx_hess(point, theirs, args=(data,)))), rtol=0.02)
+    assert mle.group_variation().loc["icc(site)", "mle"] == pytest.approx(point[2] ** 2 / (point[2] ** 2 + law.var()))
+    risks = [law.cdf(point[0] + point[1] * x) for x in data.x.median() + np.array([0, 1])]
+    assert mle.odds_ratios().loc["x", "mle"] == pytest.approx(np.exp(np.diff(logit(risks)))[0], rel=1e-6)

@@ -69,7 +69,7 @@ def test_profile_limits_are_where_the_likelihood_has_fallen():
 
 def test_probabilities_hold_in_the_tails():
     cuts = np.array([1.0, -1.0])
-    logs = ordinal.log_probabilities(cuts[:, None] + [-900, 900], cuts)
+    logs = ordinal.log_probabilities(cuts[:, None] + [-900, 900], -np.diff(cuts)[:, None])
     gap = np.log(1 - np.exp(-2))
     np.testing.assert_allclose(logs, [[0, -901], [gap - 899, gap - 899], [-901, 0]], atol=1e-12)
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from support import birthwt_fit, gaussians, public, trial
+from support import birthwt_fit, gaussians, public, sites, trial
 
 import bayeslogit as bl
 
@@ -184,11 +184,13 @@ def test_comparison_reports(tmp_path):
 def test_every_plot_draws_and_most_take_an_axes(tmp_path):
     fit = bl.fit("y ~ x * z", trial(), sampler="nuts", seed=1)
     ranked = bl.mle("y ~ z", trial().assign(y=lambda d: d.y + (d.x > 55)), model="ordinal")
+    grouped = bl.fit("y ~ z + (1 | site)", sites().rename(columns={"x": "z"}), seed=1)
+    others = {"cuts": ranked, "group_effects": grouped, "effect_quantiles": grouped}
     whole_figures = ("trace", "rank", "autocorrelation", "ess", "energy", "averages")
     for kind in bl.plots.PLOTS:
         arguments = ["x"] if kind in ("odds_ratio_curve", "risk", "averages", "binned_residuals") else []
         options = {} if kind in whole_figures else {"ax": Figure().add_subplot()}
-        figure = (ranked if kind == "cuts" else fit).plot(kind, *arguments, **options)
+        figure = others.get(kind, fit).plot(kind, *arguments, **options)
         figure.savefig(tmp_path / "plot.png", dpi=40)
         assert any(ax.has_data() for ax in figure.axes), kind
         assert not options or figure is options["ax"].figure

@@ -3,11 +3,13 @@
 import numpy as np
 
 from bayeslogit.checks.influence import STANDS_OUT, influential_rows
+from bayeslogit.checks.normality import normal_effects
 from bayeslogit.checks.residuals import Rates, Residuals, residuals
 from bayeslogit.data.merging import patterns
 from bayeslogit.errors import Check, InputError
 from bayeslogit.evaluate.dependence import COPIED, WEIGHTED, batches, pearson
 from bayeslogit.evaluate.splits import Units
+from bayeslogit.families.grouped import GROUPED
 from bayeslogit.interpret.predictor_values import is_discrete
 from bayeslogit.interpret.wording import number, series
 from bayeslogit.model import Fitted
@@ -66,7 +68,7 @@ def _groups(found: Residuals) -> Check:
     remedy = (
         "A regression with an interaction may fit better." if found.fit.family.generative else "Try an interaction."
     )
-    if found.fit.family.cumulative and any(check.ok is False for check in found.fit.estimate.checks):
+    if any(notice.code == "proportional_odds" for notice in found.fit.notices):
         remedy = "The likely cause is that the odds aren't proportional."
     levels = any(is_discrete(found.fit.covariates, name) for name in found.parts)
     tried = ["by level"] * levels + ["in every pair of predictors"] * (len(found.parts) > 1)
@@ -85,7 +87,11 @@ def _dispersion(found: Residuals, units: Units) -> Check:
     name, left = "Overdispersion", found.left
     proba = np.zeros_like(left.block.counts)
     proba[left.row] = found.fitted
-    spread = pearson(left.block, units, proba, len(found.fit.spec.columns))
+    spec = found.fit.spec
+    if any(len(levels) > units.max() for levels in spec.levels.values()):
+        return Check(name, None, "Each row has an effect of its own, which takes up any overdispersion.")
+    # Groups' effects use up some of the scatter too.
+    spread = pearson(left.block, units, proba, round(left.n_parameters(1, None)) if spec.groups else len(spec.columns))
     if np.isnan(spread.ratio):
         return Check(name, None, "Too few rows have several trials, beyond those that the coefficients use up.")
     ratio = f"Counts vary {number(spread.ratio, 2, [1])} times as much as independent trials would"
@@ -93,7 +99,11 @@ def _dispersion(found: Residuals, units: Units) -> Check:
         return Check(name, True, f"{ratio}, which is within chance for so many rows.")
     if spread.ratio > DISPERSED:
         cause = "Trials within a row may not be independent, or a term is missing."
+        if found.fit.family.name in GROUPED:
+            cause += " To allow for that, number the rows in a column, such as batch, and add (1 | batch)."
         return Check(name, False, f"{ratio}, so the intervals for odds ratios and risks are too narrow. {cause}")
+    if spread.ratio < 1 and spec.groups:
+        return Check(name, True, f"{ratio}, once each group has its own effect.")
     if spread.ratio < 1 / DISPERSED:
         cause = "The counts may have been smoothed, rounded or fixed by design, and then the intervals are too wide."
         return Check(name, False, f"{ratio}: too little for chance. {cause}")
@@ -103,7 +113,9 @@ def _dispersion(found: Residuals, units: Units) -> Check:
 def _copies(found: Residuals) -> Check:
     _, factor, cause = found.left.dependence
     remedy = (
-        "If each is one case entered again, keep one of them." if cause == COPIED else "They should be frequencies."
+        "If each is one case entered again, keep one of them; if they are visits of one person, add (1 | person)."
+        if cause == COPIED
+        else "They should be frequencies."
     )
     return Check(
         "Repeated rows", False, f"{cause}, so intervals are about {number(factor**0.5, 2)} times too narrow. {remedy}"
@@ -157,4 +169,10 @@ def checks(fit: Fitted) -> list[Check]:
     if _is_saturated(found):
         untested = "The model has a coefficient for each combination of the predictors, so it can't miss."
         of_fit = [Check(one.name, None, untested) if one.ok else one for one in of_fit]
-    return [*of_fit, *spread, _influence(fit), *fit.estimate.checks]
+    return [
+        *of_fit,
+        *spread,
+        *([normal_effects(fit)] if fit.spec.groups else []),
+        _influence(fit),
+        *fit.estimate.checks,
+    ]

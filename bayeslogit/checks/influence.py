@@ -68,7 +68,9 @@ def _refitted(found: Residuals) -> Array:
             continue
         again = refit(fit, table.with_counts(counts), fit.sampling)
         before, after = (coefficient_draws(one.model, one.draws()) for one in (fit, again))
-        if again.trusted and log_mean_proba(again.model, again.draws(), wild)[0, left.k[cell]] < np.log(RARELY):
+        if again.trusted and log_mean_proba(again.model, again.draws_with_effects(), wild)[0, left.k[cell]] < np.log(
+            RARELY
+        ):
             influence[cell] = ((after.mean() - before.mean()).abs() / np.maximum(before.std(), after.std())).max()
     return influence * (influence > MATTERS)
 
@@ -76,7 +78,7 @@ def _refitted(found: Residuals) -> Array:
 def _log_odds_variance(found: Residuals, rows: NDArray[np.intp]) -> Array:
     """Of each class against the rest, over the draws: shape (rows, classes)."""
     fit, variances = found.fit, []
-    parameters = fit.draws(DRAWS)
+    parameters = fit.draws_with_effects(DRAWS)
     for run in spans(len(rows), len(parameters) * len(fit.classes)):
         some = found.left.block.take(rows[run])
         log_proba = fit.model.log_proba(parameters, fit.model.rows(some))

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array, spans
 from bayeslogit.data import RowBlock
+from bayeslogit.data.groups import codes as group_codes
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import quantile_bins
@@ -126,6 +128,8 @@ class Residuals:
     @cached_property
     def calibration(self) -> list[Rates]:
         """In bins of the left-out probability."""
+        if self.fit.spec.groups:
+            return [self._calibration_in_groups(k) for k in self.shown]
         found = []
         for k, scores in zip(self.shown, loo.evaluation(self.fit, self.left).counted.scores, strict=True):
             sums = scores.sums(scores.bins())
@@ -133,6 +137,23 @@ class Residuals:
             table.attrs["information"] = float(sums[3].sum())
             found.append(Rates("", k, table))
         return found
+
+    def _calibration_in_groups(self, k: int) -> Rates:
+        """A group's rows predict each other, so it's whole groups whose errors within a bin are independent."""
+        p, seen, block = np.exp(self.left.log_proba[:, k]), self.counts[:, k], self.cells.block
+        bins, errors = self.bins(p), seen - self.trials * p
+        n, seen, expected, variance = (
+            np.bincount(bins, x) for x in (self.trials, seen, self.trials * p, self.trials * p * (1 - p))
+        )
+        scatter = [variance]
+        for name in self.fit.spec.levels:
+            sums = sparse.coo_array((errors, (bins, group_codes(block, name)[self.cells.row]))).tocsr()
+            scatter.append(sums.power(2).sum(axis=1))
+        used = n > 0
+        misfit = deviance(seen[used], n[used], expected[used], variance[used])
+        table = pd.DataFrame({"deviance": misfit * variance[used] / np.maximum(np.max(scatter, axis=0)[used], 1e-300)})
+        table.attrs["information"] = float(variance.sum())
+        return Rates("", k, table)
 
     def binned(self, name: str) -> pd.DataFrame:
         """Rates by level of a predictor or in bins of it, indexed by class and then level or the bin's mean."""

@@ -49,7 +49,7 @@ def _reading(command: argparse.ArgumentParser) -> None:
 
 def _modelling(command: argparse.ArgumentParser) -> Any:
     command.add_argument("data", metavar="DATA", help="a CSV, TSV, Excel, Parquet, Stata, SPSS or SAS file")
-    command.add_argument("formula", metavar="FORMULA", help='such as "low ~ age + smoke * race"')
+    command.add_argument("formula", metavar="FORMULA", help='such as "low ~ age + smoke * race + (1 | site)"')
     group = command.add_argument_group("the model")
     group.add_argument("--link", choices=("logit", "probit", "cloglog"), default="logit", help="for two classes")
     group.add_argument("--event", help="the outcome whose odds are modelled")
@@ -82,6 +82,9 @@ def _command(commands: Any, name: str, about: str, output: str, default: str | N
 def _fit(commands: Any) -> argparse.ArgumentParser:
     command = _command(commands, "fit", "fit a model, and print its odds ratios", "write the HTML report here")
     command.add_argument("--save", metavar="FILE", help="save the model, for predict and validate")
+    command.add_argument(
+        "--small-groups", action="store_true", help="in the saved model, keep groups with under 10 observations too"
+    )
     command.add_argument("--table", metavar="FILE", help="write the odds-ratio table: .csv, .tex or, for Word, .html")
     command.add_argument("--json", action="store_true", help="print JSON instead of text")
     model = _modelling(command)

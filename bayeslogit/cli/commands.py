@@ -84,7 +84,7 @@ def fit(given: Namespace) -> int:
     with showing(shown):
         _notify(result.notices)
         if given.save:
-            result.save(given.save)
+            result.save(given.save, small_groups=given.small_groups)
         if write_table:
             write_table(result.table(per, at, as_in_report=True), given.table)
         if given.output:

@@ -51,6 +51,7 @@ class Clean:
     rows: NDArray[np.int64]
     summary: BlockSummary
     structure: dict[str, NDArray[np.intp]]
+    kept: NDArray[np.bool_]  # of the rows that were read
 
 
 def _extremes(columns: list[Array], rows: slice) -> Array:
@@ -159,7 +160,7 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
         orders={name: x.labels() for name, x in coded.items() if x.declared},
         ranked=frozenset(name for name, x in coded.items() if x.ordered),
     )
-    return Clean(columns, numbers, summary, {role: codes[kept] for role, codes in part.structure.items()})
+    return Clean(columns, numbers, summary, {role: codes[kept] for role, codes in part.structure.items()}, kept)
 
 
 def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | None) -> dict[Label, float]:

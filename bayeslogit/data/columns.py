@@ -68,6 +68,15 @@ class Columns:
                 raise InputError(f"The data has {counts[name]} columns called '{name}'. Rename all but one.")
         return {name: positions[name] for name in names}
 
+    def _shortcut(self, na_values: NaValues, as_text: Collection[str], name: str, texts: pa.Array) -> Array | None:
+        mark = self.marks.for_plain_digits
+        return None if name in as_text else numerals.parse_plain(texts, mark, na_values.column(name, True).tokens)
+
+    def first_rows(self, names: Sequence[str], na_values: NaValues, size: int) -> pd.DataFrame:
+        """These columns, in about the first `size` bytes of a file."""
+        skip = layout.descriptions(self.source.top)
+        return self.source.first_rows(self._at(names), partial(self._shortcut, na_values, ()), skip, size)
+
     def load(
         self, names: Sequence[str], na_values: NaValues, as_text: Collection[str] = (), every_row: bool = False
     ) -> RawRows:
@@ -77,13 +86,8 @@ class Columns:
         """
         if self.remote:
             raise InputError("This needs the rows in memory. Pass a file, or call .compute() on the Dask frame.")
-        mark = self.marks.for_plain_digits
-
-        def shortcut(name: str, texts: pa.Array) -> Array | None:
-            return None if name in as_text else numerals.parse_plain(texts, mark, na_values.column(name, True).tokens)
-
         skip = 0 if every_row else layout.descriptions(self.source.top)
-        rows = self.source.load(self._at(names), shortcut, skip, every_row)
+        rows = self.source.load(self._at(names), partial(self._shortcut, na_values, as_text), skip, every_row)
         if skip:
             which, example = "the row" if skip == 1 else f"the {skip} rows", max(self.source.top[0], key=len)[:60]
             message = f"Left out {which} under the header, with descriptions such as {example!r} and no data."

@@ -1,6 +1,7 @@
 """New rows, coded as the training rows were. A row that can't be scored gets a note, not an error."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,11 @@ from numpy.typing import NDArray
 
 from bayeslogit import labels
 from bayeslogit.blocks import Array
-from bayeslogit.data import cells, dates, decoding, numerals, value_labels
+from bayeslogit.data import cells, dates, decoding, groups, numerals, sets, value_labels
 from bayeslogit.data.cells import Coded, Column
 from bayeslogit.data.column_types import NUMBERS, ColumnType
 from bayeslogit.data.columns import Columns, find_columns
+from bayeslogit.data.group_levels import GroupLevels
 from bayeslogit.data.missing import PLACEHOLDER, Missing
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import Predictor
@@ -51,11 +53,14 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     """
     outcome, counting, na_values = spec.outcome, spec.outcome.counting, spec.conventions.na_values
     left, counted = counting.response.columns, bool(labelled or weighted)
-    found = find_columns(data, [*spec.inputs, *(left if labelled else ())], [*left, *counting.sizes] * counted)
+    optional = [*[*left, *counting.sizes] * counted, *spec.parsed.grouping_columns * bool(spec.groups)]
+    found = find_columns(data, [*spec.inputs, *(left if labelled else ())], optional)
+    grouping = [name for name in spec.parsed.grouping_columns if name in found.names and spec.groups]
     labelled = set(left) <= set(found.names) if labelled is None else labelled
     sizes = [name for name in counting.sizes if name in found.names and counted]
-    names = list(dict.fromkeys([*spec.inputs, *(left if labelled else ()), *sizes]))
+    names = list(dict.fromkeys([*spec.inputs, *(left if labelled else ()), *sizes, *grouping]))
     as_text = {*left, *(name for name, predictor in spec.inputs.items() if predictor.levels or predictor.is_date)}
+    as_text |= set(grouping)
     rows = (
         records(found, names, na_values, counting, as_text)
         if counted
@@ -68,8 +73,9 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     for name in () if labelled else sizes:
         counts *= batch.numbers(Predictor(name, None))[:, None]
         batch.refuse(np.flatnonzero(counts < 0), f"{name} is negative")
-    block = RowBlock(values, counts)
-    if computed := [factor for factor in (*spec.factors, *spec.offsets) if not factor.is_column]:
+    structure = {groups.role(name): batch.groups(name, levels, grouping) for name, levels in spec.levels.items()}
+    block = RowBlock(values, counts, structure=structure)
+    if computed := {x.node: x for x in (*spec.factors, *spec.offsets, *spec.slope_factors) if not x.is_column}.values():
         complete = np.flatnonzero(batch.usable)
         present = block.take(complete).values
         for factor in computed:
@@ -184,6 +190,16 @@ class _Batch:
         if merged := [(label, level) for label, level in pairs if _respelt(label, level)]:
             self.notices.append(labels.merged_notice(name, merged))
         return column, column.spread(at, -1), present & (at < 0) & ~gaps
+
+    def groups(self, name: str, levels: GroupLevels, present: Collection[str]) -> NDArray[np.intp]:
+        """Each row's group. One that the model doesn't know is no fault."""
+        numbers, averaged = np.full(len(self.usable), -1), "so this is averaged over the groups"
+        if set(levels.labels) <= set(present):
+            missing = (self.trained.na_values.column(column, self.found.from_file) for column in levels.labels)
+            numbers = levels.find([sets.codes_and_keys(self.rows, one) for one in missing])
+        self.note(np.flatnonzero((numbers < 0) & self.usable), f"{name} isn't given, {averaged}")
+        self.note(np.flatnonzero((numbers >= len(levels)) & self.usable), f"{name} is new to the model, {averaged}")
+        return numbers
 
     def counts(self, outcome: Outcome) -> Array:
         counting, name = outcome.counting, outcome.name

@@ -1,27 +1,26 @@
 """Which group each row is in, and whether the groups can say how much they differ."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayeslogit.data.group_levels import Codes, GroupLevels
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.sets import any_member, varies_within
 from bayeslogit.data.spec import Spec, Varying
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.limits import MAX_EFFECTS, MAX_GROUPS
 
-type Codes = NDArray[np.intp]
-
 ALIASED = 1e-9  # a column's part that the earlier ones lack, as a share of its size
 
 
-def role(column: str) -> str:
-    """The key of a grouping column's codes in a block's structure."""
-    return f"group {column}"
+def role(name: str) -> str:
+    """The key of the groups' numbers in a block's structure."""
+    return f"group {name}"
 
 
 def labels_of(cells: pd.Series, numbers: Codes) -> pd.Index:
@@ -35,13 +34,40 @@ def labels_of(cells: pd.Series, numbers: Codes) -> pd.Index:
     return pd.Index(labels.to_numpy(), name=cells.name)
 
 
-def codes(block: RowBlock, by: Sequence[str]) -> Codes:
-    """Each row's group, numbered from 0."""
-    numbers = np.zeros(len(block), np.intp)
-    for name in by:
-        own = np.asarray(block.structure[role(name)], np.intp)
-        numbers = pd.factorize(numbers * (own.max() + 1) + own)[0]
-    return numbers
+def numbered(spec: Spec, block: RowBlock, labels: Mapping[str, pd.Index]) -> tuple[Spec, RowBlock]:
+    """From each column's codes, and the labels of those, to each factor's groups."""
+    structure, levels = {}, {}
+    for term in {group.term.name: group.term for group in spec.groups}.values():
+        own, numbers = [np.asarray(block.structure[role(name)], np.intp) for name in term.by], np.zeros(1, np.intp)
+        for column in own:
+            numbers = pd.factorize(numbers * (column.max() + 1) + column)[0]
+        member = any_member(numbers)
+        names = pd.DataFrame({name: labels[name][column[member]] for name, column in zip(term.by, own, strict=True)})
+        structure[role(term.name)], levels[term.name] = numbers, GroupLevels(names, np.bincount(numbers, block.trials))
+    return replace(spec, levels=levels), replace(block, structure=structure)
+
+
+def codes(block: RowBlock, name: str) -> Codes:
+    """Each row's group among those in the block, numbered from 0. A row with a gap is a group of its own."""
+    numbers = np.asarray(block.structure[role(name)], np.intp)
+    return pd.factorize(np.where(numbers < 0, -1 - np.arange(len(block)), numbers))[0]
+
+
+def places(spec: Spec, block: RowBlock) -> Codes:
+    """Of each row's effects among all the groups', shape (rows, effects); or -1 where its group isn't known."""
+    found = []
+    for group, own in zip(spec.groups, spec.effect_places, strict=True):
+        numbers = np.asarray(block.structure.get(role(group.term.name), np.full(len(block), -1)), np.intp)
+        found.append(np.full((len(block), own.shape[1]), -1))
+        known = (numbers >= 0) & (numbers < len(own))
+        found[-1][known] = own[numbers[known]]
+    return np.hstack(found)
+
+
+def as_new(block: RowBlock, names: Collection[str]) -> RowBlock:
+    """The same rows, as if their groups of these factors had never been seen."""
+    hidden = set(map(role, names))
+    return replace(block, structure={key: x for key, x in block.structure.items() if key not in hidden})
 
 
 def are_nested(factors: Sequence[Codes]) -> bool:
@@ -49,10 +75,13 @@ def are_nested(factors: Sequence[Codes]) -> bool:
     return not any(varies_within(inner, outer) for outer, inner in pairwise(factors))
 
 
-def members(block: RowBlock, numbers: Codes, by: Sequence[str]) -> dict[str, Codes]:
-    """Each group's code in each of the columns that make it."""
-    any_row = any_member(numbers)
-    return {name: np.asarray(block.structure[role(name)][any_row], np.intp) for name in by}
+def outer_factors(spec: Spec, block: RowBlock) -> dict[str, list[str]]:
+    """For each factor, those that its groups lie within: itself among them."""
+    numbers = {name: codes(block, name) for name in spec.levels}
+    return {
+        name: [other for other, outer in numbers.items() if other == name or are_nested([outer, own])]
+        for name, own in numbers.items()
+    }
 
 
 def fewest_first(spec: Spec, block: RowBlock) -> list[tuple[Codes, list[Varying]]]:
@@ -60,7 +89,7 @@ def fewest_first(spec: Spec, block: RowBlock) -> list[tuple[Codes, list[Varying]
     terms: dict[frozenset[str], list[Varying]] = {}
     for group in spec.groups:
         terms.setdefault(frozenset(group.term.by), []).append(group)
-    return sorted(((codes(block, own[0].term.by), own) for own in terms.values()), key=lambda pair: pair[0].max())
+    return sorted(((codes(block, own[0].term.name), own) for own in terms.values()), key=lambda pair: pair[0].max())
 
 
 def _check_factor(block: RowBlock, numbers: Codes, terms: Sequence[Varying]) -> None:
@@ -83,7 +112,9 @@ def _check_factor(block: RowBlock, numbers: Codes, terms: Sequence[Varying]) -> 
             f"'{name}' has an effect for {listing(twice)} in two terms. (x | {name}) has an intercept too; "
             f"(0 + x | {name}) has none."
         )
-    columns = {c: block.structure[x] for group in terms for c, x in zip(group.columns, group.labels, strict=True)}
+    columns = {
+        c: x for group in terms for c, x in zip(group.columns, group.design(block.values, len(block)).T, strict=True)
+    }
     if fixed := [c for c, x in columns.items() if c != "Intercept" and not varies_within(numbers, x)]:
         raise InputError(
             f"'{fixed[0]}' never varies within a group of '{name}', so a group can't have a slope of its own for it. "

@@ -66,7 +66,8 @@ def identifier_error(name: str, examples: Sequence[Label], count: str) -> InputE
         f"'{name}' has {count} different values, such as {listing(str(x)[:40] for x in examples[:3])}, so it looks "
         f"like an identifier or free text. Leave it out with '- {quoted(name)}'. If these are levels with plenty of "
         f"rows each, write C({quoted(name)}), which may have up to {MAX_COLUMNS:,}. "
-        f"To pool the rare ones, write lump({quoted(name)})."
+        f"To pool the rare ones, write lump({quoted(name)}). "
+        f"If they are groups, such as sites, write (1 | {quoted(name)})."
     )
 
 

@@ -21,6 +21,7 @@ from bayeslogit.data.roles import Roles, read_columns, types_of, with_proportion
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Conventions, Spec, build
 from bayeslogit.data.table import Table, cut
+from bayeslogit.data.unused import repeating_columns
 from bayeslogit.errors import InputError, Notice, unknown
 from bayeslogit.formula.functions import function, walk
 from bayeslogit.formula.functions.factors import Factor
@@ -121,16 +122,23 @@ def prepare(
         )
     function_states.check_defined(spec, blocks if blocks.remote else cut(sample, len(spec.columns)))
     sample = spec.worked_out(sample)
-    groups.check(spec, sample)
+    if spec.groups:
+        cells, codes = rows.parts[0].frame, read.parts[0].structure
+        named_groups = {name: groups.labels_of(cells[name], codes[role]) for role, name in structure.items()}
+        spec, sample = groups.numbered(spec, sample, named_groups)
+        groups.check(spec, sample)
     blocks = blocks.map(spec.worked_out) if blocks.remote else cut(sample, len(spec.columns))
     notices += _offset_notices(spec, sample) + groups.notices(spec)
-    titles = {name: title for name in (outcome.name, *predictors) if (title := found.declared[name].title)}
-    named_groups = {
-        name: groups.labels_of(rows.parts[0].frame[name], read.parts[0].structure[groups.role(name)])
-        for name in parsed.grouping_columns
+    titles = {
+        name: title
+        for name in (outcome.name, *predictors, *parsed.grouping_columns)
+        if (title := found.declared[name].title)
     }
     facts = (n_rows, n_read, dropped, totals, tuple(notices), found.source.name)
-    return Table(spec, blocks, sample, *facts, titles, named_groups)
+    if found.remote or matched:
+        return Table(spec, blocks, sample, *facts, titles)
+    unused = repeating_columns(found, {*names, *identifiers}, missing, rows.parts[0].frame.index, cleaned.parts[0].kept)
+    return Table(spec, blocks, sample, *facts, titles, unused)
 
 
 def _with_codes(roles: Roles) -> NaValues:

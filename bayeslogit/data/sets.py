@@ -1,6 +1,5 @@
 """Matched sets: which one each row is in, and which of them say anything."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,29 +7,38 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayeslogit.data import cells
+from bayeslogit.data.group_levels import name_key
 from bayeslogit.data.missing import PLACEHOLDER, Missing
 from bayeslogit.data.numerals import matches
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.errors import InputError, Notice
-from bayeslogit.labels import loose_identity
 from bayeslogit.reading import RawRows
 
-_WHOLE = re.compile(r"(?<=\d)\.0$")  # 7.0 is 7
 
-
-def set_codes(rows: RawRows, missing: Missing) -> NDArray[np.intp]:
-    """Each row's set or group, or -1 for a gap. Spellings are merged as those of levels are."""
-    column = cells.column(missing.name, rows.frame[missing.name], as_levels=True)
-    if not isinstance(column, cells.Coded):
-        return pd.factorize(missing.blank_out(column))[0]
+def _coded_names(column: cells.Coded, missing: Missing) -> tuple[NDArray[np.intp], list[str]]:
     names = column.labels()
     gaps = missing.among_labels(names)
     if (
         missing.everywhere != ()
     ):  # a placeholder would join unrelated rows, unless the user says that nothing is missing
         gaps = gaps | matches(cells.texts_of(column), PLACEHOLDER)
-    merged = pd.factorize(np.array([_WHOLE.sub("", loose_identity(name)) for name in names], object))[0]
-    return column.spread(np.where(gaps, -1, merged), -1)
+    merged, keys = pd.factorize(np.array([name_key(name) for name in names], object))
+    return column.spread(np.where(gaps, -1, merged), -1), keys.tolist()
+
+
+def set_codes(rows: RawRows, missing: Missing) -> NDArray[np.intp]:
+    """Each row's set or group, or -1 for a gap. Spellings are merged as those of levels are."""
+    column = cells.column(missing.name, rows.frame[missing.name], as_levels=True)
+    if isinstance(column, cells.Coded):
+        return _coded_names(column, missing)[0]
+    return pd.factorize(missing.blank_out(column))[0]
+
+
+def codes_and_keys(rows: RawRows, missing: Missing) -> tuple[NDArray[np.intp], list[str]]:
+    """The same, with the key of the name that each code stands for."""
+    column = cells.column(missing.name, rows.frame[missing.name], as_levels=True)
+    coded = column if isinstance(column, cells.Coded) else cells.coded_numbers(missing.blank_out(column))
+    return _coded_names(coded, missing)
 
 
 def any_member(codes: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
+from bayeslogit.data.group_levels import GroupLevels
 from bayeslogit.data.missing import NaValues
 from bayeslogit.data.outcome import Outcome, scope_of
 from bayeslogit.data.predictors import Predictor
@@ -41,6 +45,15 @@ class Varying(NamedTuple):
     def labels(self) -> list[str]:
         return [f"{column} | {self.term.name}" for column in self.columns]
 
+    @property
+    def components(self) -> list[str]:
+        """The names of their spreads, and then of their correlations."""
+        pairs = combinations(range(len(self.columns)), 2)
+        return [*(f"sd({x})" for x in self.labels), *(f"cor({self.columns[i]}, {self.labels[j]})" for i, j in pairs)]
+
+    def design(self, values: Values, n_rows: int) -> Array:
+        return design(self.slopes, self.term.intercept, values, n_rows)[:, self.place]
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -59,6 +72,7 @@ class Spec:
     offsets: tuple[Factor, ...] = ()
     groups: tuple[Varying, ...] = ()
     matched: str | None = None  # the column of matched sets
+    levels: Mapping[str, GroupLevels] = field(default_factory=dict, repr=False, compare=False)  # by the groups' name
 
     @property
     def formula(self) -> str:
@@ -73,6 +87,29 @@ class Spec:
         return tuple({factor.node: factor for term in self.terms for factor in term.factors}.values())
 
     @property
+    def slope_factors(self) -> tuple[Factor, ...]:
+        """Those of the slopes that differ by group."""
+        return tuple({x.node: x for group in self.groups for term in group.slopes for x in term.factors}.values())
+
+    @property
+    def row_inputs(self) -> list[str]:
+        """The columns that a block of rows keeps."""
+        return list(dict.fromkeys([*self.predictors, *(name for x in self.slope_factors for name in x.predictors)]))
+
+    @property
+    def components(self) -> list[str]:
+        return [name for group in self.groups for name in group.components]
+
+    @cached_property
+    def effect_places(self) -> list[NDArray[np.intp]]:
+        """Where each term's effects are in the vector of them all, shape (groups, effects)."""
+        shapes = [(len(self.levels[group.term.name]), len(group.columns)) for group in self.groups]
+        starts = np.cumsum([0, *(count * width for count, width in shapes)])
+        return [
+            np.arange(start, end).reshape(shape) for (start, end), shape in zip(pairwise(starts), shapes, strict=True)
+        ]
+
+    @property
     def offset_text(self) -> str:
         return " + ".join(factor.node.parts[0].label for factor in self.offsets)
 
@@ -85,15 +122,11 @@ class Spec:
         return coded_design(self.terms, self.intercept, values, n_rows)
 
     def worked_out(self, block: RowBlock) -> RowBlock:
-        """From a block of the inputs to one of the predictors, with its offset and the columns of its group effects."""
-        if not self.offsets and not self.groups:
+        """From a block of the inputs to one of the predictors, with its offset."""
+        if not self.offsets:
             return block
-        offsets, structure = [factor.evaluate(block.values)[:, 0] for factor in self.offsets], dict(block.structure)
-        for group in self.groups:
-            columns = design(group.slopes, group.term.intercept, block.values, len(block))[:, group.place]
-            structure |= zip(group.labels, columns.T, strict=True)
-        values = {name: block.values[name] for name in self.predictors}
-        return replace(block, values=values, offset=np.sum(offsets, axis=0) if offsets else None, structure=structure)
+        offset = np.sum([factor.evaluate(block.values)[:, 0] for factor in self.offsets], axis=0)
+        return replace(block, values={name: block.values[name] for name in self.row_inputs}, offset=offset)
 
     def only(self, *predictors: str) -> "Spec":
         """These predictors' terms alone, with any offset and groups. One that no such term has gets its own factors."""
@@ -107,7 +140,8 @@ class Spec:
         terms.sort(key=len)
         text = f"{quoted(self.outcome.name)} ~ {' + '.join(':'.join(node.text for node in term) for term in terms)}"
         formula = replace(self.parsed, text=text, intercept=True, terms=tuple(terms), others=(), predictors=predictors)
-        return replace(build(formula, self.outcome, self.inputs, self.learnt, self.conventions), matched=self.matched)
+        narrower = build(formula, self.outcome, self.inputs, self.learnt, self.conventions)
+        return replace(narrower, matched=self.matched, levels=self.levels)
 
 
 def _varying(formula: Formula, term: GroupTerm, scope: Scope) -> list[Varying]:

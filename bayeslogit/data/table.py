@@ -14,6 +14,7 @@ from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks, in_threads, spans
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Spec
+from bayeslogit.data.unused import Repeating
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.formula.training import weighted_quantiles
 
@@ -48,7 +49,7 @@ class Table:
     notices: tuple[Notice, ...]
     source: str | None
     titles: dict[str, str]  # the file's own labels for its columns
-    group_labels: dict[str, pd.Index] = field(default_factory=dict)  # by code, for each column that makes groups
+    unused: dict[str, Repeating] = field(default_factory=dict)  # other columns, that may name groups
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
@@ -83,7 +84,7 @@ class Table:
         """Of the used columns and the counts."""
         names = [(x.name, x.levels) for x in self.spec.predictors.values()]
         names.append((self.spec.outcome.name, self.spec.outcome.classes))
-        return _checksum(self.blocks, partial(_all_columns, list(self.spec.predictors)), names)
+        return _checksum(self.blocks, partial(_all_columns, self.spec.row_inputs), names)
 
     def same_rows(self, other: "Table") -> bool:
         """Whether two tables in memory, with the same classes in any order, have the same rows in the same order."""
@@ -98,10 +99,14 @@ class Table:
 
     def only(self, *predictors: str) -> "Table":
         """The same rows, for a crude fit on these predictors."""
-        spec, narrow = self.spec.only(*predictors), partial(_narrow, predictors)
-        sample = narrow(self.sample)
+        spec = self.spec.only(*predictors)
+        sample = (narrow := partial(_narrow, spec.row_inputs))(self.sample)
         blocks = self.blocks.map(narrow) if self.blocks.remote else cut(sample, len(spec.columns))
         return replace(self, spec=spec, blocks=blocks, sample=sample)
+
+    def without_groups(self) -> "Table":
+        """The same rows, for a model that takes them to be independent."""
+        return replace(self, spec=replace(self.spec, groups=(), levels={}))
 
     def with_counts(self, counts: Array) -> "Table":
         """The same spec with other counts for the rows, as for a fold. Rows left with none are left out."""
@@ -111,7 +116,9 @@ class Table:
         if not (used := sample.counts.any(axis=1)).all():
             sample = sample.take(used)
         blocks = cut(sample, len(self.spec.columns))
-        return replace(self, blocks=blocks, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0))
+        return replace(
+            self, blocks=blocks, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0), unused={}
+        )
 
 
 def _offset_sum(block: RowBlock) -> float:

@@ -26,6 +26,27 @@ class Rooted(NamedTuple):
     root: Array
 
 
+class GroupEffects(Protocol):
+    """Every group's effects given its rows, in one vector. Those of a group with no rows are NaN."""
+
+    @property
+    def mean(self) -> Array: ...
+
+    @property
+    def root(self) -> Array:
+        """Rows R, one for each effect that a row has. For any one row's effects, R'R is their covariance."""
+
+    @property
+    def shifts(self) -> Array:
+        """How the mean moves along each row of the root of the parameters' covariance."""
+
+
+class KeptEffects(NamedTuple):
+    mean: Array
+    root: Array
+    shifts: Array
+
+
 @dataclass(frozen=True)
 class Estimate:
     """The parameters at the maximum. Under separation they are the part with a limit; with no limit, None."""
@@ -38,3 +59,5 @@ class Estimate:
     notices: tuple[Notice, ...] = ()
     checks: tuple[Check, ...] = ()  # of the model's assumptions
     variables: dict[str, Labelled] = field(default_factory=dict)  # named parameters in the user's units
+    effects: GroupEffects | None = None
+    effort: float = 1.0  # of a profile, against that of as many independent rows

@@ -15,7 +15,9 @@ from bayeslogit.estimation.maximum import Surface
 from bayeslogit.estimation.newton import Derivatives
 from bayeslogit.estimation.objective import Shared
 from bayeslogit.likelihood.grouped_rows import Effects, GroupedRows, Index
+from bayeslogit.likelihood.links import Link
 from bayeslogit.likelihood.rows import Rows
+from bayeslogit.likelihood.spreads import Triangles
 
 LARGEST = 30.0  # a spread on the log-odds scale that can't be told from an infinite one
 CLEAR = 3  # standard errors from zero, at which a spread's mirror image can't disturb a search
@@ -29,7 +31,7 @@ class Factor(NamedTuple):
     """One way of grouping the rows. Its terms are independent, and the effects within one are correlated."""
 
     codes: Index
-    terms: Sequence[Array]  # each (rows, effects), with orthonormal columns of mean square 1
+    terms: Sequence[Array]  # each (rows, effects), in units of about one standard deviation
 
     @property
     def n_effects(self) -> int:
@@ -40,13 +42,13 @@ def _runs(lengths: Sequence[int]) -> tuple[slice, ...]:
     return tuple(slice(*ends) for ends in pairwise(np.cumsum([0, *lengths]).tolist()))
 
 
-def in_groups(rows: Rows, factors: Sequence[Factor], order: Index) -> tuple[GroupedRows, tuple[slice, ...]]:
+def in_groups(rows: Rows, factors: Sequence[Factor], order: Index, link: Link) -> tuple[GroupedRows, tuple[slice, ...]]:
     """Binomial rows in this order, and each term's place among the effects."""
     rows, terms = rows.take(order), [term for factor in factors for term in factor.terms]
     varying, counts = (np.ascontiguousarray(x.T) for x in (np.hstack(terms)[order], rows.counts))
     offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
     codes, own = tuple(factor.codes[order] for factor in factors), _runs([factor.n_effects for factor in factors])
-    return GroupedRows(rows.design, varying, counts, offset, codes, own), _runs([term.shape[1] for term in terms])
+    return GroupedRows(rows.design, varying, counts, offset, codes, own, link), _runs([term.shape[1] for term in terms])
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Integrated(ABC):
     @property
     @abstractmethod
     def is_affordable(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def effort(self) -> float:
+        """As in `Estimate`."""
 
     @abstractmethod
     def of_rows(self, whole: Array, with_information: bool) -> Derivatives:
@@ -91,10 +98,8 @@ class Integrated(ABC):
     @cached_property
     def places(self) -> Index:
         """Of the parameters, among the coefficients and the whole of L."""
-        free = np.zeros((len(self.rows.varying),) * 2, bool)
-        for block in self.blocks:
-            free[block, block] = np.tri(block.stop - block.start, dtype=bool)
-        return np.flatnonzero(np.concatenate([np.ones(self.width, bool), free.ravel()]))
+        rows, columns = Triangles(self.blocks).cells
+        return np.concatenate([np.arange(self.width), self.width + rows * len(self.rows.varying) + columns])
 
     def whole(self, points: Array) -> Array:
         """The coefficients and the whole of L."""

@@ -10,11 +10,12 @@ from scipy.optimize import minimize
 from bayeslogit.blocks import Array, in_threads
 from bayeslogit.estimation.integrated import LARGEST, Integrated, IntegratedSurface, Unbounded
 from bayeslogit.estimation.newton import Derivatives, inverse_root, maximise
-from bayeslogit.likelihood import binomial, linear
+from bayeslogit.likelihood import linear
 from bayeslogit.likelihood.crossed import Crossed
 from bayeslogit.likelihood.grouped_rows import Effects
 
 MOST_DENSE = 6000  # effects outside the largest factor: they make a dense matrix, which is inverted at each step
+EFFORT = 7000
 NUDGE = 1e-5  # in a parameter, for differences of the gradient
 LEAST_INFORMATION = 2  # in a typical group, as from ten rows with a risk of 0.3; with less, spreads come out too small
 
@@ -31,12 +32,18 @@ class Laplace(Integrated):
     def is_affordable(self) -> bool:
         return self._crossed.n_dense <= MOST_DENSE
 
+    @property
+    def effort(self) -> float:
+        return EFFORT
+
     def of_rows(self, whole: Array, with_information: bool) -> Derivatives:
         """The information comes from differences of the exact gradient. Outside the terms' blocks, L never moves."""
         at, information = self._crossed.approximate(whole, *self.last_mode), np.zeros((len(whole), len(whole)))
         self.last_mode[:] = [at.mode]
         if with_information:
-            within = linalg.block_diag(*(np.ones((block.stop - block.start,) * 2) for block in self.blocks))
+            within = np.zeros((len(self.rows.varying),) * 2)
+            for block in self.blocks:
+                within[block, block] = 1
             moving = np.flatnonzero(np.concatenate([np.ones(self.width), within.ravel()]))
             nudged = list(whole + NUDGE * np.eye(len(whole))[moving])
             gradients = list(in_threads(lambda point: self._crossed.approximate(point, at.mode).gradient, nudged))
@@ -49,7 +56,7 @@ class Laplace(Integrated):
     def _rough_root(self) -> Array:
         """The inverse root of about the information, from one factor at a time with a spread of 1."""
         rows = self.rows
-        weights = binomial.weight(rows.at(self.whole(self.origin))[0], rows.counts)[0]
+        weights = rows.link.weight(rows.at(self.whole(self.origin))[0], rows.counts)[0]
         design, spreads = rows.design.copy(), np.zeros(len(rows.varying))
         between = np.zeros((self.width, self.width))
         for codes, own in zip(rows.codes, rows.own, strict=True):

@@ -17,6 +17,7 @@ from bayeslogit.likelihood.nested import Nested
 NODES = (5, 7, 11, 15, 21, 31, 45, 65, 95, 141)  # for each effect; the information needs three
 MOST_NODES = 10_000  # over all of a row's effects
 MOST_CELLS = 30_000_000  # nodes times the rows of one outermost group, which are held at once
+EFFORT_A_NODE = 50
 SAME_VALUE, SAME_POINT = 2e-3, 1e-3  # what more nodes may change: the log-likelihood; the MLE, in standard errors
 
 
@@ -31,6 +32,10 @@ class Quadrature(Integrated):
     @property
     def is_affordable(self) -> bool:
         return self.n_nodes <= MOST_NODES and self.n_nodes * int(np.bincount(self.rows.codes[0]).max()) <= MOST_CELLS
+
+    @property
+    def effort(self) -> float:
+        return EFFORT_A_NODE * self.n_nodes
 
     @cached_property
     def _parts(self) -> Blocks[Nested]:

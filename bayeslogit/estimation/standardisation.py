@@ -33,6 +33,7 @@ class Standardisation:
     kept: NDArray[np.bool_]
     null: Array  # (design columns, aliased columns): combinations of standardised columns that are zero in every row
     wide: bool  # columns outnumber distinct rows, so all are kept
+    varying: Array | None = None  # the columns that group effects multiply, times this, are their working ones
 
     def working(self, design: Array) -> Array:
         working = np.empty((self.matrix.shape[1], len(design)))

@@ -105,10 +105,17 @@ def copies(block: RowBlock, n_columns: int) -> Units | None:
     return units if mixed < expected / 2 and pdtr(mixed, expected) < CHANCE else None
 
 
-def _design_effect(units: Units, counts: Array, proba: Array) -> float:
+def design_effect(units: Units, counts: Array, proba: Array) -> float:
     """The variance of the units' total residuals over that of independent ones: m, for m copies of every row."""
     together = (by_unit(units, counts - counts.sum(axis=1, keepdims=True) * proba) ** 2).sum()
     apart = (counts * ((proba**2).sum(axis=1, keepdims=True) - 2 * proba + 1)).sum()
+    return max(1.0, float(together / apart)) if apart > 0 else 1.0
+
+
+def effect_on_mean(units: Units, values: Array, trials: Array) -> float:
+    """The same for the mean of any values, with the usual correction for few units."""
+    away, count = values - np.average(values, weights=trials), np.count_nonzero(np.bincount(units))
+    together, apart = (np.bincount(units, trials * away) ** 2).sum() * count / max(int(count) - 1, 1), trials @ away**2
     return max(1.0, float(together / apart)) if apart > 0 else 1.0
 
 
@@ -118,7 +125,7 @@ def dependence(
     """Given a model's probabilities (rows, classes), and the units from `batches` and `copies`."""
     if copied is not None:
         cause = WEIGHTED if (block.counts % 1).any() else COPIED
-        return Dependence(copied, _design_effect(copied, block.counts, proba), cause)
+        return Dependence(copied, design_effect(copied, block.counts, proba), cause)
     if batched is not None and (factor := pearson(block, batched, proba, n_columns).beyond_chance) > 1:
         return Dependence(batched, factor, OVERDISPERSED)
     return Dependence()

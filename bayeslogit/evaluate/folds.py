@@ -1,25 +1,28 @@
 """Cross-validation of every model, by MLE and posterior, on the same stratified folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import RowBlock, Table
+from bayeslogit.data import RowBlock, Table, groups
 from bayeslogit.errors import InputError, Notice, unknown
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.knn import MAX_POINTS, Neighbours, fit_neighbours
 from bayeslogit.evaluate.pooling import Fold, reference_rows
 from bayeslogit.evaluate.ranking import ALIKE, Entry, Ranking, Scored, rank
-from bayeslogit.evaluate.splits import MAX_TRIALS, held_out, whole_counts
+from bayeslogit.evaluate.splits import MAX_TRIALS, Units, held_out, whole_counts
 from bayeslogit.evaluate.tallies import cell_counts
-from bayeslogit.families import FAMILIES, AnyFamily, Options, choose_family
+from bayeslogit.families import FAMILIES, AnyFamily, Options, choose_family, with_groups
+from bayeslogit.families.grouped import GROUPED
 from bayeslogit.families.working import refuse_remote
 from bayeslogit.interpret.population import class_weights, in_the_sample, known_shares
 from bayeslogit.interpret.predictions import log_mean_proba
+from bayeslogit.interpret.wording import series
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitting import maximised, with_posterior
 from bayeslogit.posterior.draws import Sampling
@@ -27,8 +30,33 @@ from bayeslogit.progress import progress
 
 BASELINE = "knn"
 SCORING_DRAWS = 1000
+LEAST_GROUPS = 3
 
 type Answers = dict[str, Fold | None]  # by method; None where it has no answer to be trusted
+
+
+class WholeGroups(NamedTuple):
+    """A factor whose groups are held out whole."""
+
+    name: str
+    units: Units
+    factors: list[str]  # it and those within it, whose groups are then new
+
+    @property
+    def n_groups(self) -> int:
+        return int(self.units.max()) + 1
+
+    @staticmethod
+    def of(table: Table, name: str | None = None) -> "WholeGroups":
+        """By default, the formula's first that lies within no other."""
+        outer = groups.outer_factors(table.spec, table.sample)
+        name = name or next(name for name in outer if len(outer[name]) == min(map(len, outer.values())))
+        found = WholeGroups(name, groups.codes(table.sample, name), [x for x in outer if name in outer[x]])
+        if found.n_groups < LEAST_GROUPS:
+            raise InputError(
+                f"With one of the {found.n_groups} groups of '{name}' held out, no spread could be learnt."
+            )
+        return found
 
 
 def contenders_named(
@@ -81,19 +109,22 @@ def _dependence(table: Table, folds: int) -> Dependence:
     return found if enough else found._replace(units=None)
 
 
-def _score(fit: Fitted | Neighbours, table: Table, held: Array) -> Answers:
-    """Of a fold's cells and of the reference rows, as probabilities for a row of this sample."""
-    tested, reference = table.sample.take(np.nonzero(held)[0]), reference_rows(table.sample)
+def scored_fold(fit: Fitted | Neighbours, table: Table, held: Array, new: Collection[str]) -> Fold:
+    """Of a fold's cells and of the reference rows, as probabilities for a row of this sample. The groups of the `new`
+    factors are taken to be unknown."""
 
-    def fold(fit: Fitted | Neighbours) -> Fold:
-        def log_proba(rows: RowBlock) -> Array:
-            if isinstance(fit, Neighbours):
-                return fit.log_proba(table.spec.design(rows.values, len(rows)))
-            weights = class_weights(known_shares(fit), table.totals)
-            return in_the_sample(log_mean_proba(fit.model, fit.draws(SCORING_DRAWS), rows), weights)
+    def log_proba(rows: RowBlock) -> Array:
+        if isinstance(fit, Neighbours):
+            return fit.log_proba(table.spec.design(rows.values, len(rows)))
+        weights, draws = class_weights(known_shares(fit), table.totals), fit.draws_with_effects(SCORING_DRAWS)
+        return in_the_sample(log_mean_proba(fit.model, draws, groups.as_new(rows, new)), weights)
 
-        return Fold(log_proba(tested), cell_counts(held), log_proba(reference))
+    tested = table.sample.take(np.nonzero(held)[0])
+    return Fold(log_proba(tested), cell_counts(held), log_proba(reference_rows(table.sample)))
 
+
+def _score(fit: Fitted | Neighbours, table: Table, held: Array, new: Collection[str]) -> Answers:
+    fold = partial(scored_fold, table=table, held=held, new=new)
     if isinstance(fit, Neighbours):
         return {"": fold(fit)}
     return {
@@ -116,11 +147,12 @@ def _fit(
         raise InputError("KNN has no linear predictor to add an offset to.")
     if family is None:
         return fit_neighbours(table.spec.design(table.sample.values, table.n_rows), table.sample.counts, independent)
-    mle = maximised(table, family, options if family.generative else Options())
+    table = table if family.name in GROUPED else table.without_groups()
+    mle = maximised(table, with_groups(family, table.spec), options if family.generative else Options())
     return with_posterior(mle, replace(sampling, prior=None) if family.generative else sampling)
 
 
-def _scored(folds: list[Fold]) -> Scored:
+def pooled(folds: list[Fold]) -> Scored:
     log_proba, counts = np.concatenate([fold.held for fold in folds]), np.concatenate([fold.counts for fold in folds])
     common = np.log(np.mean([np.exp(fold.reference) for fold in folds], axis=0).clip(1e-300))
     return Scored(log_proba, log_proba[counts > 0], folds, common)
@@ -141,7 +173,7 @@ def _entries(model: str, by_fold: list[Answers], notices: list[Notice]) -> Itera
         yield Entry(
             name,
             model,
-            None if missing else _scored(scored),
+            None if missing else pooled(scored),
             {"model": model, "method": method or model, **counts},
         )
 
@@ -151,22 +183,36 @@ def cross_validate(
 ) -> Ranking:
     _check(table, folds)
     contenders, notices = contenders_named(models, len(table.totals), link), list(table.notices)
-    tied, by_design = _dependence(table, folds), options.shares is not None
+    whole = WholeGroups.of(table) if table.spec.groups else None
+    tied, by_design = Dependence(whole.units) if whole else _dependence(table, folds), options.shares is not None
+    if whole:
+        folds = min(folds, whole.n_groups)
+        if blind := [name for name in contenders if name not in GROUPED]:
+            message = (
+                f"{series(blind)} can't have group effects, so {'they are' if blind[1:] else 'it is'} fitted without."
+            )
+            notices.append(Notice("without_groups", message))
     independent = tied.units is None
     notices += [*tied.notices, *[ALIKE] * by_design]
     scores: dict[str, list[Answers]] = {name: [] for name in contenders}
-    rng, counts, refusals = np.random.default_rng(sampling.seed), [], {}
+    rng, counts, rows, refusals = np.random.default_rng(sampling.seed), [], [], {}
     with progress("Cross-validating", folds) as reach:
         for fold, held in enumerate(held_out(table.sample.counts, folds, rng, tied.units), 1):
             training = table.with_counts(table.sample.counts - held)
             if not training.totals.all():
                 raise InputError("One fold holds every row of a class, so the others can't learn it. Use more folds.")
             counts.append(cell_counts(held))
+            rows.append(np.nonzero(held)[0])
             each = replace(sampling, seed=int(rng.integers(2**31)))
             for name in list(scores):
                 try:
                     scores[name].append(
-                        _score(_fit(contenders[name], training, options, each, independent), table, held)
+                        _score(
+                            _fit(contenders[name], training, options, each, independent),
+                            table,
+                            held,
+                            whole.factors if whole else (),
+                        )
                     )
                 except InputError as error:  # one model's limits needn't cost the comparison of the others
                     refusals[name] = error
@@ -180,10 +226,17 @@ def cross_validate(
     if BASELINE in scores and table.n_rows > MAX_POINTS:
         notices.append(Notice("knn_sample", f"KNN draws its neighbours from at most {MAX_POINTS:,} training rows."))
     notices.sort(key=lambda notice: notice.code != "diagnostics")
-    ranked, winner, verdict, evaluations = rank(
-        entries, np.concatenate(counts), table, "held-out rows", tied.factor, by_design
+    source, units = (
+        (f"held-out groups of {whole.name}", whole.units[np.concatenate(rows)]) if whole else ("held-out rows", None)
     )
-    together = "" if independent else " that keeps dependent observations together"
+    ranked, winner, verdict, evaluations = rank(
+        entries, np.concatenate(counts), table, source, tied.factor, by_design, units
+    )
+    together = (
+        ""
+        if independent
+        else f" that keeps {f'each group of {whole.name}' if whole else 'dependent observations'} together"
+    )
     method = f"{folds}-fold stratified cross-validation{together}, seed {sampling.seed}"
     trusted = all(notice.code != "diagnostics" for notice in notices)
     fits = partial(_whole_fits, table, contenders, options, sampling, independent)

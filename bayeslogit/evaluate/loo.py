@@ -19,6 +19,7 @@ from bayeslogit.evaluate import pooling
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.intervals import mean_and_error
 from bayeslogit.evaluate.metrics import Evaluation
+from bayeslogit.evaluate.own_effect import without_own_effect
 from bayeslogit.evaluate.psis import reliable_k, smooth
 from bayeslogit.evaluate.splits import held_out
 from bayeslogit.evaluate.tallies import cell_counts, tally
@@ -34,8 +35,10 @@ SMOOTHED_CELLS = 10_000  # past this many, only so many get every draw and Paret
 ROUGH_DRAWS, REDO_DRAWS, REFITS = 200, 4000, 10
 # A generative prior is made from the rows, which the weights don't undo. That shows from about this much influence.
 REDO_INFLUENCE, MOST_REDONE = 0.3, 300
+REDO_IN_GROUPS = 0.1  # the influence under which no weights can be far off
 FOLDS, MOST_REPEATS, DEALT_CELLS = 10, 20, 20_000  # for ranks: small tables are dealt out again and again
-SOURCE = "rows left out of the fit"
+FOLDED_GROUPS = 200
+SOURCE, SOURCE_IN_GROUPS = "rows left out of the fit", "rows left out of known groups"
 
 
 @dataclass(frozen=True)
@@ -110,9 +113,9 @@ def _reweigh(
 
     Also how far the parameters move without each fold's trials, `dealt` (cells, folds): the sum of the trials' moves.
     """
-    posterior = fit.sampled("LOO")
-    every = max(1, int(len(posterior.parameters) // most)) if np.isfinite(most) else 1
-    parameters = posterior.parameters[::every]
+    posterior, parameters = fit.sampled("LOO"), fit.draws_with_effects()
+    every = max(1, int(len(parameters) // most)) if np.isfinite(most) else 1
+    parameters = parameters[::every]
     removed = fit.family.left_out(fit.training("LOO").problem, posterior, every)
 
     def tile(working: Rows, classes: NDArray[np.intp], amount: Array) -> tuple[_Reweighed, Array]:
@@ -176,7 +179,7 @@ def _deal(block: RowBlock, score: Array, units: NDArray[np.intp] | None) -> spar
 def _folds(fit: Fitted, block: RowBlock, dealt: sparse.csr_array, moves: Array) -> Iterator[pooling.Fold]:
     """Each fold's rows and the reference rows, scored at the posterior's centre without that fold."""
     (row, k), reference = np.nonzero(block.counts), pooling.reference_rows(block)
-    centre, without = fit.draws().mean(axis=0), fit.family.parameters_without(fit.training("LOO").problem)
+    centre, without = fit.draws_with_effects().mean(axis=0), fit.family.parameters_without(fit.training("LOO").problem)
     of_reference, by_fold = fit.model.rows(reference), dealt.T.tocsr()
     for fold, move in enumerate(moves):
         cells, trials = by_fold[[fold]].indices, by_fold[[fold]].data
@@ -192,7 +195,7 @@ def _folds(fit: Fitted, block: RowBlock, dealt: sparse.csr_array, moves: Array) 
 
 def central_log_proba(fit: Fitted, block: RowBlock) -> Array:
     """At the posterior mean of the parameters: quick, and the same for any two rows with the same predictors."""
-    centre, runs = fit.draws().mean(axis=0, keepdims=True), spans(len(block), len(fit.spec.columns))
+    centre, runs = fit.draws_with_effects().mean(axis=0, keepdims=True), spans(len(block), len(fit.spec.columns))
     return np.concatenate([log_mean_proba(fit.model, centre, block.take(run)) for run in runs])
 
 
@@ -201,7 +204,8 @@ def own_dependence(fit: Fitted, block: RowBlock, log_proba: Array) -> Dependence
     columns, batched = len(fit.spec.columns), batches(block, fit.spec.outcome)
     enough = batched is not None and batched.max() + 1 >= max(FOLDS, 2 * columns)
     proba = np.exp(in_the_sample(log_proba, sample_weights(fit, block)))
-    return dependence(block, proba, columns, batched if enough else None, copies(block, columns))
+    copied = None if fit.spec.groups else copies(block, columns)  # a group's rows are meant to be alike
+    return dependence(block, proba, columns, batched if enough else None, copied)
 
 
 def _redo_exactly(fit: Fitted, left: LeftOut) -> LeftOut:
@@ -224,6 +228,16 @@ def _redo_exactly(fit: Fitted, left: LeftOut) -> LeftOut:
     return replace(left, log_proba=log_proba, redone=redone)
 
 
+def _redo_in_groups(fit: Fitted, left: LeftOut) -> LeftOut:
+    """A row of a small group moves that group's effect far. So for such rows the effect is integrated out."""
+    doubtful = np.flatnonzero(left.influence > REDO_IN_GROUPS)
+    doubtful = doubtful[np.argsort(-left.influence[doubtful])]
+    log_proba, pareto_k = left.log_proba.copy(), left.pareto_k.copy()
+    for cell, logs, shape in without_own_effect(fit, left.block.take(left.row[doubtful]), left.k[doubtful]):
+        log_proba[doubtful[cell]], pareto_k[doubtful[cell]] = logs, shape
+    return replace(left, log_proba=log_proba, pareto_k=pareto_k)
+
+
 @remembered
 def refit_unreliable(fit: Fitted) -> LeftOut:
     """Refit without each unreliable cell's trial; where there are many, without a fold of them at a time."""
@@ -236,7 +250,7 @@ def refit_unreliable(fit: Fitted) -> LeftOut:
         counts[left.row[fold], left.k[fold]] -= np.minimum(left.trials[fold], 1)
         if counts.sum(axis=0).all() and (again := refit(fit, table.with_counts(counts), fit.sampling)).trusted:
             log_proba[fold], redone[fold] = (
-                log_mean_proba(again.model, again.draws(), left.block.take(left.row[fold])),
+                log_mean_proba(again.model, again.draws_with_effects(), left.block.take(left.row[fold])),
                 True,
             )
     return replace(left, log_proba=log_proba, redone=redone)
@@ -246,11 +260,15 @@ def leave_one_out(fit: Fitted, block: RowBlock, smoothed_cells: int) -> LeftOut:
     with one_blas_thread:
         central = central_log_proba(fit, block)
         tied = own_dependence(fit, block, central)
-        dealt = _deal(block, central[:, -1] - central[:, 0], tied.units)
+        if sum(fit.facts.n_groups.values()) <= FOLDED_GROUPS:
+            dealt = _deal(block, central[:, -1] - central[:, 0], tied.units)
+        else:  # a fold's weights would be too noisy for so many effects; and few pairs of rows share a group, or tie
+            dealt = sparse.csr_array((np.count_nonzero(block.counts), 0))
         found, moves, correction = _importance_sample(fit, block, smoothed_cells, dealt)
         folds, (row, k) = list(_folds(fit, block, dealt, moves)), np.nonzero(block.counts)
-        redone, good_k = np.zeros(len(row), bool), reliable_k(len(fit.draws()))
-        return _redo_exactly(fit, LeftOut(block, row, k, *found, redone, good_k, folds, tied, correction))
+        redone, good_k = np.zeros(len(row), bool), reliable_k(len(fit.draws_with_effects()))
+        left = LeftOut(block, row, k, *found, redone, good_k, folds, tied, correction)
+        return _redo_in_groups(fit, left) if fit.spec.groups else _redo_exactly(fit, left)
 
 
 def evaluation(fit: Fitted, left: LeftOut, threshold: float = 0.5) -> Evaluation:
@@ -258,10 +276,11 @@ def evaluation(fit: Fitted, left: LeftOut, threshold: float = 0.5) -> Evaluation
     weights, factor = sample_weights(fit, left.block), left.dependence.factor
     counts, reference = left.counts, pooling.reference_rows(left.block)
     counted = tally(left.without_fellows(factor), counts, threshold, counts.sum(axis=0), weights)
-    common = log_mean_proba(fit.model, fit.draws(pooling.COMMON_DRAWS), reference)
+    common = log_mean_proba(fit.model, fit.draws_with_effects(pooling.COMMON_DRAWS), reference)
     counted = pooling.with_pooled_ranks(counted, left.folds, reference, common, threshold, weights)
     notices = (*(() if fit.trusted else fit.notices[:1]), *left.dependence.notices)
-    found = Evaluation(fit.classes, counted, threshold, SOURCE, notices, weights, fit.model.case_control, factor)
+    source = SOURCE_IN_GROUPS if fit.spec.groups else SOURCE
+    found = Evaluation(fit.classes, counted, threshold, source, notices, weights, fit.model.case_control, factor)
     return replace(found, n_parameters=left.n_parameters(factor, weights))
 
 
@@ -292,7 +311,7 @@ def as_arviz(fit: Fitted, left: LeftOut) -> Any:
         "elpd": float(trials @ scores),
         "se": mean_and_error(scores, trials)[1] * total * factor**0.5,
         "p": left.n_parameters(factor, weights),
-        "n_samples": len(fit.draws()),
+        "n_samples": len(fit.draws_with_effects()),
         "n_data_points": round(total),
         "scale": "log",
         "warning": bool(left.unreliable.any()),

@@ -10,20 +10,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayeslogit.blocks import Array
-from bayeslogit.data import RowBlock
+from bayeslogit.blocks import Array, Blocks
+from bayeslogit.data import RowBlock, groups
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import intervals, tallies
 from bayeslogit.evaluate.curves import Scores
-from bayeslogit.evaluate.tallies import REMOTE_TIES, TIES, Tally
+from bayeslogit.evaluate.dependence import design_effect, effect_on_mean
+from bayeslogit.evaluate.splits import Units
+from bayeslogit.evaluate.tallies import REMOTE_TIES, TIES, Tally, cell_counts
 from bayeslogit.interpret.new_rows import are_training_rows, new_rows
 from bayeslogit.interpret.population import class_weights, in_the_sample, known_shares
 from bayeslogit.interpret.predictions import check_threshold, log_mean_proba
-from bayeslogit.interpret.wording import auc_parts, count, number_parts
+from bayeslogit.interpret.wording import auc_parts, count, number, number_parts
 from bayeslogit.model import Fitted, Model
 from bayeslogit.printing import printable
 
 WORK, LEAST_DRAWS = 4e8, 250  # rows x draws, past which the draws are thinned
+GROUP_DRAWS = 200
 TRAINING = "training rows"
 BY_DESIGN = (
     "The sample's class shares were set by design, so accuracy, predictive values, precision and net benefit are "
@@ -51,6 +54,7 @@ class Evaluation:
     weights: Array | None = None  # what a trial of each class stands for, where that is known and isn't 1
     by_design: bool = False  # the class shares say nothing of the population's, and nothing else does
     dependence: float = 1.0  # how many trials say as much as one independent one
+    gain_dependence: float | None = None  # the same for the gain in log loss, where that differs
     fitted_to: float = np.inf  # the trials behind the model, if these rows aren't among them
     n_parameters: float = 0.0  # the effective number, if these are its own rows left out in turn
 
@@ -162,7 +166,7 @@ class Evaluation:
         return intervals.gamma(mean, error, self.dependence * float(costs.max()) / self.n_trials)
 
     @property
-    def _surprise(self) -> Array:
+    def surprise(self) -> Array:
         """The log loss of each class under the class shares alone. One that is absent counts as half a trial."""
         return -np.log(self._weights * np.where(self.totals > 0, self.totals, 0.5) / self.n_trials)
 
@@ -178,8 +182,9 @@ class Evaluation:
     @property
     def gain(self) -> tuple[float, float]:
         """How much lower the log loss is than that of the class shares alone, with its paired standard error."""
-        base, (sums, squares) = self._surprise, self.counted.losses[0]
+        base, (sums, squares) = self.surprise, self.counted.losses[0]
         mean, error = self._mean(self.totals * base - sums, self.totals * base**2 - 2 * base * sums + squares)
+        error *= ((self.gain_dependence or self.dependence) / self.dependence) ** 0.5
         return mean, float(np.hypot(error, self._luck))
 
     @cached_property
@@ -225,7 +230,7 @@ class Evaluation:
         log_loss, brier = self.counted.losses
         worst_brier = 1 if len(self.classes) == 2 else 2
         rows = {
-            "log_loss": self._loss_limits(log_loss[0], log_loss[1], self._surprise),
+            "log_loss": self._loss_limits(log_loss[0], log_loss[1], self.surprise),
             "brier": self._loss_limits(brier[0], brier[1], worst_brier).clip(0, worst_brier),
             "auc": self._auc,
             "accuracy": self._accuracy,
@@ -260,6 +265,42 @@ class Evaluation:
         return printable("\n\n".join(filter(None, parts)))
 
 
+def in_groups(found: Evaluation, factors: list[Units], counts: Array, log_proba: Array) -> Evaluation:
+    """With limits that allow for each factor's groups. Arrays have a row for each cell."""
+    gains, trials = (log_proba + found.surprise)[counts > 0], counts.sum(axis=1)
+    return replace(
+        found,
+        dependence=max(design_effect(units, counts, np.exp(log_proba)) for units in factors),
+        gain_dependence=max(effect_on_mean(units, gains, trials) for units in factors),
+    )
+
+
+def _group_cells(fit: Fitted, block: RowBlock) -> tuple[Array, Array, Units]:
+    """For each cell: its counts, its log probabilities, and its groups."""
+    cells = block.take(np.nonzero(block.counts)[0])
+    numbers = np.column_stack([cells.structure[groups.role(name)] for name in fit.spec.levels]).astype(np.intp)
+    return cell_counts(block.counts), log_mean_proba(fit.model, fit.draws_with_effects(GROUP_DRAWS), cells), numbers
+
+
+def _known_and_new(fit: Fitted, found: Evaluation, rows: Blocks[RowBlock]) -> Evaluation:
+    """Say how many of some new rows are in groups that the model knows, since those are easier to predict."""
+    counts, log_proba, numbers = map(np.concatenate, zip(*rows.gather(partial(_group_cells, fit)), strict=True))
+    # A row with no group is one of its own.
+    factors = [np.unique(np.where(x < 0, -1 - np.arange(len(x)), x), return_inverse=True)[1] for x in numbers.T]
+    found, notices = in_groups(found, factors, counts, log_proba), list(found.notices)
+    for (name, levels), own in zip(fit.spec.levels.items(), numbers.T, strict=True):
+        known, said = (own >= 0) & (own < len(levels)), []
+        for some, kind in ((known, "that the model knows"), (~known, "that are new to it, or not given")):
+            if some.any():
+                part = replace(
+                    found, counted=tallies.tally(log_proba[some], counts[some], 0.5, counts[some].sum(axis=0))
+                )
+                figures = f" (log loss {number(part.log_loss)}, AUC {auc_parts(part.auc)[0]})" * (not some.all())
+                said.append(f"{count(part.n_trials)} observations are in groups of {name} {kind}{figures}")
+        notices.append(Notice("known_groups", "; ".join(said) + "."))
+    return replace(found, notices=tuple(notices))
+
+
 def _tally_block(
     model: Model, parameters: Array, count_up: Callable[[Array, Array], Tally], tilt: Array | None, block: RowBlock
 ) -> Tally:
@@ -291,7 +332,8 @@ def evaluate(fit: Fitted, data: object = None, threshold: float = 0.5) -> Evalua
     tilt = class_weights(trained / trained.sum() if shares is None else shares, totals) if by_design else None
     decimals = REMOTE_TIES if rows.remote else TIES
     count_up = partial(tallies.tally, threshold=threshold, totals=totals, weights=weights, decimals=decimals)
-    parameters = fit.draws(max(WORK / n_rows, LEAST_DRAWS))
+    parameters = fit.draws_with_effects(max(WORK / n_rows, LEAST_DRAWS))
     counted = tallies.total(rows.gather(partial(_tally_block, fit.model, parameters, count_up, tilt), "Scoring rows"))
     source, fitted_to = (TRAINING, np.inf) if seen else ("new rows", trained.sum())
-    return Evaluation(fit.classes, counted, threshold, source, notices, weights, by_design, fitted_to=fitted_to)
+    found = Evaluation(fit.classes, counted, threshold, source, notices, weights, by_design, fitted_to=fitted_to)
+    return _known_and_new(fit, found, rows) if fit.spec.groups and not seen else found

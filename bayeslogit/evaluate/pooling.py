@@ -61,6 +61,8 @@ def with_pooled_ranks(
     counted: Tally, folds: Sequence[Fold], reference: RowBlock, common: Array, threshold: float, weights: Array | None
 ) -> Tally:
     """The tally with its curves and calls from the folds. `common` has the reference rows' own log probabilities."""
+    if not folds:
+        return counted
     totals, scale, trials = counted.confusion.sum(axis=1), against_rest(common), reference.trials
     counts = np.concatenate([fold.counts for fold in folds])
     counts = counts * totals.sum() / counts.sum()  # the folds may go through the rows several times

@@ -11,9 +11,10 @@ from bayeslogit.blocks import Array
 from bayeslogit.data import Table
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import loo, pooling
-from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
+from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence, effect_on_mean
 from bayeslogit.evaluate.intervals import mean_and_error
-from bayeslogit.evaluate.metrics import Evaluation
+from bayeslogit.evaluate.metrics import Evaluation, in_groups
+from bayeslogit.evaluate.splits import Units
 from bayeslogit.evaluate.tallies import cell_counts, tally
 from bayeslogit.families.working import refuse_remote
 from bayeslogit.interpret.population import in_the_sample, known_shares, sample_weights
@@ -26,6 +27,11 @@ ALIKE = Notice(
     "shares",
     "The sample's class shares were set by design. So that the models are scored alike, each one's probabilities are "
     "moved to those shares, and what depends on the population's is withheld.",
+)
+KNOWN_GROUPS = Notice(
+    "known_groups",
+    "Each row is predicted from the others of its group, so this ranks the models for new rows of the same groups. "
+    "For new groups, use cross-validation, which keeps them whole.",
 )
 
 
@@ -60,24 +66,43 @@ class Ranking:
     fits: Callable[[], Mapping[str, Any]] = field(repr=False)  # each model on all the rows, for the report
 
 
-def _evaluation(scored: Scored, counts: Array, rows: Table, source: str, factor: float, by_design: bool) -> Evaluation:
-    counted, reference = tally(scored.log_proba, counts, 0.5, rows.totals), pooling.reference_rows(rows.sample)
-    counted = pooling.with_pooled_ranks(counted, scored.folds, reference, scored.common, 0.5, None)
-    return Evaluation(rows.spec.outcome.classes, counted, 0.5, source, by_design=by_design, dependence=factor)
+def evaluation_of(
+    scored: Scored,
+    counts: Array,
+    rows: Table,
+    source: str,
+    factor: float,
+    by_design: bool,
+    groups: Units | None = None,
+    threshold: float = 0.5,
+) -> Evaluation:
+    """`groups` has each cell's, where whole groups were held out."""
+    counted, reference = tally(scored.log_proba, counts, threshold, rows.totals), pooling.reference_rows(rows.sample)
+    counted = pooling.with_pooled_ranks(counted, scored.folds, reference, scored.common, threshold, None)
+    found = Evaluation(rows.spec.outcome.classes, counted, threshold, source, by_design=by_design, dependence=factor)
+    return found if groups is None else in_groups(found, [groups], counts, scored.log_proba)
 
 
 def standings(
-    entries: Sequence[Entry], losses: Mapping[str, Array], trials: Array, factor: float
+    entries: Sequence[Entry], losses: Mapping[str, Array], trials: Array, factor: float, groups: Units | None = None
 ) -> tuple[pd.DataFrame, str | None, str]:
     """The table in terms of log loss, the winner if there is one, and the verdict.
 
     `losses` has each unit's, for the entries that can be ranked. `factor` trials say as much as one independent one.
+    If the units are in `groups`, it's those that are independent.
     """
     ranked = sorted((e for e in entries if e.name in losses), key=lambda e: trials @ losses[e.name])
     rows = {}
     for entry in ranked:
-        means = [mean_and_error(x, trials) for x in (losses[entry.name], losses[entry.name] - losses[ranked[0].name])]
-        rows[entry.name] = (np.array(means) * [1, factor**0.5]).ravel()
+        rows[entry.name] = np.ravel(
+            [
+                np.multiply(
+                    mean_and_error(x, trials),
+                    [1, (factor if groups is None else effect_on_mean(groups, x, trials)) ** 0.5],
+                )
+                for x in (losses[entry.name], losses[entry.name] - losses[ranked[0].name])
+            ]
+        )
     columns = ["log_loss", "log_loss_se", "difference", "difference_se"]
     order = [*ranked, *(entry for entry in entries if entry.name not in losses)]
     table = pd.DataFrame.from_dict(rows, "index", float, columns).reindex([entry.name for entry in order])
@@ -99,15 +124,23 @@ def standings(
 
 
 def rank(
-    entries: Sequence[Entry], counts: Array, rows_used: Table, source: str, factor: float, by_design: bool
+    entries: Sequence[Entry],
+    counts: Array,
+    rows_used: Table,
+    source: str,
+    factor: float,
+    by_design: bool,
+    groups: Units | None = None,
 ) -> tuple[pd.DataFrame, str | None, str, dict[str, Evaluation]]:
     """The standings, with each entry's evaluation."""
     scores = {entry.name: entry.scored for entry in entries if entry.scored}
     table, winner, verdict = standings(
-        entries, {name: -x.own for name, x in scores.items()}, counts.sum(axis=1), factor
+        entries, {name: -x.own for name, x in scores.items()}, counts.sum(axis=1), factor, groups
     )
     ranked = [name for name in table.index if name in scores]
-    evaluations = {name: _evaluation(scores[name], counts, rows_used, source, factor, by_design) for name in ranked}
+    evaluations = {
+        name: evaluation_of(scores[name], counts, rows_used, source, factor, by_design, groups) for name in ranked
+    }
     for at, metric in enumerate(("brier", "auc", "accuracy"), 4):
         table.insert(at, metric, pd.Series({name: getattr(x, metric) for name, x in evaluations.items()}, dtype=float))
     return table, winner, verdict, evaluations
@@ -147,7 +180,8 @@ def _shared_dependence(fits: Sequence[Fitted]) -> Dependence:
     """The least that any of the models leaves unexplained, so that a missing term isn't taken for dependence."""
     blocks = [fit.training("bl.compare").table.sample for fit in fits]
     every_column = replace(blocks[0], values={name: x for block in blocks for name, x in block.values.items()})
-    copied = copies(every_column, max(len(fit.spec.columns) for fit in fits))
+    grouped = any(fit.spec.groups for fit in fits)
+    copied = None if grouped else copies(every_column, max(len(fit.spec.columns) for fit in fits))
     batched, found = batches(every_column, fits[0].spec.outcome), []
     for fit, block in zip(fits, blocks, strict=True):
         proba = np.exp(in_the_sample(loo.central_log_proba(fit, block), sample_weights(fit, block)))
@@ -167,7 +201,7 @@ def _loo_entry(name: str, fit: Fitted, classes: tuple[Any, ...], factor: float) 
         return in_the_sample(log_proba, weights)[:, columns]
 
     folds = [pooling.Fold(alike(fold.held), fold.counts[:, columns], alike(fold.reference)) for fold in left.folds]
-    common = log_mean_proba(fit.model, fit.draws(pooling.COMMON_DRAWS), pooling.reference_rows(left.block))
+    common = log_mean_proba(fit.model, fit.draws_with_effects(pooling.COMMON_DRAWS), pooling.reference_rows(left.block))
     scored = Scored(alike(left.without_fellows(factor))[order], left.elpd(factor, weights)[order], folds, alike(common))
     details = {
         "p_loo": left.n_parameters(factor, weights),
@@ -189,7 +223,7 @@ def by_loo(fits: Mapping[str, Fitted]) -> Ranking:
     table, winner, verdict, evaluations = rank(entries, counts, rows, loo.SOURCE, tied.factor, by_design)
     table, failed = with_elpd(table, float(counts.sum())), failure_notices(fits)
     notices = list(failed)
-    notices += [*tied.notices, *[ALIKE] * by_design]
+    notices += [*tied.notices, *[ALIKE] * by_design, *[KNOWN_GROUPS] * any(fit.spec.groups for fit in fits.values())]
     notices += [
         Notice("pareto_k", f"{entry.details['unreliable']} of the LOO scores for {entry.name} remain unreliable.")
         for entry in entries

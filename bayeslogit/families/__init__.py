@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.families.conditional import Conditional
 from bayeslogit.families.family import Family, Options, Problem, Ratios
-from bayeslogit.families.grouped import GroupedLogistic, GroupedOrdinal
+from bayeslogit.families.grouped import GROUPED
 from bayeslogit.families.lda import LDA
 from bayeslogit.families.links import Cloglog, Probit
 from bayeslogit.families.logistic import Logistic
@@ -33,7 +34,6 @@ FAMILIES: dict[str, AnyFamily] = {
     family.name: family
     for family in (Logistic(), Probit(), Cloglog(), Softmax(), Ordinal(), Conditional(), LDA(), QDA())
 }
-GROUPED: dict[str, AnyFamily] = {family.name: family for family in (GroupedLogistic(), GroupedOrdinal())}
 LINKS = {"logit": Logistic.name, "probit": Probit.name, "cloglog": Cloglog.name}
 
 
@@ -53,10 +53,13 @@ def choose_family(model: str, classes: int = 2, link: str = "logit", matched: bo
     return FAMILIES[LINKS[link]]
 
 
-def with_groups(family: AnyFamily) -> AnyFamily:
+def with_groups(family: AnyFamily, spec: Spec) -> AnyFamily:
+    """The family with the formula's group effects, if it has any."""
+    if not spec.groups:
+        return family
     if family.name not in GROUPED:
         raise InputError(
             f"Group effects are for logistic and ordinal regression, and not for {family.title}. Name one class with "
             'event=, or use model="ordinal".'
         )
-    return GROUPED[family.name]
+    return GROUPED[family.name](spec)

@@ -84,6 +84,7 @@ class Family[D](ABC):
         "A model of matched sets has no intercept, and compares only the members of a set. So it gives odds ratios, "
         "and no absolute risks, predictions or measures of those."
     )
+    has_groups: ClassVar[bool] = False
     cumulative: ClassVar[bool] = False  # its odds are of a higher class, at any cut between ordered ones
     coefficient_a_column: ClassVar[bool] = True  # and not one for each pair, so they are few enough to list
 
@@ -92,7 +93,7 @@ class Family[D](ABC):
         name, classes = spec.outcome.name, spec.outcome.classes
         if spec.matched and self.scores_rows:
             raise InputError(f"Matched sets need conditional logistic regression, and {self.title} would ignore them.")
-        if spec.groups and self.scores_rows:
+        if spec.groups and not self.has_groups:
             raise InputError(f"The formula has group effects, and {self.title} would ignore them.")
         if self.binary and len(classes) > 2:
             raise InputError(

@@ -1,165 +1,237 @@
-"""Logistic and ordinal regressions with Normal effects for groups, by maximum likelihood."""
+"""Binary and ordinal regressions with Normal effects for groups."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg
 
-from bayeslogit.blocks import Array
-from bayeslogit.data import Spec, Table, groups
-from bayeslogit.data.merging import merged_sample
-from bayeslogit.data.spec import Varying
-from bayeslogit.errors import InputError, Notice, listing
-from bayeslogit.estimation.estimate import Estimate, Rooted
-from bayeslogit.estimation.integrated import Factor, Integrated, IntegratedSurface, Unbounded, in_groups
-from bayeslogit.estimation.laplace import MOST_DENSE, Laplace
+from bayeslogit.blocks import Array, spans
+from bayeslogit.data import Spec, Table
+from bayeslogit.estimation.estimate import Estimate, Labelled
 from bayeslogit.estimation.maximum import Surface, find_maximum
-from bayeslogit.estimation.quadrature import NODES, Quadrature
 from bayeslogit.estimation.standardisation import Standardisation
-from bayeslogit.families.family import Coefficients
+from bayeslogit.families import integrating
+from bayeslogit.families.family import Coefficients, Options
+from bayeslogit.families.links import Cloglog, Probit
 from bayeslogit.families.logistic import Logistic
 from bayeslogit.families.ordinal import Ordinal
-from bayeslogit.families.regression import Regressed
+from bayeslogit.families.regression import SUBSCRIPTS, TIGHTER_PRIOR, Regressed
 from bayeslogit.families.rowwise import Rowwise
 from bayeslogit.families.working import working_rows
+from bayeslogit.labels import Label
+from bayeslogit.likelihood import links
+from bayeslogit.likelihood.averaged import averaged
+from bayeslogit.likelihood.parameters import Layout, Parameters
 from bayeslogit.likelihood.rows import Rows
-from bayeslogit.posterior.draws import Sampling
+from bayeslogit.likelihood.spreads import Triangles
+from bayeslogit.posterior.diagnostics import MIN_ESS
+from bayeslogit.posterior.draws import Decoded, Posterior, Sampling, settle
+from bayeslogit.posterior.groups import priors, route
+from bayeslogit.posterior.groups.joint import Joint
+from bayeslogit.posterior.prior_scales import PriorSpace, varying_columns
+from bayeslogit.posterior.priors import GivenPrior, NormalPrior, Prior, Tensor, as_prior
+from bayeslogit.posterior.routes import Draws
 
-FEW_GROUPS = 30  # 95% limits for a predictor of whole groups cover about 93% of the time with these, and 90% with half
-ONLY_THE_MLE = (
-    "A model with group effects has an MLE, from bl.mle in Python, with its coefficients, odds ratios, tests, "
-    "group_variation() and group_effects(). It has no posterior, risks, predictions, report or saved file."
-)
+if TYPE_CHECKING:
+    import pymc as pm
 
-
-class FittedTerm(NamedTuple):
-    varying: Varying
-    factor: int  # its place among the likelihood's factors
-    block: slice  # and among its effects
-    members: dict[str, NDArray[np.intp]]  # each group's code in each of the columns that make it
-    to_user: Array  # from its orthonormal effects to those on the user's columns
-
-    @property
-    def n_groups(self) -> int:
-        return len(self.members[self.varying.term.by[0]])
-
-
-@dataclass(frozen=True)
-class GroupedSurface(IntegratedSurface):
-    terms: tuple[FittedTerm, ...] = ()
-
-
-def _orthonormal(group: Varying, rows: Rows) -> tuple[Array, Array]:
-    """The term's columns with a mean square of 1, so that neither units nor origins matter; and the way back."""
-    columns, trials = np.column_stack([rows.structure[label] for label in group.labels]), rows.counts.sum(axis=1)
-    root = np.linalg.qr(columns * np.sqrt(trials / trials.sum())[:, None], "r")
-    to_user = np.linalg.inv(root)
-    return columns @ to_user, to_user
-
-
-def _few_groups(terms: Sequence[FittedTerm]) -> Iterator[Notice]:
-    for name, count in {term.varying.term.name: term.n_groups for term in terms}.items():
-        if count < FEW_GROUPS:
-            yield Notice(
-                "few_groups",
-                f"With only {count} groups of '{name}', the MLE tends to understate their spread. So its limits, and "
-                "those of the intercept and of predictors that are constant within a group, are somewhat too narrow.",
-            )
-
-
-def n_spreads(spec: Spec) -> int:
-    return sum(len(group.columns) * (len(group.columns) + 1) // 2 for group in spec.groups)
+NUTS_CELLS = 2**27  # draws x effects, up to which NUTS is a last resort
 
 
 class Grouped(Rowwise):
-    """Its problem is that of the same model without groups. The spreads follow that one's parameters."""
+    """Its problem is that of the same model without groups, whose parameters the spreads follow.
 
-    scores_rows = False
+    A vector of parameters may go on to every group's effects. A row is averaged over those that aren't there.
+    """
+
+    has_groups = True
     takes_codes = False
-    why_no_probabilities = ONLY_THE_MLE
+    plain: ClassVar[Rowwise]
+    link: ClassVar[links.Link]
 
-    def lengths(self, table: Table, sampling: Sampling) -> NoReturn:
-        raise InputError(ONLY_THE_MLE)
+    def __init__(self, spec: Spec) -> None:
+        self.triangles = Triangles.of_sizes([len(group.columns) for group in spec.groups])
+
+    def layout(self, classes: int, columns: int) -> Layout:
+        return Layout(super().layout(classes, columns).shapes | {"spreads": (self.triangles.size,)}, "effects")
 
     def coefficients(self, spec: Spec, standardisation: Standardisation) -> Coefficients:
         names, weights = super().coefficients(spec, standardisation)
-        return Coefficients(names, np.pad(weights, ((0, 0), (0, n_spreads(spec)))))
+        return Coefficients(names, np.pad(weights, ((0, 0), (0, self.triangles.size))))
+
+    def coords(self, spec: Spec, standardisation: Standardisation) -> dict[str, list[Label]]:
+        return super().coords(spec, standardisation) | {"component": spec.components}
+
+    def variation(self, standardisation: Standardisation, parameters: Array) -> Array:
+        """The spreads and correlations in the user's units, as `Spec.components` names them."""
+        assert standardisation.varying is not None
+        loadings = self.triangles.matrix(parameters[..., -self.triangles.size :])
+        return self.triangles.variation(standardisation.varying @ loadings)
+
+    def linear_predictor(self, parameters: Parameters, rows: Rows) -> Array:
+        """Where effects are averaged over, it's the value that gives the averaged probability."""
+        eta, effects = super().linear_predictor(parameters, rows), parameters["effects"]
+        if rows.groups is None:
+            return eta
+        (columns, places), known = rows.groups, np.zeros(rows.groups.places.shape, bool)
+        if effects.size:
+            known = (places >= 0) & ~np.isnan(effects[(0,) * (effects.ndim - 1)][places])
+            for j in np.flatnonzero(known.any(axis=0)):
+                eta += (np.where(known[:, j], effects[..., places[:, j]], 0) * columns[:, j])[..., None, :]
+        if known.all():
+            return eta
+        unknown = np.where(known, 0, columns)
+        unknown = unknown[:1] if (unknown == unknown[0]).all() else unknown  # as with intercepts alone
+        variance = ((self.triangles.matrix(parameters["spreads"]).mT @ unknown.T) ** 2).sum(axis=-2, keepdims=True)
+        return averaged(self.link, eta, variance)
+
+    def equations(self, spec: Spec) -> list[str]:
+        law, predictor, _ = self.plain.equations(spec)
+        added, laws = list[str](), []
+        for group in spec.groups:
+            first = len(added) + 1
+            names = [f"u{j}".translate(SUBSCRIPTS) for j in range(first, first + len(group.columns))]
+            added += [u if x == "Intercept" else f"{u} {x}" for u, x in zip(names, group.columns, strict=True)]
+            spread = "Normal(0, σ²)" if len(names) == 1 else "multivariate Normal(0, Σ)"
+            laws.append(f"for each group of {group.term.name}: {', '.join(names)} ~ {spread}")
+        rest = "log-likelihood = log ∫ P(the outcomes, given u) × the density of u, over all the groups' u"
+        return [law, " + ".join([predictor, *added]), *laws, rest]
+
+    # Maximum likelihood
+
+    def prepare(self, table: Table, options: Options) -> Regressed:
+        problem = super().prepare(table, options)
+        varying = linalg.block_diag(*(varying_columns(table, group) for group in table.spec.groups))
+        return replace(problem, standardisation=replace(problem.standardisation, varying=varying))
 
     def smaller(self, problem: Regressed, columns: Array) -> Array:
-        return linalg.block_diag(super().smaller(problem, columns), np.eye(n_spreads(problem.table.spec)))
-
-    def checked(self, problem: Regressed, estimate: Estimate) -> Estimate:
-        """The test of proportional odds takes rows to be independent."""
-        return estimate
-
-    def _start(self, problem: Regressed) -> Array:
-        """The MLE without groups. What separates the rows there does so whatever their effects are."""
-        if problem.standardisation.wide:
-            raise InputError("The design's columns outnumber its distinct rows, so there is no MLE. Use fewer terms.")
-        top = find_maximum(problem.data, self.start(problem))
-        if top.separation:
-            names = np.array(self.coefficient_names(problem.table.spec, problem.standardisation))
-            diverging = names[top.separation.diverges(self._to_user(problem)[:, : problem.data.size])]
-            raise InputError(
-                f"Separation: the predictors {self.ruled_out(problem, top.separation)}, so there is no MLE. These "
-                f"coefficients diverge: {listing(diverging, 12)}. Merge levels, or leave those predictors out."
-            )
-        return top.point
-
-    def _likelihood(self, problem: Regressed) -> tuple[Integrated, tuple[FittedTerm, ...]]:
-        spec, block = problem.table.spec, merged_sample(problem.table)
-        rows, by_factor = working_rows(spec, problem.standardisation, block), groups.fewest_first(spec, block)
-        (binomial, source), factors, terms = self.independent_rows(rows), list[Factor](), []
-        for codes, own in by_factor:
-            made = [_orthonormal(group, rows) for group in own]
-            members = groups.members(block, codes, own[0].term.by)
-            terms += [(group, len(factors), members, back) for group, (_, back) in zip(own, made, strict=True)]
-            factors.append(Factor(codes[source], [columns[source] for columns, _ in made]))
-        nested = groups.are_nested([codes for codes, _ in by_factor])
-        order = np.lexsort([factor.codes for factor in factors[:: -1 if nested else 1]])
-        given = (*in_groups(binomial, factors, order), problem.data.shared, self._start(problem))
-        likelihood = Quadrature(*given, (NODES[0],) * len(factors)) if nested else Laplace(*given)
-        return likelihood, tuple(
-            FittedTerm(group, factor, at, members, back)
-            for (group, factor, members, back), at in zip(terms, likelihood.blocks, strict=True)
-        )
+        return linalg.block_diag(super().smaller(problem, columns), np.eye(self.triangles.size))
 
     def maximise(self, problem: Regressed) -> tuple[Estimate, Surface | None]:
-        likelihood, terms = self._likelihood(problem)
-        names = listing(dict.fromkeys(term.varying.term.name for term in terms))
-        crossed = isinstance(likelihood, Laplace)
-        if not likelihood.is_affordable:
-            raise InputError(
-                f"Of {names}, which are crossed, all but the largest may have {MOST_DENSE:,} effects together. "
-                "Use fewer slopes, or a sample of the groups."
-                if crossed
-                else f"The groups of {names} have too many effects for their size. Use fewer slopes."
-            )
-        try:
-            top = likelihood.find_maximum()
-        except Unbounded:
-            raise InputError(
-                f"There is no MLE: the likelihood keeps rising as the spread of {names} grows. That happens when the "
-                "outcome hardly varies within a group, given the predictors. Analyse one row for each group."
-            ) from None
-        message = (
-            f"The groups of {names} are crossed, so the likelihood is Laplace's approximation. With so few events or "
-            "non-events in a typical group, that tends to understate the spreads and bring odds ratios nearer to 1."
-            if crossed
-            else f"The effects of {names} spread too widely to be integrated out exactly, so the estimates and the "
-            "log-likelihood are approximate."
+        """From the MLE without groups. What separates the rows there does so whatever their effects are."""
+        if problem.standardisation.wide:
+            return integrating.no_mle(problem)
+        top = find_maximum(problem.data, self.start(problem))
+        if not top.separation:
+            return integrating.maximum(problem, integrating.arranged(self, self.link, problem, top.point))
+        said = self.plain.separation_notice(problem, top.separation)
+        others = "With groups in the model, the other coefficients have no MLE either."
+        return integrating.no_mle(problem, replace(said, message=f"{said.message} {others}"))
+
+    # The posterior
+
+    def prior_space(self, problem: Regressed) -> PriorSpace:
+        return self.plain.prior_space(problem)
+
+    def prior_model(self, problem: Regressed, prior: Prior, space: PriorSpace) -> "pm.Model":
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        from bayeslogit.posterior.steps import uncompiled
+
+        spec = problem.table.spec
+        with uncompiled(), self.plain.prior_model(problem, prior, space) as model:
+            loadings, effects = priors.add_effects(self.triangles, [len(places) for places in spec.effect_places])
+            pm.Deterministic("spreads", loadings[*self.triangles.cells])
+            pm.Deterministic("effects", effects)
+            model.add_coord("component", spec.components)
+            in_units = pt.dot(problem.standardisation.varying, loadings)
+            pm.Deterministic("variation", priors.variation(self.triangles, in_units), dims="component")
+        return model
+
+    def predictor_tensor(self, parameters: Tensor, rows: Rows) -> Tensor:
+        import pymc as pm
+
+        assert rows.groups
+        effects = pm.modelcontext(None)["effects"][rows.groups.places] * rows.groups.columns
+        return super().predictor_tensor(parameters, rows) + effects.sum(axis=1)[:, None]
+
+    def prior_draws(self, problem: Regressed, prior: GivenPrior, count: int, rng: np.random.Generator) -> Array:
+        import pymc as pm
+
+        from bayeslogit.posterior.steps import uncompiled
+
+        model = self.prior_model(problem, as_prior(prior), self.prior_space(problem))
+        with uncompiled():
+            return np.hstack(pm.draw([model["working"], model["spreads"]], count, random_seed=rng))
+
+    def _log_likelihoods(self, problem: Regressed, draws: Array) -> Array:
+        rows = working_rows(problem.table.spec, problem.standardisation, problem.table.sample)
+        layout = self.layout(rows.counts.shape[1], rows.design.shape[1])
+        logs = (self.log_proba(layout.split(draws[run]), rows) for run in spans(len(draws), rows.counts.size))
+        return np.concatenate([np.tensordot(x, rows.counts.T) for x in logs])
+
+    def _sweeps(
+        self, problem: Regressed, estimate: Estimate, sampling: Sampling, prior: NormalPrior
+    ) -> Iterator[route.GroupedDraws]:
+        space, table = self.prior_space(problem), problem.table
+        found, affine = integrating.arranged(self, self.link, problem, problem.data.origin), prior.affine(space)
+        likelihood = found.likelihood
+        joint = Joint(
+            likelihood.rows, priors.GroupedPrior(affine, space.n_own, likelihood.shared, Triangles(likelihood.blocks))
         )
-        notices = (Notice("approximate_likelihood", message),) * top.in_doubt + tuple(_few_groups(terms))
-        estimate = Estimate(True, top.point, Rooted(top.root), top.value, len(top.point), notices)
-        return estimate, GroupedSurface(top.likelihood, top.point, top.root, top.value, None, terms=terms)
+        start = likelihood.origin if estimate.parameters is None else estimate.parameters
+        sweeping = route.Sweeping(joint, self.transport(space, affine), found.places, table.spec.effect_places)
+        model, root = self.prior_model(problem, prior, space), estimate.covariance.root if estimate.covariance else None
+        return sweeping.attempts(model, start, root, sampling, self.lengths(table, sampling))
+
+    def _attempts(
+        self, problem: Regressed, estimate: Estimate, sampling: Sampling, prior: Prior
+    ) -> Iterator[route.GroupedDraws]:
+        lengths = self.lengths(problem.table, sampling)
+        cells = sampling.chains * lengths[-1] * sum(places.size for places in problem.table.spec.effect_places)
+        if isinstance(prior, NormalPrior) and sampling.sampler == "auto":
+            yield from self._sweeps(problem, estimate, sampling, prior)
+            if cells > NUTS_CELLS or sampling.chains * lengths[-1] < 2 * MIN_ESS:  # it would fail too
+                return
+        model = self.pymc_model(problem, prior)
+        yield from route.by_nuts(model, self.triangles, partial(self._log_likelihoods, problem), sampling, lengths)
+
+    def _with_variation(self, problem: Regressed, draws: route.GroupedDraws) -> Decoded:
+        found = self.labelled(problem, Draws(*draws[:4]))
+        variation = self.variation(problem.standardisation, draws.parameters)
+        return found._replace(
+            variables=found.variables | {"variation": Labelled(("component",), variation)},
+            monitored=np.concatenate([found.monitored, variation], axis=-1),
+            names=found.names + problem.table.spec.components,
+            with_effects=draws.with_effects,
+        )
+
+    def sample(self, problem: Regressed, estimate: Estimate, sampling: Sampling) -> Posterior:
+        prior = self.usable_prior(sampling)
+        attempts = map(partial(self._with_variation, problem), self._attempts(problem, estimate, sampling, prior))
+        spreads = priors.describe(self.triangles, any(group.slopes for group in problem.table.spec.groups))
+        return settle(attempts, f"{prior.describe(self.wording).strip()} {spreads}", TIGHTER_PRIOR)
 
 
 class GroupedLogistic(Grouped, Logistic):
-    title = "logistic regression with group effects"
+    title, plain, link = "logistic regression with group effects", Logistic(), links.LOGIT
+
+
+class GroupedProbit(Grouped, Probit):
+    title, plain = "probit regression with group effects", Probit()
+
+
+class GroupedCloglog(Grouped, Cloglog):
+    title, plain = "complementary log-log regression with group effects", Cloglog()
 
 
 class GroupedOrdinal(Grouped, Ordinal):
-    title = "ordinal regression with group effects"
+    title, plain, link = "ordinal regression with group effects", Ordinal(), links.LOGIT
+
+    def gaps(self, parameters: Parameters, eta: Array) -> Array:
+        """Averaging narrows them."""
+        return -np.diff(eta, axis=-2)
+
+    def fitted_cuts(self, estimate: Estimate, rows: Rows) -> Array:
+        """Given each group's own rows, so that what is left over is as good as independent."""
+        assert estimate.effects and estimate.parameters is not None and rows.groups
+        layout, (columns, places) = self.layout(rows.counts.shape[1], rows.design.shape[1]), rows.groups
+        eta = self.linear_predictor(layout.split(np.concatenate([estimate.parameters, estimate.effects.mean])), rows)
+        return averaged(self.link, eta, (np.vecdot(estimate.effects.root[:, places], columns) ** 2).sum(axis=0))
+
+
+GROUPED = {family.name: family for family in (GroupedLogistic, GroupedProbit, GroupedCloglog, GroupedOrdinal)}

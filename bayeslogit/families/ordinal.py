@@ -1,6 +1,7 @@
 """Ordinal regression by proportional odds."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -74,11 +75,16 @@ class Ordinal(Rowwise):
         shift = linear.linear_predictor(parameters["slopes"], rows.design[:, 1:])
         return parameters["cuts"][..., None] + (shift if rows.offset is None else shift + rows.offset)
 
+    def gaps(self, parameters: Parameters, eta: Array) -> Array:
+        return -np.diff(parameters["cuts"])[..., None]
+
     def log_proba(self, parameters: Parameters, rows: Rows) -> Array:
-        return ordinal.log_probabilities(self.linear_predictor(parameters, rows), parameters["cuts"])
+        eta = self.linear_predictor(parameters, rows)
+        return ordinal.log_probabilities(eta, self.gaps(parameters, eta))
 
     def proba(self, parameters: Parameters, rows: Rows) -> Array:
-        return ordinal.probabilities(self.linear_predictor(parameters, rows), parameters["cuts"])
+        eta = self.linear_predictor(parameters, rows)
+        return ordinal.probabilities(eta, self.gaps(parameters, eta))
 
     def log_odds(self, parameters: Parameters, rows: Rows) -> Array:
         logs = self.log_proba(parameters, rows)
@@ -110,10 +116,17 @@ class Ordinal(Rowwise):
     def ruled_out(self, problem: Regressed, separation: Separation) -> str:
         return "rule out the classes above or below some observations' own"
 
+    def fitted_cuts(self, estimate: Estimate, rows: Rows) -> Array:
+        """The log-odds of being above each cut, at the MLE."""
+        assert estimate.parameters is not None
+        return self.linear_predictor(
+            self.layout(rows.counts.shape[1], rows.design.shape[1]).split(estimate.parameters), rows
+        )
+
     def checked(self, problem: Regressed, estimate: Estimate) -> Estimate:
         if len(problem.table.totals) == 2:
             return estimate
-        check = proportional_odds(self, problem, estimate)
+        check = proportional_odds(problem, estimate, partial(self.fitted_cuts, estimate))
         said = (Notice("proportional_odds", check.message),) if check.ok is False else ()
         return replace(estimate, checks=(check,), notices=estimate.notices + said)
 

@@ -8,6 +8,7 @@ From the fit, take one Newton step of a logistic regression at each cut k, where
 If the odds are proportional, the steps differ only by chance. Unlike each cut's own MLE they exist under separation.
 """
 
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations_with_replacement
 
@@ -20,7 +21,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.data.merging import merged
 from bayeslogit.errors import Check, listing
 from bayeslogit.estimation.estimate import Estimate
-from bayeslogit.families.regression import Regressed, Regression
+from bayeslogit.families.regression import Regressed
 from bayeslogit.families.working import working_rows
 from bayeslogit.likelihood.linear import gram
 from bayeslogit.likelihood.rows import Rows
@@ -46,10 +47,9 @@ def tested_cuts(totals: Array, most: int = MOST_CUTS) -> NDArray[np.intp]:
     return np.sort(chosen)
 
 
-def _above(family: Regression, parameters: Array, cuts: NDArray[np.intp], rows: Rows) -> Above:
-    blocks = family.layout(rows.counts.shape[1], rows.design.shape[1]).split(parameters)
+def _above(fitted: Callable[[Rows], Array], cuts: NDArray[np.intp], rows: Rows) -> Above:
     bands = np.add.reduceat(rows.counts, np.append(0, cuts + 1), axis=1).T
-    return rows.design, expit(family.linear_predictor(blocks, rows)[cuts]), bands
+    return rows.design, expit(fitted(rows)[cuts]), bands
 
 
 def _sums(above: Above) -> tuple[Array, Array]:
@@ -73,15 +73,14 @@ def _fourth_moment(influence: Array, whitening: Array, above: Above) -> float:
     return total
 
 
-def proportional_odds(family: Regression, problem: Regressed, estimate: Estimate) -> Check:
+def proportional_odds(problem: Regressed, estimate: Estimate, fitted: Callable[[Rows], Array]) -> Check:
+    """`fitted` gives the log-odds of being above each cut."""
     table, standardisation = problem.table, problem.standardisation
     columns = np.flatnonzero(standardisation.kept)[1:]
-    if not estimate.exists or estimate.parameters is None or not 0 < len(columns) <= MOST_COLUMNS:
+    if not estimate.exists or not 0 < len(columns) <= MOST_COLUMNS:
         return Check(NAME, None, f"This test needs an MLE, and from 1 to {MOST_COLUMNS} columns of predictors.")
     cuts, rows = tested_cuts(table.totals), merged(table, len(table.spec.columns))
-    above = rows.map(partial(working_rows, table.spec, standardisation)).map(
-        partial(_above, family, estimate.parameters, cuts)
-    )
+    above = rows.map(partial(working_rows, table.spec, standardisation)).map(partial(_above, fitted, cuts))
     scores, covariance = above.total(_sums)
     to_user = standardisation.to_user[columns] * standardisation.scale[columns, None]
     influences = np.stack([to_user @ linalg.pinvh(covariance[k, k]) for k in range(len(cuts))], axis=1)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -113,7 +112,7 @@ class Regression(Family[LogLikelihood]):
     def ruled_out(self, problem: Regressed, separation: Separation) -> str:
         return f"rule out an outcome for {separation.trials:,.0f} of {problem.table.totals.sum():,.0f} observations"
 
-    def _separation_notice(self, problem: Regressed, separation: Separation) -> Notice:
+    def separation_notice(self, problem: Regressed, separation: Separation) -> Notice:
         names = np.array(self.coefficient_names(problem.table.spec, problem.standardisation))
         averaged = self.ratios is Ratios.AVERAGED
         return Notice(
@@ -129,7 +128,7 @@ class Regression(Family[LogLikelihood]):
         if problem.standardisation.wide:
             return Estimate(False, None, None, np.nan, problem.data.size), None
         top = replace(find_maximum(problem.data, self.start(problem)), has_firth=self.has_firth)
-        notices = (self._separation_notice(problem, top.separation),) if top.separation else ()
+        notices = (self.separation_notice(problem, top.separation),) if top.separation else ()
         return Estimate(not notices, top.point, Rooted(top.root), top.value, problem.data.size, notices), top
 
     # The prior, and the PyMC model
@@ -146,7 +145,7 @@ class Regression(Family[LogLikelihood]):
         """The same for the fast samplers."""
         return affine
 
-    def _prior_model(self, problem: Regressed, prior: Prior, space: PriorSpace) -> "pm.Model":
+    def prior_model(self, problem: Regressed, prior: Prior, space: PriorSpace) -> "pm.Model":
         import pymc as pm
         from pytensor.tensor import as_tensor
 
@@ -173,7 +172,7 @@ class Regression(Family[LogLikelihood]):
                 f".pymc_model holds every row, and {table.n_rows:,} rows by {len(table.spec.columns):,} columns are "
                 f"over the limit of {MAX_DESIGN_CELLS:,} values. Fit counts of the distinct rows, with weights=."
             )
-        with uncompiled(), self._prior_model(problem, as_prior(prior), self.prior_space(problem)) as model:
+        with uncompiled(), self.prior_model(problem, as_prior(prior), self.prior_space(problem)) as model:
             self.observe(problem, model["working"])
         return model
 
@@ -182,7 +181,7 @@ class Regression(Family[LogLikelihood]):
 
         from bayeslogit.posterior.steps import uncompiled
 
-        model = self._prior_model(problem, as_prior(prior), self.prior_space(problem))
+        model = self.prior_model(problem, as_prior(prior), self.prior_space(problem))
         with uncompiled():
             return pm.draw(model["working"], count, random_seed=rng)
 
@@ -198,7 +197,7 @@ class Regression(Family[LogLikelihood]):
 
         table, likelihood, lengths = problem.table, problem.data, self.lengths(problem.table, sampling)
         space, target = self.prior_space(problem), None
-        with uncompiled(), self._prior_model(problem, prior, space) as model:
+        with uncompiled(), self.prior_model(problem, prior, space) as model:
             if self.is_cheap_in_pymc(problem) or not isinstance(prior, NormalPrior):
                 pm.Potential("outcome", self.log_density(problem, model["working"]))
         if isinstance(prior, NormalPrior):
@@ -209,29 +208,33 @@ class Regression(Family[LogLikelihood]):
         start = estimate.parameters if estimate.exists and estimate.parameters is not None else likelihood.origin
         return routes.Job(model, likelihood, target, start, float(table.totals.min()), sampling, lengths)
 
-    def _labelled(self, problem: Regressed, draws: routes.Draws | str) -> Decoded | str:
-        if isinstance(draws, str):
-            return draws
+    def labelled(self, problem: Regressed, draws: routes.Draws) -> Decoded:
         run, parameters, log_likelihood, log_prior = draws
         variables = {"coefficient": self._in_user_units(problem, parameters)}
         for name, values in run.values.items():  # without these, PyMC's own functions would draw them from the prior
-            variables[name] = Labelled((f"{name}_dim_0",) if values.ndim > 2 else (), values)
+            variables[name] = Labelled(tuple(f"{name}_dim_{i}" for i in range(values.ndim - 2)), values)
         monitored = variables["coefficient"].values.reshape(*log_prior.shape, -1)
         names = self.coefficient_names(problem.table.spec, problem.standardisation)
         return Decoded(run, parameters, variables, log_likelihood, log_prior, monitored, names)
 
-    def sample(self, problem: Regressed, estimate: Estimate, sampling: Sampling) -> Posterior:
+    def usable_prior(self, sampling: Sampling) -> Prior:
         prior = as_prior(sampling.prior)
         if isinstance(prior, OddsRatio) and self.ratios is not Ratios.CONSTANT:
             raise InputError(
                 f"The coefficients of {self.title} aren't log odds ratios, so OddsRatio can't be their prior. Give "
                 "PyMC distributions by name, as in {'age': pm.Normal.dist(0, 0.1)}."
             )
+        return prior
+
+    def sample(self, problem: Regressed, estimate: Estimate, sampling: Sampling) -> Posterior:
+        prior = self.usable_prior(sampling)
         if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
             refuse_remote(problem.table, "NUTS")
         attempts = routes.attempts(self._job(problem, estimate, sampling, prior))
         described = prior.describe(self.wording).strip()
-        posterior = settle(map(partial(self._labelled, problem), attempts), described, TIGHTER_PRIOR)
+        posterior = settle(
+            (x if isinstance(x, str) else self.labelled(problem, x) for x in attempts), described, TIGHTER_PRIOR
+        )
         verdict = posterior.diagnostics
         if verdict.figures.get("divergences") and (advice := wild_value(problem.table)):
             return replace(posterior, diagnostics=verdict.with_remedy(advice))

@@ -4,21 +4,25 @@ from functools import partial
 
 import numpy as np
 
-from bayeslogit.blocks import Blocks
-from bayeslogit.data import RowBlock, Spec, Table
+from bayeslogit.blocks import Array, Blocks
+from bayeslogit.data import RowBlock, Spec, Table, groups
 from bayeslogit.data.merging import merged
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.standardisation import Counted, Standardisation, standardise
-from bayeslogit.likelihood.rows import Rows
+from bayeslogit.likelihood.rows import InGroups, Rows
 
 MAX_DESIGN_CELLS = 2_000_000_000
 CENTRE_ROWS = 2000  # the centre only has to keep sums of squares from cancelling
 CODED_ROWS = 8  # a coded block has so many times a dense one's rows, which is all the memory that it takes if spelt out
 
 
-def working_rows(spec: Spec, standardisation: Standardisation, block: RowBlock) -> Rows:
-    design = standardisation.working(spec.design(block.values, len(block)))
-    return Rows(design, block.counts, block.offset, block.structure)
+def working_rows(spec: Spec, standardisation: Standardisation, block: RowBlock, design: Array | None = None) -> Rows:
+    """Give the block's design in the user's units, if that is at hand."""
+    design, in_groups = spec.design(block.values, len(block)) if design is None else design, None
+    if standardisation.varying is not None:
+        columns = np.hstack([group.design(block.values, len(block)) for group in spec.groups])
+        in_groups = InGroups(columns @ standardisation.varying, groups.places(spec, block))
+    return Rows(standardisation.working(design), block.counts, block.offset, block.structure, in_groups)
 
 
 def kept_columns(spec: Spec, standardisation: Standardisation) -> list[str]:

@@ -31,7 +31,8 @@ class Tangent(NamedTuple):
 
 def _set_to(model: Model, block: RowBlock, profile: Profile) -> Rows:
     values = {name: np.repeat(coded(model.spec, name, [x]), len(block)) for name, x in profile.items()}
-    return model.rows(replace(block, values={**block.values, **values}))
+    rows = model.rows(replace(block, values={**block.values, **values}))
+    return replace(rows, groups=None)  # odds ratios are within a typical group
 
 
 def _log_odds(model: Model, parameters: Array, block: RowBlock, profile: Profile) -> Array:
@@ -49,13 +50,14 @@ def _log_odds(model: Model, parameters: Array, block: RowBlock, profile: Profile
 def _log_counts(model: Model, centre: Array, profiles: Sequence[Profile], block: RowBlock) -> Array:
     """The log of each class's expected count, and then its gradient: shape (profiles, classes, 1 + parameters)."""
     assert isinstance(model.family, Linked)
-    found, log_trials = np.empty((len(profiles), 2, 1 + len(centre))), np.log(block.trials)
+    found, log_trials = np.zeros((len(profiles), 2, 1 + len(centre))), np.log(block.trials)
     for at, profile in enumerate(profiles):
         rows = _set_to(model, block, profile)
         eta = model.family.linear_predictor(model.layout.split(centre), rows)[0]
         for k, side in enumerate((model.family.link.failure, model.family.link.success)):
             logs = side.log(eta) + log_trials
-            found[at, k] = logsumexp(logs), *((softmax(logs) * side.slope(eta)) @ rows.design)
+            gradient = (softmax(logs) * side.slope(eta)) @ rows.design
+            found[at, k, : 1 + len(gradient)] = logsumexp(logs), *gradient
     return found
 
 

@@ -16,15 +16,15 @@ from bayeslogit.model import Fitted, Model, remembered
 from bayeslogit.model.inference import Bayesian, Profile
 from bayeslogit.posterior.diagnostics import mixing
 
+MIXING = ("r_hat", "ess_bulk", "ess_tail")
 PROFILE_ROWS, PROFILE_WORK = 100_000, 1e9  # rows, and rows x parameters², that take about a second
 SEPARATION_WORK = 100  # times as much, for the linear programmes
-GROUP_WORK = 1500  # and for integrating over groups
 
 
 def affordable_interval(fit: Fitted) -> str:
     """Profile intervals for what is shown unasked, unless they would keep the user waiting."""
     work = fit.facts.n_rows * fit.estimate.n_parameters**2 * (1 if fit.estimate.exists else SEPARATION_WORK)
-    work *= GROUP_WORK if fit.spec.groups else 1
+    work *= int(fit.estimate.effort)
     quick = fit.facts.n_rows <= PROFILE_ROWS and work <= PROFILE_WORK
     return "profile" if quick and isinstance(fit.mle, Profile) else "wald"
 
@@ -53,6 +53,16 @@ def coefficient_mixing(fit: Fitted) -> dict[str, list[float]]:
     return mixing(draws.reshape(diagnostics.chains, diagnostics.draws, -1))
 
 
+def posterior_columns(draws: Array) -> dict[str, Array]:
+    found = Bayesian.interval(draws)
+    columns = {"posterior_mean": draws.mean(axis=0), "posterior_sd": found.error}
+    return columns | {f"posterior_{name}": x for name, x in zip(Bayesian.columns, found.with_limits, strict=True)}
+
+
+def mixing_columns(mixed: dict[str, list[float]]) -> dict[str, Array]:
+    return {name: np.array(mixed[name]) for name in MIXING}
+
+
 def coefficients(fit: Fitted, interval: str = "profile") -> pd.DataFrame:
     model, mle = fit.model, fit.by_likelihood(interval)
     found = mle.summarise(quantity := model.each_coefficient())
@@ -60,10 +70,8 @@ def coefficients(fit: Fitted, interval: str = "profile") -> pd.DataFrame:
     if mle.firth is not None:
         columns["firth"] = quantity.at(mle.firth)
     if fit.bayesian:
-        found = fit.bayesian.interval(draws := coefficient_draws(model, fit.draws()).to_numpy())
-        columns |= {"posterior_mean": draws.mean(axis=0), "posterior_sd": found.error}
-        columns |= {f"posterior_{name}": x for name, x in zip(Bayesian.columns, found.with_limits, strict=True)}
-        columns |= {name: np.array(coefficient_mixing(fit)[name]) for name in ("r_hat", "ess_bulk", "ess_tail")}
+        columns |= posterior_columns(draws := coefficient_draws(model, fit.draws()).to_numpy())
+        columns |= {name: x[: draws.shape[1]] for name, x in mixing_columns(coefficient_mixing(fit)).items()}
     index, kept = by_equation(model, model.coefficients.names), np.tile(model.coefficients.kept, model.n_equations)
     table = pd.DataFrame(columns, index=np.flatnonzero(kept)).reindex(range(len(index))).set_axis(index)
     table.attrs["interval"] = mle.method(quantity)

@@ -27,7 +27,7 @@ def _from_class(fit: Fitted, k: int) -> Fitted:
     binary = replace(table, spec=spec, blocks=blocks, sample=_split(k, table.sample), totals=totals)
     family = choose_family("logistic")
     try:
-        return maximised(binary, with_groups(family) if spec.groups else family, Options())
+        return maximised(binary, with_groups(family, spec), Options())
     except InputError as error:
         raise InputError(f"The cut below '{fit.classes[k]}' can't be fitted on its own. {error}") from error
 

@@ -69,7 +69,7 @@ def _predict(model: Model, parameters: Array, kind: type[Inference], threshold: 
         design = model.spec.design(block.values, len(block))
         with np.errstate(all="ignore"):
             unestimable[at] = ~model.standardisation.estimable(design)
-            rows = model.rows_of(design, block.offset)
+            rows = model.rows(block, design)
         near = np.abs(rows.design).max(axis=1) < FAR
         rows, at = rows.take(near), at[near]
         for tile in spans(len(at), len(parameters) * (len(classes) - 1), TILE_CELLS):
@@ -95,7 +95,7 @@ def _label_type(classes: tuple[Any, ...], complete: bool) -> Any:
 def predict(fit: Fitted, data: Data, threshold: float = 0.5) -> Any:
     """A pandas frame; for Dask data, a Dask frame that is scored a partition at a time."""
     fit.family.require_probabilities()
-    work = partial(_predict, fit.model, fit.scorer.points(), type(fit.scorer), check_threshold(threshold))
+    work = partial(_predict, fit.model, fit.scorer.points_with_effects(), type(fit.scorer), check_threshold(threshold))
     if (remote := dask_frame(data)) is None:
         return work(data)
     types = {"prediction": _label_type(fit.classes, complete=False)}

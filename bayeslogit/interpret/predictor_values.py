@@ -6,12 +6,12 @@ from numbers import Real
 import numpy as np
 
 from bayeslogit import labels
-from bayeslogit.data import Spec
+from bayeslogit.data import RowBlock, Spec
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.formula.functions.base import Column
 from bayeslogit.interpret.curvature import curvature
 from bayeslogit.labels import Label
-from bayeslogit.model import Covariates
+from bayeslogit.model import Covariates, Fitted
 
 type Profile = dict[str, Label]  # a level or a number for some predictors; the others take their typical values
 type Values = Label | Iterable[Label]  # as the user gives them
@@ -93,6 +93,15 @@ def as_values(spec: Spec, profiles: Sequence[Profile], defaults: Profile) -> Map
         else np.repeat(coded(spec, name, [defaults[name]]), len(profiles))
         for name in spec.predictors
     }
+
+
+def rows_at(fit: Fitted, profiles: Sequence[Profile], defaults: Profile) -> RowBlock:
+    """With the mean offset, and in no known group. A column that only group effects multiply is at its first level,
+    or in the middle of its range."""
+    count, spec = len(profiles), fit.spec
+    values = {name: np.full(count, 0 if x.levels else (x.low + x.high) / 2) for name, x in spec.inputs.items()}
+    offset = np.full(count, fit.facts.mean_offset) if spec.offsets else None
+    return RowBlock({**values, **as_values(spec, profiles, defaults)}, np.empty((count, 0)), offset=offset)
 
 
 def is_curved(covariates: Covariates, name: str) -> bool:

@@ -88,10 +88,13 @@ class LogRatios:
             return Nonlinear(self._over_rows, len(self.profiles), [json.dumps(some) for some in self.profiles])
         return Nonlinear(self._at_profiles, self.withheld.size)
 
-    def table(self, labels: Sequence[Label], interval: str, name: str = "term") -> pd.DataFrame:
-        columns, inferences = dict[str, Array](), self.fit.inferences(interval)
+    def table(
+        self, labels: Sequence[Label], interval: str, name: str = "term", quantity: Quantity | None = None
+    ) -> pd.DataFrame:
+        """Of these sums; or of another quantity, which is stated where they are."""
+        columns, inferences, quantity = dict[str, Array](), self.fit.inferences(interval), quantity or self.quantity
         for inference in inferences:
-            found = inference.summarise(self.quantity)
+            found = inference.summarise(quantity)
             with np.errstate(over="ignore"):
                 ratios = np.where(self.stated.ravel(), np.exp(found.with_limits), np.nan)
             columns.update(zip(inference.columns, ratios, strict=True))
@@ -100,7 +103,7 @@ class LogRatios:
         table = pd.DataFrame(columns, index=by_equation(self.fit.model, labels, name))
         if self.fit.model.averaged_ratios:
             table.columns.name = AVERAGED
-        table.attrs["interval"] = inferences[0].method(self.quantity)
+        table.attrs["interval"] = inferences[0].method(quantity)
         reasons = zip(table.index, self.withheld.ravel().tolist(), strict=True)
         table.attrs["withheld"] = {label: reason for label, reason in reasons if reason}
         return table

@@ -1,6 +1,7 @@
 """Absolute risks with one predictor set to a value in every row, averaged over the rows within each draw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -50,14 +51,15 @@ def _sums(
     sums = np.zeros((len(parameters), len(model.classes), len(codes)))
     reached, unreached = np.ones(sums.shape[1:]), np.zeros(len(codes))
     for at, code in enumerate(codes):
-        design = model.spec.design({**block.values, name: np.full(len(block), code)}, len(block))
+        changed = replace(block, values={**block.values, name: np.full(len(block), code)})
+        design = model.spec.design(changed.values, len(block))
         if not model.estimable(design, name).all():
             sums[..., at] = np.nan
             continue
         if ends:
             within = ends.within(design)
             reached[:, at], unreached[at] = within @ trials, ~within.any(axis=0) @ trials
-        rows = model.rows_of(design, block.offset)
+        rows = model.rows(changed, design)
         for span in spans(len(block), len(parameters), TILE_CELLS):
             sums[..., at] += trials[span] @ model.proba(parameters, rows.take(span))
     return sums, float(trials.sum()), reached, unreached

@@ -134,7 +134,7 @@ def ratio_sentences(fit: Fitted, plan: Plan, table: pd.DataFrame, naming: Naming
 
 def share_sentences(fit: Fitted, naming: Naming) -> list[str]:
     """All that a model with no predictors can say."""
-    if fit.model.case_control or fit.spec.offsets:
+    if fit.model.case_control or fit.spec.inputs:
         return []
     row = predict(fit, pd.DataFrame(index=[0])).iloc[0]
     said = []
@@ -161,6 +161,7 @@ def risk_sentence(
     unchanged = ["the other predictors"] * (len(fit.spec.predictors) > 1) + ["the offset"] * bool(fit.spec.offsets)
     others = f", with {series(unchanged)} as observed," if unchanged else ","
     over = "the data, reweighted to the known class shares" if known_shares(fit) is not None else "the data"
+    over += " and over the groups" * bool(fit.spec.groups)
     return (
         f"Averaged over {over}{others} the model puts the risk of {event} at {before} for "
         f"{naming.setting(name, values[0])} and {after} for {naming.setting(name, furthest)}: a difference of {gap} "

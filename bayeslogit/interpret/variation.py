@@ -1,96 +1,129 @@
 """How much groups differ: the spreads and correlations of their effects."""
 
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from bayeslogit.blocks import Array
-from bayeslogit.data.groups import are_nested
 from bayeslogit.errors import InputError, unknown
-from bayeslogit.estimation.laplace import Laplace
+from bayeslogit.estimation.integrated import IntegratedSurface
 from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.estimation.spreads import profile_spread
-from bayeslogit.families.grouped import FittedTerm, GroupedSurface
+from bayeslogit.families.grouped import Grouped
+from bayeslogit.interpret.coefficients import mixing_columns, posterior_columns
 from bayeslogit.model import Fitted, remembered
-from bayeslogit.model.inference import Wald
+from bayeslogit.model.inference import UnsavedLimits, Wald
+from bayeslogit.posterior.diagnostics import mixing
 
 COLUMNS = ["mle", "mle_se", "mle_lower", "mle_upper", "p_value"]
 MEDIAN_GAP = np.sqrt(2) * ndtri(0.75)  # between two standard Normal effects
-LOGISTIC_VARIANCE = np.pi**2 / 3
+LATENT_VARIANCE = {"log-odds": np.pi**2 / 3, "probit": 1.0, "complementary log-log": np.pi**2 / 6}  # by scale
+SIDES = np.array([-Z95, Z95])
 SINGULAR = 1 - 1e-6  # a correlation that is at its boundary
 
-type Row = tuple[str, list[float]]
 
-
-def surface_of(fit: Fitted) -> GroupedSurface:
-    if not isinstance(surface := fit.training_data and fit.training_data.surface, GroupedSurface):
+def grouped_family(fit: Fitted) -> Grouped:
+    if not isinstance(fit.family, Grouped):
         raise InputError(f"'{fit.spec.formula}' has no group effects. Add a term such as (1 | site).")
-    return surface
+    return fit.family
 
 
-def group_counts(fit: Fitted) -> dict[str, int]:
-    return {one.varying.term.name: one.n_groups for one in surface_of(fit).terms} if fit.spec.groups else {}
+def known_grouping(fit: Fitted, name: str | None) -> str:
+    """By default, the formula's first."""
+    grouped_family(fit)
+    if name is not None and (not isinstance(name, str) or name not in fit.spec.levels):
+        raise unknown("grouping", name, fit.spec.levels)
+    return name or next(iter(fit.spec.levels))
 
 
 def how_integrated(fit: Fitted) -> str:
-    return "Laplace's approximation" if isinstance(surface_of(fit).likelihood, Laplace) else "quadrature"
+    outer = fit.facts.outer_factors
+    nested = all(first in outer[second] or second in outer[first] for first in outer for second in outer)
+    return "quadrature" if nested else "Laplace's approximation"
 
 
-def _term_rows(fit: Fitted, term: FittedTerm, interval: str) -> Iterator[Row]:
-    surface, varying, block, to_user = surface_of(fit), term.varying, term.block, term.to_user
-    loadings = to_user @ surface.likelihood.loadings(fit.mle.points())[:, block, block]
-    covariance: Array = loadings @ loadings.mT
-    spreads = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
-    wald, none = Wald.interval(spreads), np.zeros(len(to_user), bool)
-    for i, (label, unit) in enumerate(zip(varying.labels, np.linalg.norm(to_user, axis=1), strict=True)):
-        row = [wald.value[i], wald.error[i], wald.lower[i], wald.upper[i], np.nan]
-        if interval == "profile" or not wald.lower[i] > 0:  # near zero, Wald's limits mean nothing
-            found = profile_spread(surface, block, to_user[i] / unit, wald.error[i] / unit)
-            none[i] = found.value == 0
-            row = [
-                found.value * unit,
-                np.nan if none[i] else row[1],
-                found.lower * unit,
-                found.upper * unit,
-                found.p_value,
-            ]
-        yield f"sd({label})", row
-    for i, j in combinations(range(len(to_user)), 2):
-        with np.errstate(invalid="ignore"):
-            value, error = map(float, Wald.interval(covariance[:, i, j] / (spreads[:, i] * spreads[:, j]))[:2])
-        row = [np.nan if none[i] or none[j] else np.sign(value), *[np.nan] * 4]
-        if abs(value) < SINGULAR and not (none[i] or none[j]):
-            limits = np.tanh(np.arctanh(value) + np.array([-1, 1]) * Z95 * error / (1 - value**2))  # Fisher's z
-            row = [value, error, *limits, np.nan]
-        yield f"cor({varying.columns[i]}, {varying.labels[j]})", row
+def _profiled(fit: Fitted, label: str, term: int, effect: int, error: float) -> list[float]:
+    """A spread's row of the table, which is kept for saving."""
+    if label not in fit.mle.kept:
+        if not isinstance(surface := fit.training_data and fit.training_data.surface, IntegratedSurface):
+            raise UnsavedLimits('This model was saved without its spreads\' profile limits. Pass interval="wald".')
+        varying, own = fit.model.standardisation.varying, grouped_family(fit).triangles.blocks[term]
+        assert varying is not None
+        to_user = varying[own, own][effect]
+        unit = float(np.linalg.norm(to_user))
+        value, lower, upper, p_value = profile_spread(
+            surface, surface.likelihood.blocks[term], to_user / unit, error / unit
+        )
+        fit.mle.kept[label] = [value * unit, error if value else np.nan, lower * unit, upper * unit, float(p_value)]
+    return fit.mle.kept[label]
 
 
-def _plain_rows(fit: Fitted, rows: dict[str, list[float]]) -> Iterator[Row]:
-    """With slopes, how alike two rows are depends on their predictors, so there is no one figure."""
+def _mle_rows(fit: Fitted, interval: str) -> Iterator[list[float]]:
+    """One for each component."""
+    wald = Wald.interval(grouped_family(fit).variation(fit.model.standardisation, fit.mle.points()))
+    rows = iter(zip(wald.value.tolist(), wald.error.tolist(), strict=True))
+    for term, group in enumerate(fit.spec.groups):
+        spreads = []
+        for effect, label in enumerate(group.components[: len(group.columns)]):
+            value, error = next(rows)
+            if interval == "profile" or not value > Z95 * error:  # near zero, Wald's limits mean nothing
+                spreads.append(_profiled(fit, label, term, effect, error))
+            else:
+                spreads.append([value, error, *(value * np.exp(SIDES * error / value)), np.nan])  # on the log scale
+        yield from spreads
+        for first, second in zip(*np.triu_indices(len(spreads), 1), strict=True):
+            (value, error), defined = next(rows), spreads[first][0] and spreads[second][0]
+            if defined and abs(value) < SINGULAR:
+                limits = np.tanh(np.arctanh(value) + SIDES * error / (1 - value**2))  # Fisher's z
+                yield [value, error, *limits, np.nan]
+            else:
+                yield [np.sign(value) if defined else np.nan, *[np.nan] * 4]
+
+
+def _icc(shared: Array, latent: float, spreads: Array) -> Array:
+    squares = np.minimum(spreads, 1e100) ** 2
+    return squares @ shared / (squares.sum(axis=-1) + latent)
+
+
+def _median_odds_ratio(factor: int, spreads: Array) -> Array:
+    return np.exp(MEDIAN_GAP * spreads[..., factor])
+
+
+def _plain_measures(fit: Fitted) -> Iterator[tuple[str, Callable[[Array], Array], bool]]:
+    """Functions of the spreads (..., factors), and whether each needs only one of them.
+
+    With slopes, how alike two rows are depends on their predictors, so there is no one figure.
+    """
     if any(group.slopes for group in fit.spec.groups):
         return
-    ends = {name: np.array(rows[f"sd(Intercept | {name})"])[[0, 2, 3]] for name in group_counts(fit)}
-    total, codes = sum(x[0] ** 2 for x in ends.values()) + LOGISTIC_VARIANCE, surface_of(fit).likelihood.rows.codes
-    for own, (name, spread) in zip(codes, ends.items(), strict=True):
+    names = [group.term.name for group in fit.spec.groups]
+    for factor, name in enumerate(names):
         # Two rows of one group also share every group that it lies within.
-        shared = sum(x[0] ** 2 for outer, x in zip(codes, ends.values(), strict=True) if are_nested([outer, own]))
-        with np.errstate(divide="ignore"):  # alone, it's a function of the spread, and so has that one's limits
-            limits = 1 / (1 + LOGISTIC_VARIANCE / spread[1:] ** 2) if len(ends) == 1 else [np.nan, np.nan]
-        yield f"icc({name})", [shared / total, np.nan, *limits, np.nan]
-        value, *limits = np.exp(MEDIAN_GAP * spread)
-        yield f"median_odds_ratio({name})", [value, np.nan, *limits, np.nan]
+        shared = np.isin(names, fit.facts.outer_factors[name]).astype(float)
+        yield f"icc({name})", partial(_icc, shared, LATENT_VARIANCE[fit.family.scale]), len(names) == 1
+        if fit.model.constant_ratios:
+            yield f"median_odds_ratio({name})", partial(_median_odds_ratio, factor), True
 
 
 @remembered
 def _variation(fit: Fitted, interval: str) -> pd.DataFrame:
-    surface, rows = surface_of(fit), dict[str, list[float]]()
-    for term in surface.terms:
-        rows.update(_term_rows(fit, term, interval))
-    rows.update(list(_plain_rows(fit, rows)))
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="component"), COLUMNS)
+    family, names, measures = grouped_family(fit), fit.spec.components, list(_plain_measures(fit))
+    rows = np.array(list(_mle_rows(fit, interval))) if fit.estimate.exists else np.full((len(names), 5), np.nan)
+    plain = np.full((len(measures), len(COLUMNS)), np.nan)
+    for row, (_, measure, has_limits) in zip(plain, measures, strict=True):
+        columns = [0, 2, 3] if has_limits else [0]
+        row[columns] = measure(rows[:, columns].T)
+    index = pd.Index([*names, *(name for name, _, _ in measures)], name="component")
+    table = pd.DataFrame(np.vstack([rows, plain]), index, COLUMNS)
+    if not fit.posterior:
+        return table
+    draws, diagnostics = family.variation(fit.model.standardisation, fit.draws()), fit.posterior.diagnostics
+    draws = np.column_stack([draws, *(measure(draws) for _, measure, _ in measures)])
+    mixed = mixing(draws.reshape(diagnostics.chains, diagnostics.draws, -1))
+    return table.assign(**posterior_columns(draws), **mixing_columns(mixed))
 
 
 def group_variation(fit: Fitted, interval: str) -> pd.DataFrame:
@@ -98,23 +131,3 @@ def group_variation(fit: Fitted, interval: str) -> pd.DataFrame:
     table = _variation(fit, interval).copy()
     table.attrs["interval"] = interval
     return table
-
-
-def group_effects(fit: Fitted, name: str) -> pd.DataFrame:
-    """Each group's effects given its rows, with the coefficients and spreads held at their MLE."""
-    surface, labels = surface_of(fit), fit.training("A group's effect").table.group_labels
-    if not (terms := [term for term in surface.terms if term.varying.term.name == name]):
-        raise unknown("grouping", name, group_counts(fit))
-    likelihood, factor = surface.likelihood, terms[0].factor
-    mean, covariance = likelihood.effects(surface.point)[factor]
-    loadings = likelihood.loadings(surface.point)[:, likelihood.rows.own[factor]]
-    to_user = np.vstack([term.to_user @ loadings[term.block] for term in terms])
-    value, error = mean @ to_user.T, np.sqrt(np.einsum("ti,gij,tj->gt", to_user, covariance, to_user))
-    levels = pd.DataFrame({column: labels[column][codes] for column, codes in terms[0].members.items()})
-    order = levels.sort_values(list(levels), key=lambda x: x.astype(str) if x.dtype == object else x).index
-    columns, levels = [column for term in terms for column in term.varying.columns], levels.loc[order]
-    named = levels.iloc[:, 0] if levels.shape[1] == 1 else levels.astype(str).agg(":".join, axis=1)
-    index = pd.Index(named, name=name)
-    figures = np.array([value, error, value - Z95 * error, value + Z95 * error])[:, order].reshape(4, -1)
-    by_term = pd.MultiIndex.from_product([index, columns], names=[name, "term"])
-    return pd.DataFrame(figures.T, index if columns == ["Intercept"] else by_term, COLUMNS[:4])

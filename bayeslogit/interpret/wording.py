@@ -141,7 +141,7 @@ class Naming:
     cumulative: bool = False  # they are of a higher class
 
     def __post_init__(self) -> None:
-        known = [self.spec.outcome.name, *self.spec.inputs]
+        known = [self.spec.outcome.name, *self.spec.parsed.grouping_columns, *self.spec.inputs]
         for option, given in (("labels", self.labels), ("units", self.units)):
             if not isinstance(given, Mapping):
                 raise InputError(f"{option}= takes text by column, such as {{'{known[-1]}': '...'}}.")
@@ -158,6 +158,10 @@ class Naming:
 
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))
+
+    def grouping(self, name: str) -> str:
+        """A factor of groups, by the labels of the columns that make it."""
+        return ":".join(map(self.column, self.spec.levels[name].labels))
 
     def axis(self, name: str) -> str:
         return self.column(name) + (f" ({self.units[name]})" if name in self.units else "")

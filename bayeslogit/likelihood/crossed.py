@@ -16,7 +16,6 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from bayeslogit.blocks import Array, spans
-from bayeslogit.likelihood import binomial
 from bayeslogit.likelihood.grouped_rows import HALVINGS, MODE_STEPS, ROUNDING, Effects, GroupedRows, Index
 
 AT_THE_MODE = 1e-6  # the longest step, in prior SDs, after which Newton's method is within its square of the mode
@@ -60,11 +59,13 @@ class Crossed:
         counts = self.rows.counts
 
         def density(z: Array) -> tuple[Array, float]:
-            return (eta := fixed + a @ z), float(binomial.value(eta[None], counts) - z @ z / 2)
+            return (eta := fixed + a @ z), float(self.rows.link.value(eta[None], counts) - z @ z / 2)
 
         eta, height = density(z)
         for _ in range(MODE_STEPS):
-            step = _solve(a, binomial.weight(eta, counts)[0], binomial.score(eta, counts) @ a - z, ROUGH_SOLVE)
+            step = _solve(
+                a, self.rows.link.weight(eta, counts)[0], self.rows.link.score(eta, counts) @ a - z, ROUGH_SOLVE
+            )
             for _ in range(HALVINGS):
                 eta, tried = density(z + step)
                 if tried >= height - ROUNDING * (1 + abs(height)):
@@ -109,23 +110,26 @@ class Crossed:
         rows, places, (fixed, loaded) = self.rows, self.places, self.rows.at(point)
         a = sparse.csr_array((loaded.T.ravel(), places.ravel(), np.arange(0, places.size + 1, len(loaded))))
         z, eta = self._mode(fixed, a, np.zeros(a.shape[1]) if start is None else start)
-        score, weights = binomial.score(eta, rows.counts), binomial.weight(eta, rows.counts)[0]
+        score, weights = self.rows.link.score(eta, rows.counts), self.rows.link.weight(eta, rows.counts)[0]
         log_determinant, covariance = self._invert(a, loaded, weights)
         leaning = np.einsum("rij,jr->ri", covariance, loaded)
         # How -log det(H) / 2 changes with each row's η through W; and through the mode, by way of the adjoint.
-        through_weights = binomial.higher(eta, rows.counts, np.zeros(1))[0] * np.vecdot(leaning, loaded.T) / 2
+        through_weights = self.rows.link.higher(eta, rows.counts, np.zeros(1))[0] * np.vecdot(leaning, loaded.T) / 2
         adjoint = _solve(a, weights, through_weights @ a, FINE_SOLVE)
         by_eta = score + through_weights - weights * (a @ adjoint)
         by_loaded = by_eta[:, None] * z[places] + score[:, None] * adjoint[places] - weights[:, None] * leaning
         gradient = np.concatenate([np.dot(by_eta, rows.design), np.dot(rows.varying, by_loaded).ravel()])
-        value = binomial.value(eta[None], rows.counts) - z @ z / 2 - log_determinant / 2
+        value = self.rows.link.value(eta[None], rows.counts) - z @ z / 2 - log_determinant / 2
         return Laplace(float(value), gradient, z, covariance)
 
     def effects(self, point: Array) -> list[Effects]:
-        found = self.approximate(point)
+        """Those of different factors are taken to be independent, which errs towards wide intervals."""
+        found, every = self.approximate(point), np.eye(len(self.rows.varying))
         firsts = (np.unique(codes, return_index=True)[1] for codes in self.rows.codes)
         return [
-            Effects(found.mode[self.places[first, own]], found.covariance[first, own, own])
+            Effects(
+                found.mode[self.places[first, own]], np.linalg.cholesky(found.covariance[first, own, own]) @ every[own]
+            )
             for first, own in zip(firsts, self.rows.own, strict=True)
         ]
 
@@ -133,5 +137,5 @@ class Crossed:
         """About its effect in a typical group, of the factor where that is least: Σ n p (1 - p)."""
         fixed, loaded = self.rows.at(point)
         eta = fixed + np.vecdot(loaded.T, mode[self.places])
-        weights = binomial.weight(eta, self.rows.counts)[0]
+        weights = self.rows.link.weight(eta, self.rows.counts)[0]
         return min(float(np.median(np.bincount(codes, weights)[codes])) for codes in self.rows.codes)

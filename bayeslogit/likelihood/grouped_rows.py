@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
+from bayeslogit.likelihood.links import Link
 
 type Index = NDArray[np.intp]
 
@@ -22,7 +23,7 @@ class Effects(NamedTuple):
     """One factor's z, given the data and the parameters."""
 
     mean: Array  # (groups, effects)
-    covariance: Array  # (groups, effects, effects)
+    root: Array  # (groups, effects, all a row's effects): times its transpose, their covariance with a row's others
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class GroupedRows:
     offset: Array  # (rows,)
     codes: tuple[Index, ...]  # each factor's groups
     own: tuple[slice, ...]  # each factor's place in z
+    link: Link
 
     def __len__(self) -> int:
         return len(self.design)
@@ -44,7 +46,7 @@ class GroupedRows:
     def take(self, run: slice) -> "GroupedRows":
         codes = tuple(codes[run] for codes in self.codes)
         return GroupedRows(
-            self.design[run], self.varying[:, run], self.counts[:, run], self.offset[run], codes, self.own
+            self.design[run], self.varying[:, run], self.counts[:, run], self.offset[run], codes, self.own, self.link
         )
 
     def at(self, point: Array) -> tuple[Array, Array]:

@@ -22,7 +22,6 @@ from scipy import sparse
 from scipy.special import roots_hermitenorm
 
 from bayeslogit.blocks import Array
-from bayeslogit.likelihood import binomial
 from bayeslogit.likelihood.grouped_rows import HALVINGS, MODE_STEPS, ROUNDING, Effects, GroupedRows, Index
 
 AT_THE_MODE = 1e-3  # the longest step, in log-odds, after which Newton's method is within its square of the mode
@@ -99,15 +98,15 @@ class Nested:
     def _density(self, fixed: Array, loaded: Array, effects: Sequence[Array]) -> tuple[Array, Array]:
         """Each row's η, and each outermost group's log density of its outcomes and effects."""
         eta = fixed + (loaded * self._by_row(self._stacked(effects).T)).sum(axis=0)
-        total = binomial.terms(eta, self.rows.counts)
+        total = self.rows.link.terms(eta, self.rows.counts)
         for tier, own in zip(self.tiers[::-1], effects[::-1], strict=True):
             total = np.add.reduceat(total, tier.firsts) - (own**2).sum(axis=1) / 2
         return eta, total
 
     def _newton(self, eta: Array, loaded: Array, effects: Sequence[Array]) -> tuple[list[Array], list[Conditional]]:
         """A step for all the effects: eliminate the factors from the inside out, and then solve from the outside in."""
-        pull = (loaded * binomial.score(eta, self.rows.counts)).T
-        curvature = (loaded[:, None] * loaded * binomial.weight(eta, self.rows.counts)).T
+        pull = (loaded * self.rows.link.score(eta, self.rows.counts)).T
+        curvature = (loaded[:, None] * loaded * self.rows.link.weight(eta, self.rows.counts)).T
         steps, conditionals = list[Array](), list[Conditional]()
         for tier, z in zip(self.tiers[::-1], effects[::-1], strict=True):
             own, outer = tier.own, slice(tier.own.start)
@@ -169,7 +168,7 @@ class Nested:
         fixed, loaded = self.rows.at(point)
         z, log_weights = self._nodes(fixed, loaded, nodes)
         eta = fixed + np.einsum("jr,jmr->mr", loaded, self._by_row(z))
-        terms, shares = binomial.terms(eta, self.rows.counts), list[Array]()
+        terms, shares = self.rows.link.terms(eta, self.rows.counts), list[Array]()
         for tier, log_weight in zip(self.tiers[::-1], log_weights[::-1], strict=True):
             logs = np.add.reduceat(terms, tier.firsts, axis=-1).reshape(log_weight.shape) + log_weight
             top = logs.max(axis=1, keepdims=True)
@@ -185,9 +184,10 @@ class Nested:
         integral, found = self._integrate(point, nodes), list[Effects]()
         z = integral.z
         for depth in reversed(range(len(self.tiers))):
-            chances, own = integral.chances[depth].reshape(z.shape[1:]), z[self.tiers[depth].own]
-            away = own - (mean := (own * chances).sum(axis=1))[:, None]
-            found.insert(0, Effects(mean.T, np.einsum("mg,img,jmg->gij", chances, away, away)))
+            chances, own = integral.chances[depth].reshape(z.shape[1:]), self.tiers[depth].own
+            away = z[: own.stop] - (mean := (z[: own.stop] * chances).sum(axis=1))[:, None]
+            root = np.linalg.cholesky(np.einsum("mg,img,jmg->gij", chances, away, away))[:, own]
+            found.insert(0, Effects(mean[own].T, np.pad(root, ((0, 0), (0, 0), (0, len(z) - own.stop)))))
             z = z[:, :: integral.shares[depth].shape[1], self.tiers[max(depth - 1, 0)].firsts * bool(depth)]
         return found
 
@@ -205,7 +205,9 @@ class Nested:
         """The value, gradient and information (or zeros), with so many nodes for each effect of each factor."""
         width, n_effects = self.rows.design.shape[1], len(self.rows.varying)
         value, z, eta, shares, chances = self._integrate(point, nodes)
-        sums = (self._column_sums @ binomial.score(eta, self.rows.counts).T).reshape(-1, width + n_effects, len(eta))
+        sums = (self._column_sums @ self.rows.link.score(eta, self.rows.counts).T).reshape(
+            -1, width + n_effects, len(eta)
+        )
         sums = sums.transpose(1, 2, 0)  # (columns, nodes, groups)
         scores = np.vstack([sums[:width], (sums[width:, None] * z).reshape(-1, *z.shape[1:])])
         information = np.zeros((len(point), len(point)))
@@ -217,6 +219,6 @@ class Nested:
                 information -= np.dot(spread, spread.T)
             scores = np.add.reduceat(mean, self.tiers[depth - 1].firsts if depth else [0], axis=-1)
         if with_information:
-            weights = binomial.weight(eta, self.rows.counts)[0] * self._by_row(chances[-1].reshape(len(eta), -1))
+            weights = self.rows.link.weight(eta, self.rows.counts)[0] * self._by_row(chances[-1].reshape(len(eta), -1))
             information += self._expected_information(weights, self._by_row(z))
         return value, scores.ravel(), information

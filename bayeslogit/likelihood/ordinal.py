@@ -22,20 +22,20 @@ def log_gap(gaps: Array) -> Array:
     return np.log(-np.expm1(-np.maximum(gaps, TINY)))
 
 
-def log_probabilities(eta: Array, intercepts: Array) -> Array:
-    """From η (..., K - 1, rows) and its falling intercepts a (..., K - 1), shape (..., K, rows)."""
+def log_probabilities(eta: Array, gaps: Array) -> Array:
+    """From η (..., K - 1, rows) and the gaps between its cuts (..., K - 2, rows or 1), shape (..., K, rows)."""
     logs = np.zeros((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
     logs[..., 1:, :] = log_expit(eta)
     logs[..., :-1, :] += logs[..., 1:, :] - eta
-    logs[..., 1:-1, :] += log_gap(-np.diff(intercepts))[..., None]
+    logs[..., 1:-1, :] += log_gap(gaps)
     return logs
 
 
-def probabilities(eta: Array, intercepts: Array) -> Array:
+def probabilities(eta: Array, gaps: Array) -> Array:
     proba = np.ones((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
     expit(eta, out=proba[..., 1:, :])
     proba[..., :-1, :] *= expit(-eta)
-    proba[..., 1:-1, :] *= np.exp(log_gap(-np.diff(intercepts)))[..., None]
+    proba[..., 1:-1, :] *= -np.expm1(-np.maximum(gaps, TINY))
     return proba
 
 

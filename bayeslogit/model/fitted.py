@@ -20,7 +20,7 @@ from bayeslogit.model.model import Model
 from bayeslogit.posterior.draws import Posterior, Sampling
 
 INTERVALS = ("profile", "wald")
-NO_MLE = ("separation", "singular_covariance", "too_many_columns")  # the codes of the notices that say why
+NO_MLE = ("separation", "singular_covariance", "too_many_columns", "no_mle")  # the notices that say why
 
 
 class Covariates(Protocol):
@@ -48,6 +48,9 @@ class Facts:
     log_choose: float  # the binomial coefficients' part of the log-likelihood
     saturated: float  # the log-likelihood, without that part, of a model that fits each row exactly
     n_sets: int  # matched ones, that have both outcomes
+    mean_offset: float = 0.0
+    n_groups: dict[str, int] = field(default_factory=dict)  # by factor
+    outer_factors: dict[str, list[str]] = field(default_factory=dict)  # those that each lies within, itself included
 
 
 @dataclass(frozen=True)
@@ -165,8 +168,6 @@ class Fitted:
     @property
     def scorer(self) -> Inference:
         """The inference that predicts."""
-        if self.spec.groups:
-            self.family.require_probabilities()
         if not self.can_score:
             cause = next(notice for notice in self.notices if notice.code in NO_MLE)
             raise InputError(f"The MLE doesn't exist, so it can't score rows. Use the posterior, from bl.fit. {cause}")
@@ -174,6 +175,10 @@ class Fitted:
 
     def draws(self, most: float = np.inf) -> Array:
         return self.scorer.draws(most)
+
+    def draws_with_effects(self, most: float = np.inf) -> Array:
+        """For scoring rows, each with its own group's effects if those are known."""
+        return self.scorer.draws_with_effects(most)
 
     def without_posterior(self) -> "Fitted":
         return replace(self, bayesian=None)
@@ -184,8 +189,6 @@ class Fitted:
         return self.training_data
 
     def sampled(self, what: str) -> Posterior:
-        if self.spec.groups:
-            self.family.require_probabilities()
         if self.posterior is None:
             raise InputError(f"{what} needs a posterior. Use bl.fit, not bl.mle.")
         return self.posterior

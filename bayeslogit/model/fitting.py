@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeslogit import labels
 from bayeslogit.blocks import Array, one_blas_thread
-from bayeslogit.data import Outcome, RowBlock, Table, prepare
+from bayeslogit.data import Outcome, RowBlock, Table, groups, prepare
 from bayeslogit.data.missing import GivenTokens
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.families import AnyFamily, Options, Ratios, choose_family, with_groups
@@ -20,6 +20,7 @@ from bayeslogit.likelihood import binomial
 from bayeslogit.model.fitted import Facts, Fitted, Preferences, Study, TrainingData
 from bayeslogit.model.inference import Bayesian, Profile, Wald
 from bayeslogit.model.model import Model
+from bayeslogit.model.unmodelled import unmodelled_groups
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.reading import File
 from bayeslogit.reading.source import Data
@@ -80,7 +81,11 @@ def _facts(table: Table) -> Facts:
     if n_sets and table.totals.sum() > table.n_rows:
         saturated = np.nan  # given a set's total, no model fits its counts exactly
     totals = tuple(table.totals.tolist())
-    return Facts(table.n_rows, table.n_read, table.dropped, totals, table.source, log_choose, saturated, n_sets)
+    n_groups = {name: int(groups.codes(table.sample, name).max()) + 1 for name in table.spec.levels}
+    return Facts(
+        table.n_rows, table.n_read, table.dropped, totals, table.source, log_choose, saturated, n_sets,
+        table.mean_offset, n_groups, groups.outer_factors(table.spec, table.sample),
+    )  # fmt: skip
 
 
 def known_shares(shares: Shares, outcome: Outcome) -> tuple[float, ...] | None:
@@ -117,7 +122,11 @@ def _thin_references(table: Table) -> Iterator[Notice]:
 def maximised(table: Table, family: AnyFamily, options: Options) -> Fitted:
     problem = family.prepare(table, options)
     estimate, surface = family.maximise(problem)
-    notices = (*table.notices, *family.aliasing_notices(table.spec, problem.standardisation), *_thin_references(table))
+    notices = (
+        *table.notices,
+        *family.aliasing_notices(table.spec, problem.standardisation),
+        *_thin_references(table),
+    )
     return Fitted(
         Model(family, table.spec, problem.standardisation),
         Study(_facts(table), table, notices),
@@ -163,7 +172,7 @@ def fit_model(formula: str, data: Data, request: Arguments, sampling: Sampling |
     table = request.table(formula, data)
     family = choose_family(request.model, len(table.totals), request.link, bool(request.matched))
     if table.spec.groups:
-        family = with_groups(family)
+        family = with_groups(family, table.spec)
         if request.case_control:
             raise InputError(
                 "Choosing rows by their outcome distorts the spread of groups, so case_control= is refused."
@@ -177,6 +186,9 @@ def fit_model(formula: str, data: Data, request: Arguments, sampling: Sampling |
     notices = (*fit.study.notices, *[CASE_CONTROL] * case_control, *_order_notices(request, table))
     with one_blas_thread:
         estimate = family.checked(fit.training("A fit").problem, fit.estimate)
+        if check := unmodelled_groups(fit):
+            said = () if check.ok else (Notice("unmodelled_groups", check.message),)
+            estimate = replace(estimate, checks=(*estimate.checks, check), notices=estimate.notices + said)
     fit = replace(
         fit,
         model=replace(fit.model, case_control=case_control),

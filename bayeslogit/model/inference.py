@@ -57,6 +57,14 @@ class Inference(ABC):
     def points(self, most: float = np.inf) -> Array:
         """The parameters at which `interval` needs a quantity's values."""
 
+    @abstractmethod
+    def draws_with_effects(self, most: float = np.inf) -> Array:
+        """Each followed by any groups' own effects. Without those, every group is averaged over."""
+
+    @abstractmethod
+    def points_with_effects(self) -> Array:
+        """The same for `points`. They serve quantities of one row."""
+
     @staticmethod
     @abstractmethod
     def interval(values: Array, back: Scale = np.asarray) -> Interval:
@@ -105,6 +113,16 @@ class Wald(Inference):
         """The estimate, then a tiny step from it along each row of the covariance's root."""
         assert self.estimate.covariance
         return self.draws() + NUDGE * np.insert(self.estimate.covariance.root, 0, 0, axis=0)
+
+    def draws_with_effects(self, most: float = np.inf) -> Array:
+        effects = self.estimate.effects
+        return self.draws() if effects is None else np.hstack([self.draws(), effects.mean[None]])
+
+    def points_with_effects(self) -> Array:
+        if (effects := self.estimate.effects) is None:
+            return self.points()
+        points = np.vstack([self.points(), self.draws().repeat(len(effects.root), axis=0)])
+        return np.hstack([points, effects.mean + NUDGE * np.vstack([0 * effects.mean, effects.shifts, effects.root])])
 
     @staticmethod
     def interval(values: Array, back: Scale = np.asarray) -> Interval:
@@ -189,6 +207,11 @@ class Profile(Wald):
         return np.reshape([np.multiply(self.kept[label][:needed], times) for label, times in keys], (-1, needed))
 
 
+def _thinned(draws: Array, most: float) -> Array:
+    """Evenly, to at most so many."""
+    return draws[:: max(1, int(np.ceil(len(draws) / most)))]
+
+
 @dataclass(frozen=True)
 class Bayesian(Inference):
     """The posterior median, and equal-tailed limits."""
@@ -199,9 +222,14 @@ class Bayesian(Inference):
     posterior: Posterior
 
     def draws(self, most: float = np.inf) -> Array:
-        """Evenly thinned to at most so many."""
-        parameters = self.posterior.parameters
-        return parameters[:: max(1, int(np.ceil(len(parameters) / most)))]
+        return _thinned(self.posterior.parameters, most)
+
+    def draws_with_effects(self, most: float = np.inf) -> Array:
+        whole = self.posterior.with_effects
+        return self.draws(most) if whole is None else _thinned(whole, most)
+
+    def points_with_effects(self) -> Array:
+        return self.draws_with_effects()
 
     def points(self, most: float = np.inf) -> Array:
         return self.draws(most)

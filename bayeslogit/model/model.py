@@ -56,12 +56,12 @@ class Model:
     def coefficients(self) -> Coefficients:
         return self.family.coefficients(self.spec, self.standardisation)
 
-    def rows(self, block: RowBlock) -> Rows:
-        return working_rows(self.spec, self.standardisation, block)
+    def rows(self, block: RowBlock, design: Array | None = None) -> Rows:
+        return working_rows(self.spec, self.standardisation, block, design)
 
-    def rows_of(self, design: Array, offset: Array | None = None) -> Rows:
-        """From a design in the user's units."""
-        return Rows(self.standardisation.working(design), np.empty((len(design), 0)), offset)
+    def rows_of(self, design: Array) -> Rows:
+        """From a design in the user's units. They have no offset, and are of a typical group: its effects are zero."""
+        return Rows(self.standardisation.working(design), np.empty((len(design), 0)))
 
     def log_odds(self, parameters: Array, rows: Rows) -> Array:
         """Each class against the first, shape (draws, classes - 1, rows)."""

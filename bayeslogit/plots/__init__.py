@@ -8,14 +8,21 @@ from matplotlib.figure import Figure
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.model import Fitted
-from bayeslogit.plots import chains, comparison, densities, effects, performance, residuals, style
+from bayeslogit.plots import chains, comparison, densities, effects, groups, performance, residuals, style
 
 __all__ = ["PLOTS", "plot", "plot_comparison", "style"]
 
 PLOTS: dict[str, Callable[..., Figure]] = {
     draw.__name__: draw
     for draw in (
-        *(effects.forest, effects.odds_ratio_curve, effects.risk, effects.cuts),
+        *(
+            effects.forest,
+            effects.odds_ratio_curve,
+            effects.risk,
+            effects.cuts,
+            groups.group_effects,
+            groups.effect_quantiles,
+        ),
         *(densities.likelihood, densities.prior_posterior, densities.prior_predictive),
         *(performance.roc, performance.precision_recall, performance.calibration, performance.decision_curve),
         *(residuals.averages, residuals.binned_residuals, residuals.groups, residuals.influence, comparison.boundaries),

@@ -23,6 +23,8 @@ def _chains(fit: Fitted, terms: Sequence[str] | str | None) -> Any:
 
     posterior = fit.sampled("A diagnostic plot")
     draws, diagnostics = coefficient_draws(fit.model, posterior.parameters), posterior.diagnostics
+    if fit.spec.groups:
+        draws[fit.spec.components] = posterior.variables["variation"].values.reshape(len(draws), -1)
     names = [row_name(label) for label in draws]
     if terms is None:
         ess = diagnostics.by_name["ess_bulk"] if fit.family.coefficient_a_column else range(len(names))

@@ -114,7 +114,9 @@ def averages(fit: Fitted, predictor: str, bins: int = 12, ax: Any = None) -> Fig
     centres, observed = np.bincount(group, trials * x) / size, wilson(np.bincount(group, events), size)
     alone = len(fit.spec.predictors) == 1 and not block.carried
     rows = RowBlock({predictor: grid}, np.zeros((len(grid), 0))) if alone else block
-    fitted = np.exp(in_the_sample(log_mean_proba(fit.model, fit.draws(500), rows), sample_weights(fit, block)))[:, -1]
+    fitted = np.exp(
+        in_the_sample(log_mean_proba(fit.model, fit.draws_with_effects(500), rows), sample_weights(fit, block))
+    )[:, -1]
     along, fitted = (grid, fitted) if alone else (centres, np.bincount(group, trials * fitted) / size)
     line = np.polynomial.Polynomial.fit(x, events / trials, 1, w=np.sqrt(trials))(grid)
     axes = Plot((9.6, 3.1), layout="constrained").subplots(1, 3) if ax is None else ax

@@ -53,9 +53,9 @@ class WithCuts:
 
     def inverse(self, parameters: Array) -> Array:
         n = self.n_cuts
-        z = Affine(self.rest.mean[n:], self.rest.root[n:]).inverse(parameters[n:])
-        log_breaks = np.diff(log_expit(parameters[:n] - self.rest(z)[:n]), prepend=0)
-        return np.concatenate([ndtri_exp(np.minimum(log_breaks / self._powers, NEAREST)), z])
+        z = Affine(self.rest.mean[n:], self.rest.root[n:]).inverse(parameters[..., n:])
+        log_breaks = np.diff(log_expit(parameters[..., :n] - self.rest(z)[..., :n]), prepend=0)
+        return np.concatenate([ndtri_exp(np.minimum(log_breaks / self._powers, NEAREST)), z], axis=-1)
 
     def variables(self, z: Array) -> dict[str, Array]:
         log_breaks, edge = self._log_breaks(z), np.zeros_like(z[..., :1])

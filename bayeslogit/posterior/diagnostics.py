@@ -9,7 +9,12 @@ from bayeslogit.blocks import Array
 from bayeslogit.printing import printable
 
 MAX_R_HAT, MIN_ESS, MAX_PARETO_K, MAX_REJECTION_RUN = 1.01, 400, 0.7, 0.05
-SAMPLERS = {"laplace": "the Laplace step", "nuts": "NUTS", "conjugate": "the conjugate step (exact draws)"}
+SAMPLERS = {
+    "laplace": "the Laplace step",
+    "nuts": "NUTS",
+    "conjugate": "the conjugate step (exact draws)",
+    "sweeps": "sweeps through the groups",
+}
 EXACT_DRAWS = "Leave sampler= out, for exact draws."  # the remedy for divergences, in a conjugate model
 FIGURES = {
     "r_hat": "Largest R-hat",
@@ -20,6 +25,7 @@ FIGURES = {
     "rejection_run": "Longest run of rejections, as a share of a chain",
     "pareto_k": "Pareto k of the proposals' weights",
     "moves": "Metropolis moves for each kept draw",
+    "sweeps": "Sweeps for each kept draw",
     "divergences": "Divergences",
     "e_bfmi": "Smallest E-BFMI",
     "leapfrog_steps": "Leapfrog steps a draw",
@@ -33,7 +39,7 @@ def _rounded_up(value: float, decimals: int) -> str:
 
 def figure_text(name: str, value: float) -> str:
     """One of FIGURES, rounded to the side on which it fails."""
-    if name.startswith("ess") or name in ("moves", "divergences"):
+    if name.startswith("ess") or name in ("moves", "sweeps", "divergences"):
         return f"{np.floor(value):,.0f}"
     return _rounded_up(value, 3) if name == "r_hat" else f"{value:.3g}"
 
@@ -47,7 +53,7 @@ def finding(problem: str) -> str:
 class Diagnostics:
     """The verdict on a posterior's draws. Each problem names its remedy."""
 
-    sampler: str  # "laplace", "nuts" or "conjugate"
+    sampler: str  # one of SAMPLERS
     chains: int
     draws: int  # in each chain
     problems: tuple[str, ...]

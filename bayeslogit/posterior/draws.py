@@ -71,6 +71,7 @@ class Decoded(NamedTuple):
     log_prior: Array
     monitored: Array
     names: list[str]
+    with_effects: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Posterior:
     stats: dict[str, Array]  # (chain, draw): the sampler's, with log_likelihood and log_prior
     diagnostics: Diagnostics
     prior: str
+    with_effects: Array | None = None  # draws, each followed by every group's effects; fewer, if the groups are many
 
 
 def settle(attempts: Iterable[Decoded | str], prior: str, if_diverged: str = EXACT_DRAWS) -> Posterior:
@@ -101,4 +103,4 @@ def settle(attempts: Iterable[Decoded | str], prior: str, if_diverged: str = EXA
         )
     stats = run.stats | {"log_likelihood": found.log_likelihood, "log_prior": found.log_prior}
     parameters = np.ascontiguousarray(found.parameters.reshape(-1, found.parameters.shape[-1]))
-    return Posterior(parameters, found.variables, stats, diagnostics, prior)
+    return Posterior(parameters, found.variables, stats, diagnostics, prior, found.with_effects)

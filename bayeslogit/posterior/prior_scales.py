@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, in_threads
 from bayeslogit.data import RowBlock, Spec, Table
+from bayeslogit.data.spec import Varying
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.formula.design import Factor, Term
 from bayeslogit.formula.training import weighted_quantiles
@@ -198,3 +199,28 @@ def prior_space(
         to_user=working.to_user,
         totals=table.totals,
     )
+
+
+def varying_columns(table: Table, group: Varying) -> Array:
+    """The matrix that takes the columns of a term of group effects to those on which their spreads' prior is stated.
+
+    Each slope is for one unit. With a correlated intercept it's centred, and set apart as in `_set_apart`.
+    """
+    columns, roots = group.design(table.sample.values, table.n_rows), np.sqrt(table.sample.trials)[:, None]
+    owners = [*[None] * group.term.intercept, *(term for term in group.slopes for _ in range(term.width))][group.place]
+    matrix, centred = np.eye(len(owners)), owners[0] is None
+    for j, term in enumerate(owners):
+        if term is None:
+            continue
+        within = [i for i, x in enumerate(owners[:j]) if x and x != term and set(x.predictors) <= set(term.predictors)]
+        if on := [0] * bool(centred and within) + within:
+            matrix[on, j] = -np.linalg.lstsq(roots * columns[:, on], roots[:, 0] * columns[:, j], rcond=COLLINEAR)[0]
+        own: dict[str, Columns] = {"": partial(_combined_varying, group, matrix[:, [j]])}
+        centre, unit, _ = _measure(table, own, {""} if on else set())[""]
+        matrix[0, j] -= centred * centre[0]
+        matrix[:, j] /= unit[0]
+    return matrix
+
+
+def _combined_varying(group: Varying, combination: Array, block: RowBlock) -> Array:
+    return group.design(block.values, len(block)) @ combination

@@ -74,6 +74,12 @@ class ConjugateStep(_WholeChains):
         super().__init__(model, values, np.arange(len(next(iter(values.values())))).reshape(chains, -1))
 
 
+class SweepStep(ConjugateStep):
+    """The states of chains of sweeps through the groups."""
+
+    name = "sweeps"
+
+
 class LaplaceStep(_WholeChains):
     """The independence Metropolis rule over a batch of proposals, with `moves` of them for each kept draw."""
 
@@ -96,6 +102,19 @@ class LaplaceStep(_WholeChains):
 def run_conjugate(model: pm.Model, values: Mapping[str, Array], chains: int) -> Run:
     with uncompiled():  # exact draws need no unconstrained space
         return Run("conjugate", ConjugateStep(remove_value_transforms(model), values, chains).sample(), {}, {})
+
+
+def run_sweeps(model: pm.Model, values: Mapping[str, Array], figures: dict[str, float]) -> Run:
+    """From values (chain, draw, ...) of the model's free variables."""
+    chains = len(next(iter(values.values())))
+    flat = {name: x.reshape(-1, *x.shape[2:]) for name, x in values.items()}
+    with uncompiled():
+        # Where the groups are too many to keep each draw of, PyMC is shown none of theirs.
+        absent = {x.name: np.zeros(x.type.shape) for x in model.free_RVs if x.name not in values}
+        model = remove_value_transforms(pm.do(model, absent) if absent else model)
+        for variable, value in model.rvs_to_values.items():  # an LKJ variable's keeps part of its transform's name
+            value.name = variable.name
+        return Run("sweeps", SweepStep(model, flat, chains).sample(), {}, figures)
 
 
 def run_laplace(

@@ -17,7 +17,7 @@ class Transport(Protocol):
         """At one point, shape (parameters, coordinates)."""
 
     def inverse(self, parameters: Array) -> Array:
-        """Of one point."""
+        """Leading axes pass through here too."""
 
     def variables(self, z: Array) -> dict[str, Array]:
         """The values of the PyMC model's free variables."""
@@ -40,7 +40,7 @@ class Affine:
         return self.root
 
     def inverse(self, parameters: Array) -> Array:
-        return np.linalg.lstsq(self.root, parameters - self.mean)[0]
+        return (parameters - self.mean) @ np.linalg.pinv(self.root).T
 
     def variables(self, z: Array) -> dict[str, Array]:
         return {"standardised": z}

@@ -86,6 +86,10 @@ class Source:
             frame = pd.DataFrame(columns, index=frame.index, copy=False)
         return RawRows(frame, self.name, bottom)
 
+    def first_rows(self, positions: Mapping[str, int], shortcut: Shortcut, skip: int, size: int) -> pd.DataFrame:
+        """As `load` has them, but perhaps from only the first `size` bytes."""
+        return next(self.chunks(size)).load(positions, shortcut, skip).frame
+
     def chunks(self, size: int) -> Iterator["Source"]:
         """Every row and column, about `size` bytes at a time. There is always at least one chunk, perhaps empty."""
         yield self

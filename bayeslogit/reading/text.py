@@ -231,6 +231,11 @@ class TextFile(Source):
             table, notes
         )
 
+    def first_rows(self, positions: Mapping[str, int], shortcut: Shortcut, skip: int, size: int) -> pd.DataFrame:
+        columns, block = self._convert(positions, shortcut, False, (skip, next(self._lines(size))))
+        whole = {name: x if isinstance(x, np.ndarray) else pd.array(x, "str") for name, x in columns.items()}
+        return pd.DataFrame(whole, index=pd.RangeIndex(skip, skip + len(block.table)), copy=False)
+
     def load(self, positions: Mapping[str, int], shortcut: Shortcut, skip: int = 0, every_row: bool = False) -> RawRows:
         parts: dict[str, list[Array | pa.Array]] = {name: [] for name in positions}
         n_rows, bottom, notes = 0, list[list[str]](), list[str]()

@@ -8,13 +8,16 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from bayeslogit.checks import fit_checks, prior_checks
-from bayeslogit.errors import Check
+from bayeslogit.checks import fit_checks, normality, prior_checks
+from bayeslogit.errors import Check, InputError
 from bayeslogit.evaluate.matched import leave_sets_out
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
+from bayeslogit.evaluate.new_groups import evaluate_new_groups
+from bayeslogit.families import proportional_odds
+from bayeslogit.interpret.group_effects import each_effect
 from bayeslogit.interpret.wording import Naming, count, number, percent, series, with_limits
 from bayeslogit.model import Fitted
-from bayeslogit.plots import chains, densities, effects, performance, residuals
+from bayeslogit.plots import chains, densities, effects, groups, performance, residuals
 from bayeslogit.posterior.diagnostics import FIGURES, figure_text
 from bayeslogit.report.findings import Findings, Section
 from bayeslogit.report.render import Picture, picture
@@ -55,10 +58,10 @@ def data_section(fit: Fitted, naming: Naming) -> Section:
 def _own_checks(found: Findings) -> list[tuple[Check, list[Picture]]]:
     """Of the family's assumptions, which need no posterior."""
     fit, pictures = found.fit, []
-    if fit.family.cumulative and fit.estimate.checks and found.order:
+    if any(check.name == proportional_odds.NAME for check in fit.estimate.checks) and found.order:
         plan = replace(found.plan, contrasts=[found.compared[i] for i in found.leading(CUT_ROWS)])
         pictures = [picture(effects.cuts_of(fit, plan, found.naming), "Each cut's own odds ratios, and the model's.")]
-    return [(check, pictures) for check in fit.estimate.checks]
+    return [(check, pictures * (check.name == proportional_odds.NAME)) for check in fit.estimate.checks]
 
 
 def check_section(findings: Findings) -> Section:
@@ -80,6 +83,14 @@ def check_section(findings: Findings) -> Section:
         ],
         "Rates by group": lambda: [
             picture(residuals.groups(fit, naming=naming), "Observed and expected rates in the groups that fit worst.")
+        ],
+        normality.NAME: lambda: [
+            picture(
+                groups.effect_quantiles(fit, name, effect.column, naming), "The effects against a Normal's quantiles."
+            )
+            for name, levels in fit.spec.levels.items()
+            if len(levels) >= normality.LEAST_GROUPS
+            for effect in each_effect(fit, name)
         ],
         "Influential rows": lambda: [picture(residuals.influence(fit), "A histogram of each observation's influence.")],
     }
@@ -125,22 +136,23 @@ def _against_chance(gain: float, error: float) -> str:
     return "better" if gain > 2 * error else "worse" if gain < -2 * error else "not clearly better or worse"
 
 
-def performance_section(fit: Fitted, evaluation: Evaluation, note: str = "") -> Section:
-    (gain, error), texts = evaluation.gain, evaluation.texts
-    verdict = _against_chance(gain, error)
-    auc, both = with_limits(list(texts.loc["auc"])), evaluation.totals.all()
+def _verdict(evaluation: Evaluation) -> Section:
+    (gain, error), texts, source = evaluation.gain, evaluation.texts, evaluation.source
+    verdict, auc = _against_chance(gain, error), with_limits(list(texts.loc["auc"]))
     loss = f"{texts.loc['log_loss', 'value']}, which is {number(abs(gain), 2)} {'lower' if gain > 0 else 'higher'}"
+    said = f"On {source}, the model's predictions are {verdict} than the class shares alone: "
+    said += f"log loss {loss}, and AUC {auc}."
+    ok = None if source == TRAINING else verdict == "better"
     if np.count_nonzero(evaluation.totals) < 2:
-        said = (
-            f"These {evaluation.source} are all of one class, so they can't show how well it tells the classes apart."
-        )
-        ok, pictures = None, []
-    else:
-        said = (
-            f"On {evaluation.source}, the model's predictions are {verdict} than the class shares alone: "
-            f"log loss {loss}, and AUC {auc}."
-        )
-        ok = None if evaluation.source == TRAINING else verdict == "better"
+        said, ok = f"These {source} are all of one class, so they can't show how well it tells the classes apart.", None
+    brief = f"{verdict} than the class shares alone, out of sample; AUC {texts.loc['auc', 'value']}"
+    return {"verdict": said, "ok": ok, "brief": brief}
+
+
+def performance_section(fit: Fitted, evaluation: Evaluation, note: str = "") -> Section:
+    both, pictures = evaluation.totals.all(), []
+    if np.count_nonzero(evaluation.totals) > 1:
+        auc = with_limits(list(evaluation.texts.loc["auc"]))
         pictures = [picture(performance.roc(evaluation), f"ROC curve, with AUC {auc}.")]
     if both and not evaluation.by_design:
         pictures += [
@@ -148,9 +160,8 @@ def performance_section(fit: Fitted, evaluation: Evaluation, note: str = "") -> 
             picture(performance.decision_curve(evaluation), "Net benefit against the threshold probability."),
         ]
     return {
-        "verdict": said,
-        "ok": ok,
-        "brief": f"{verdict} than the class shares alone, out of sample; AUC {texts.loc['auc', 'value']}",
+        **_verdict(evaluation),
+        "new_groups": None,
         "hints": list(_hints(fit, evaluation)),
         "optimistic": evaluation.source == TRAINING,
         "threshold": evaluation.threshold if len(evaluation.classes) == 2 else None,
@@ -182,7 +193,29 @@ def _within_sets(fit: Fitted) -> Section:
         )
         said += f" Pareto k is too high for {left.unreliable:,} of them." * bool(left.unreliable)
     hints = [fit.family.why_no_probabilities]
-    return {"verdict": said, "ok": ok, "brief": brief, "hints": hints, "optimistic": False, "table": None}
+    return {
+        "verdict": said,
+        "ok": ok,
+        "brief": brief,
+        "hints": hints,
+        "optimistic": False,
+        "table": None,
+        "new_groups": None,
+    }
+
+
+def _with_new_groups(fit: Fitted, known: Section, threshold: float) -> Section:
+    try:
+        evaluation = evaluate_new_groups(fit, None, threshold)
+    except InputError as error:
+        return known | {"new_groups": {"ok": None, "verdict": f"New groups weren't scored. {error}", "brief": ""}}
+    title = "Training rows" if known["optimistic"] else "New rows of known groups"
+    table = pd.concat([known["table"], metric_table(evaluation)], axis=1).set_axis([title, "New groups"], axis=1)
+    return known | {
+        "new_groups": _verdict(evaluation),
+        "table": table,
+        "note": f"Brackets hold 95% intervals. {known['note']}",
+    }
 
 
 def own_performance(fit: Fitted, threshold: float) -> Section | None:
@@ -196,7 +229,8 @@ def own_performance(fit: Fitted, threshold: float) -> Section | None:
         note = found.sampling_note
         if unreliable := found.left.unreliable.sum():
             note += f" Pareto k is too high for {unreliable:,} of the left-out predictions, which may be optimistic."
-    return performance_section(fit, performance.evaluation_of(fit, None, threshold), note)
+    section = performance_section(fit, performance.evaluation_of(fit, None, threshold), note)
+    return _with_new_groups(fit, section, threshold) if fit.spec.groups else section
 
 
 def computation_section(fit: Fitted) -> Section | None:
@@ -288,7 +322,14 @@ def verdicts(fit: Fitted, sections: dict[str, Section | None]) -> list[tuple[str
             )
         )
     if (scored := sections["performance"]) and scored["brief"] and not scored["optimistic"]:
-        lines.append(("performance", Check("Prediction", scored["ok"], scored["brief"])))
+        lines.append(
+            (
+                "performance",
+                Check("Prediction" + " in known groups" * bool(fit.spec.groups), scored["ok"], scored["brief"]),
+            )
+        )
+    if scored and (new := scored["new_groups"]) and new["brief"]:
+        lines.append(("performance", Check("Prediction in new groups", new["ok"], new["brief"])))
     if (prior := sections["prior"]) and prior["total"]:
         leaning = prior["leaning"]
         said = (

@@ -39,6 +39,7 @@ from bayeslogit.report.render import Picture, picture
 HEADLINES, SENTENCES, PANELS, RISK_TABLES, FOREST_ROWS = 3, 20, 6, 12, 120
 FEW_LEVELS = 4
 CRUDE_POSTERIOR_WORK = 5e5  # predictors x rows, with a fit's overheads counted as 20,000 rows
+GROUPED_POSTERIOR = 12  # times as much
 RISK_ROWS, CURVE_ROWS, RISK_VALUES, TEST_WORK = 10_000, 1000, 12, 3e9
 
 type Section = dict[str, Any]
@@ -65,6 +66,7 @@ class Findings:
         fit, interval = self.fit, affordable_interval(self.fit)
         table = ratios.odds_ratios(fit, self.plan, interval=interval)
         work = len(fit.spec.predictors) * fit.model.n_equations * (fit.facts.n_rows + 20_000)
+        work *= GROUPED_POSTERIOR if fit.spec.groups else 1
         crude = ratios.crude_ratios(fit, self.plan, interval, fit.trusted and work <= CRUDE_POSTERIOR_WORK)
         table[list(crude)] = crude.to_numpy()
         return table
@@ -287,9 +289,10 @@ def estimate_section(found: Findings) -> Section:
         else None
     )
     work = fit.facts.n_rows * estimate.n_parameters**2 * len(fit.spec.terms) * (1 if estimate.exists else 8)
+    work *= max(int(estimate.effort) // 10, 1)
     tests = term_tests(fit) if fit.training("A report").surface and fit.spec.terms and work <= TEST_WORK else None
     if tests is not None:
-        p_values = ["< 0.001" if p < 0.001 else number(p, 2, [0.01, 0.05, 1]) for p in tests["p_value"]]
+        p_values = [text.p_value_text(p) for p in tests["p_value"]]
         statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
         tests = pd.DataFrame({"df": tests["df"], "χ²": statistics, "p": p_values})
     drawn = [one for one in found.marginals if fit.posterior or np.isfinite(one.mle(fit)[0])][:PANELS]

@@ -13,7 +13,7 @@ from bayeslogit.interpret.wording import Naming, count, series
 from bayeslogit.model import Fitted
 from bayeslogit.plots import comparison, performance
 from bayeslogit.progress import progress
-from bayeslogit.report import evidence, findings, text
+from bayeslogit.report import evidence, findings, groups, text
 from bayeslogit.report.findings import Findings, Section
 from bayeslogit.report.render import picture, render
 
@@ -38,6 +38,7 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, title: str | None, thres
     work = {
         "data": lambda: evidence.data_section(fit, naming),
         "ratios": lambda: findings.odds_ratio_section(found),
+        "groups": lambda: groups.group_section(found),
         "risks": lambda: findings.risk_section(found),
         "estimates": lambda: findings.estimate_section(found),
         "checks": lambda: evidence.check_section(found),
@@ -53,7 +54,10 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, title: str | None, thres
             reach(len(sections))
     outcome = naming.event() if len(fit.classes) == 2 else naming.column(fit.spec.outcome.name)
     summary = {
-        "headlines": findings.headlines(found) + (sections["risks"] or {}).get("sentences", [])[:1],
+        "headlines": [
+            *findings.headlines(found),
+            *(line for name in ("risks", "groups") for line in (sections[name] or {}).get("sentences", [])[:1]),
+        ],
         "forest": found.forest(SUMMARY_ROWS),
         "hidden": max(0, len(found.order) - SUMMARY_ROWS),
         "verdicts": evidence.verdicts(fit, sections),

@@ -12,6 +12,7 @@ from bayeslogit.errors import Check, Notice
 from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import criteria, ratios, variation
+from bayeslogit.interpret.across_groups import population_ratios
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
 from bayeslogit.interpret.plan import Plan, make_plan
 from bayeslogit.interpret.sentences import caption, why_withheld
@@ -45,8 +46,8 @@ def data_line(fit: Fitted, naming: Naming) -> str:
     total = sum(facts.totals)
     rows = f"{facts.n_rows:,} rows" + ("" if total == facts.n_rows else f" standing for {count(total)} observations")
     rows += f" in {facts.n_sets:,} matched sets" * bool(facts.n_sets)
-    if counted := variation.group_counts(fit):
-        rows += " in " + " and ".join(f"{n:,} groups of {naming.column(name)}" for name, n in counted.items())
+    if counted := facts.n_groups:
+        rows += " in " + " and ".join(f"{n:,} groups of {naming.grouping(name)}" for name, n in counted.items())
     if len(classes) == 2:
         events = facts.totals[1]
         return f"{rows}. Event: {naming.event()}, in {count(events)} ({percent(events / total)})."
@@ -87,10 +88,21 @@ def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(shown, table.index)
 
 
+def p_value_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else number(p, 2, [0.01, 0.05, 1])
+
+
+def variation_texts(table: pd.DataFrame) -> pd.DataFrame:
+    shown = coefficient_texts(table).drop(columns=["SE", "SD"], errors="ignore")
+    shown.insert(1, "p", [p_value_text(p) for p in table["p_value"]])
+    return shown
+
+
 def ratio_texts(table: pd.DataFrame) -> pd.DataFrame:
     shown = {_mle_title(table): [ratio_text(*row) for row in table[ratios.MLE].to_numpy()]}
     if "median" in table:
         shown["Posterior median (95%)"] = [ratio_text(*row) for row in table[ratios.POSTERIOR].to_numpy()]
+    if "p_above_1" in table:
         shown["P(OR > 1)"] = ["–" if np.isnan(p) else chance(p) for p in table["p_above_1"]]
     return pd.DataFrame(shown, table.index)
 
@@ -110,7 +122,7 @@ def overview(fit: Fitted, plan: Plan, naming: Naming) -> tuple[dict[str, pd.Data
     if fit.family.coefficient_a_column:
         tables[f"Coefficients ({fit.family.scale})"] = coefficient_texts(coefficients(fit, interval))
     if fit.spec.groups:
-        tables["Variation between groups"] = coefficient_texts(variation.group_variation(fit, interval))
+        tables["Variation between groups"] = variation_texts(variation.group_variation(fit, interval))
     if not plan.contrasts:
         return tables, []
     try:
@@ -119,7 +131,13 @@ def overview(fit: Fitted, plan: Plan, naming: Naming) -> tuple[dict[str, pd.Data
         found = ratios.odds_ratios(fit, plan, interval="wald")
     profile = ratios.stated_profile(fit, plan, naming)
     title = f"Odds ratios of {naming.outcome()}" + (f", at {profile}" if profile else "")
-    tables[title] = relabelled(ratio_texts(found), [caption(one, naming) for one in plan.contrasts])
+    captions = [caption(one, naming) for one in plan.contrasts]
+    tables[title] = relabelled(ratio_texts(found), captions)
+    if fit.spec.groups:
+        population = population_ratios(fit, plan).rename(columns=lambda name: name.removeprefix("population_"))
+        tables["The same averaged over the groups, as in a whole population"] = relabelled(
+            ratio_texts(population), captions
+        )
     return tables, why_withheld(plan, found, naming)
 
 
@@ -233,6 +251,13 @@ def strict(value: Any) -> Any:
     return value if not isinstance(value, float) or np.isfinite(value) else None if np.isnan(value) else str(value)
 
 
+def _of_groups(fit: Fitted, plan: Plan, interval: str) -> dict[str, pd.DataFrame]:
+    return {
+        "group_variation": variation.group_variation(fit, interval),
+        "population_odds_ratios": population_ratios(fit, plan),
+    }
+
+
 def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
     interval, diagnostics = affordable_interval(fit), fit.posterior and fit.posterior.diagnostics
     odds_ratios = ratios.odds_ratios(fit, plan, interval=interval)
@@ -258,7 +283,7 @@ def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
             **criteria.criteria(fit),
         },
         "coefficients": coefficients(fit, interval),
-        **({"group_variation": variation.group_variation(fit, interval)} if fit.spec.groups else {}),
+        **(_of_groups(fit, plan, interval) if fit.spec.groups else {}),
         "odds_ratios": odds_ratios,
         "withheld": {row_name(label): reason for label, reason in odds_ratios.attrs["withheld"].items()},
         "profile": plan.held if fit.model.ratios_at_a_profile else None,

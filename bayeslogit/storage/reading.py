@@ -10,14 +10,14 @@ import numpy as np
 from msgspec import convert
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import RowBlock, Summary
+from bayeslogit.data import Summary
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.estimation.estimate import Estimate, Labelled, Rooted
+from bayeslogit.estimation.estimate import Estimate, KeptEffects, Labelled, Rooted
 from bayeslogit.estimation.standardisation import Standardisation
-from bayeslogit.families import FAMILIES
+from bayeslogit.families import FAMILIES, with_groups
 from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.predictions import check_threshold
-from bayeslogit.interpret.predictor_values import as_values, typical
+from bayeslogit.interpret.predictor_values import rows_at, typical
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted, Model
 from bayeslogit.model.fitted import Facts, Preferences, SavedCovariates, Study
@@ -26,6 +26,7 @@ from bayeslogit.outputs import Destination
 from bayeslogit.posterior.diagnostics import Diagnostics
 from bayeslogit.posterior.draws import Posterior
 from bayeslogit.storage import version_1
+from bayeslogit.storage.groups import with_names
 from bayeslogit.storage.layout import (
     CHECKSUM_ATTRIBUTE,
     DESCRIPTION_ATTRIBUTE,
@@ -68,9 +69,13 @@ def _mle(arrays: Arrays, stored: Description) -> Wald:
         covariance=None if parameters is None else Rooted(arrays["model/mle_root"]),
         log_likelihood=float(stored["log_likelihood"]),
         n_parameters=int(stored["n_parameters"]),
+        effort=float(stored["effort"]),
         notices=convert(stored["notices"], tuple[Notice, ...]),
         checks=convert(stored["checks"], tuple[Check, ...]),
         variables=_variables(arrays, "mle", stored["dims"]),
+        effects=KeptEffects(*(arrays[f"model/effects_{name}"] for name in KeptEffects._fields))
+        if "model/effects_mean" in arrays
+        else None,
     )
     kept = convert(stored["limits"], dict[str, list[float]])
     return Profile(estimate, None, arrays.get("model/firth"), kept=kept) if stored["profiled"] else Wald(estimate)
@@ -81,7 +86,14 @@ def _posterior(arrays: Arrays, stored: Description) -> Bayesian:
     stats = {name: values.astype(bool) if values.dtype == np.int8 else values for name, values in stats.items()}
     variables = _variables(arrays, "posterior", stored["dims"])
     diagnostics = convert(stored["diagnostics"], Diagnostics)
-    posterior = Posterior(arrays["model/draws"], variables, stats, diagnostics, str(stored["prior"]))
+    posterior = Posterior(
+        arrays["model/draws"],
+        variables,
+        stats,
+        diagnostics,
+        str(stored["prior"]),
+        arrays.get("model/draws_with_effects"),
+    )
     return Bayesian(posterior, kept=convert(stored["limits"], dict[str, list[float]]))
 
 
@@ -108,12 +120,20 @@ def _read(file: "h5py.File", path: Path) -> Fitted:
     centre, scale, matrix, kept, null = (arrays[f"model/{name}"] for name in STANDARDISATION_ARRAYS)
     unused = np.zeros((0, len(centre)))  # only fitting needs the geometry of the training rows
     standardisation = Standardisation(
-        centre, scale, matrix, unused, unused, kept.astype(bool), null, bool(stored["wide"])
+        centre,
+        scale,
+        matrix,
+        unused,
+        unused,
+        kept.astype(bool),
+        null,
+        bool(stored["wide"]),
+        arrays.get("model/varying"),
     )
-    spec, said = from_json(stored["spec"]), convert(stored["notices"], tuple[Notice, ...])
+    spec, said = with_names(from_json(stored["spec"]), stored["groups"]), convert(stored["notices"], tuple[Notice, ...])
     covariates = SavedCovariates(spec, convert(stored["summaries"], dict[str, Summary]))
     return Fitted(
-        Model(FAMILIES[stored["model"]], spec, standardisation, bool(stored["case_control"])),
+        Model(with_groups(FAMILIES[stored["model"]], spec), spec, standardisation, bool(stored["case_control"])),
         Study(convert(stored["facts"], Facts), covariates, said, dict(stored["call"])),
         _mle(arrays, stored["mle"]),
         _posterior(arrays, stored["posterior"]) if stored["posterior"] else None,
@@ -128,13 +148,17 @@ def _try_out(fit: Fitted) -> None:
         raise ValueError("a column's scale isn't positive")
     Naming.of(fit)
     check_threshold(fit.preferences.threshold)
-    row = fit.model.rows(RowBlock(as_values(fit.spec, [{}], typical(fit.covariates)), np.empty((1, 0))))
+    with np.errstate(all="ignore"):
+        row = fit.model.rows(rows_at(fit, [{}], typical(fit.covariates)))
+    size = fit.model.layout.size + sum(places.size for places in fit.spec.effect_places)
     fit.model.standardisation.estimable(np.ones((1, len(fit.spec.columns))))
     for inference in fit.inferences()[fit.estimate.parameters is None :]:
         fit.family.linear_predictor(
             fit.model.layout.split(inference.points()), replace(row, design=np.nan_to_num(row.design))
         )
-        if not np.isfinite(inference.points()).all():
+        if inference.points_with_effects().shape[1] != size:
+            raise ValueError("its effects aren't those of its groups")
+        if not np.isfinite(inference.points_with_effects()).all():
             raise ValueError("its parameters aren't finite")
     totals, diagnostics = np.array(fit.facts.totals), fit.posterior and fit.posterior.diagnostics
     if len(totals) != len(fit.classes) or not ((totals > 0) & np.isfinite(totals)).all():

@@ -36,9 +36,17 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
         empty["model/mle_root"] = np.zeros((0, *found["model/mle"].shape))
     arrays = {name: entry(_flattened(name, values[()])) for name, values in (empty | found).items()}
     summaries = {name: summary | {"few_valued": summary["two_valued"]} for name, summary in stored["summaries"].items()}
-    added: Description = {"format_version": 2, "threshold": 0.5, "labels": {}, "units": {}, "arrays": arrays}
+    added: Description = {
+        "format_version": 2,
+        "threshold": 0.5,
+        "labels": {},
+        "units": {},
+        "groups": {},
+        "arrays": arrays,
+    }
     added["posterior"] = posterior and posterior | {"limits": {}}
-    added["facts"] = stored["facts"] | {"n_sets": 0}
+    added["mle"] = stored["mle"] | {"effort": 1.0}
+    added["facts"] = stored["facts"] | {"n_sets": 0, "mean_offset": 0.0, "n_groups": {}, "outer_factors": {}}
     return stored | added | {"summaries": summaries, "spec": _spec(stored)}
 
 

@@ -14,13 +14,15 @@ import numpy as np
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, listing
-from bayeslogit.estimation.estimate import Labelled
-from bayeslogit.interpret.coefficients import coefficients
+from bayeslogit.estimation.estimate import KeptEffects, Labelled
+from bayeslogit.interpret.coefficients import affordable_interval, coefficients
 from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.ratios import interaction_ratios, odds_ratios
+from bayeslogit.interpret.variation import group_variation
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import Profile
 from bayeslogit.outputs import Destination, replacing
+from bayeslogit.storage.groups import names_of, to_hand_on
 from bayeslogit.storage.layout import (
     CHECKSUM_ATTRIBUTE,
     DESCRIPTION_ATTRIBUTE,
@@ -49,9 +51,7 @@ def _class_ranges(block: RowBlock) -> Array:
 
 
 def refuse_unsaveable(fit: Fitted) -> None:
-    if fit.spec.groups:
-        fit.family.require_probabilities()
-    # A generative model keeps each class's mean, and the mean of one distinct row is that row.
+    """A generative model keeps each class's mean, and the mean of one distinct row is that row."""
     if not fit.family.generative or fit.training_data is None:
         return
     ranges = np.array(fit.training_data.table.blocks.gather(_class_ranges))
@@ -71,6 +71,7 @@ def _description(fit: Fitted, groups: dict[str, Variables]) -> Description:
         "written_by": version("bayeslogit"),
         "model": fit.family.name,
         "spec": to_json(fit.spec),
+        "groups": names_of(fit.spec),
         "facts": asdict(fit.facts),
         "summaries": {name: asdict(summary) for name, summary in fit.covariates.summaries.items()},
         "notices": [asdict(notice) for notice in fit.study.notices],
@@ -87,6 +88,7 @@ def _description(fit: Fitted, groups: dict[str, Variables]) -> Description:
             "exists": estimate.exists,
             "log_likelihood": estimate.log_likelihood,
             "n_parameters": estimate.n_parameters,
+            "effort": estimate.effort,
             "profiled": isinstance(fit.mle, Profile),
             "limits": fit.mle.kept,
             "notices": [asdict(notice) for notice in estimate.notices],
@@ -109,6 +111,12 @@ def _arrays(fit: Fitted) -> dict[str, Array]:
     arrays = {name: getattr(fit.model.standardisation, name).astype(float) for name in STANDARDISATION_ARRAYS}
     if estimate.parameters is not None and estimate.covariance:
         arrays |= {"mle": estimate.parameters, "mle_root": estimate.covariance.root}
+    if fit.model.standardisation.varying is not None:
+        arrays["varying"] = fit.model.standardisation.varying
+    if estimate.effects:
+        arrays |= {f"effects_{name}": getattr(estimate.effects, name) for name in KeptEffects._fields}
+    if fit.posterior and fit.posterior.with_effects is not None:
+        arrays["draws_with_effects"] = fit.posterior.with_effects
     if fit.mle.firth is not None:
         arrays["firth"] = fit.mle.firth
     return arrays | ({"draws": fit.posterior.parameters} if fit.posterior else {})
@@ -136,14 +144,17 @@ def _write_group(group: "h5netcdf.Group", fit: Fitted, variables: Variables) -> 
 
 def _keep_intervals(fit: Fitted) -> None:
     """Those that take the rows are worked out now."""
+    interval = affordable_interval(fit) if fit.spec.groups else "profile"
     if isinstance(fit.mle, Profile):
-        coefficients(fit.without_posterior())
+        coefficients(fit.without_posterior(), interval)
+    if fit.spec.groups:
+        group_variation(fit, interval)
     if isinstance(fit.mle, Profile) or fit.model.averaged_ratios:
         for table, round_steps in product((odds_ratios, interaction_ratios), (False, True)):
-            table(fit, make_plan(fit, round_steps=round_steps))
+            table(fit, make_plan(fit, round_steps=round_steps), interval=interval)
 
 
-def save(fit: Fitted, path: Destination) -> Path:
+def save(fit: Fitted, path: Destination, small_groups: bool = False) -> Path:
     import h5netcdf
 
     refuse_unsaveable(fit)
@@ -151,6 +162,7 @@ def save(fit: Fitted, path: Destination) -> Path:
     with replacing(path, data_file) as partial_file:
         if fit.training_data:
             _keep_intervals(fit)
+        fit = to_hand_on(fit, small_groups)
         arrays = {name: Labelled(tuple(f"{name}_{i}" for i in range(x.ndim)), x) for name, x in _arrays(fit).items()}
         groups = {"model": arrays, "mle": fit.estimate.variables}
         if fit.posterior:
