@@ -11,6 +11,7 @@ from support import codes, message, sites
 
 import bayeslogit as bl
 from bayeslogit.blocks import one_blas_thread
+from bayeslogit.estimation import laplace, quadrature
 
 SPREAD = "sd(Intercept | site)"
 
@@ -287,6 +288,32 @@ def test_bad_input_is_named(formula, options, cause):
     data = sites().assign(one=1, copy=lambda d: d.site + 100, gappy=lambda d: d.site.where(d.site > 0))
     with pytest.raises(bl.InputError, match=cause):
         bl.mle(formula, data, **options)
+
+
+def test_a_sample_of_many_groups_leads_to_the_same_mle(monkeypatch):
+    data = sites(count=4000, size=6)
+    plain = bl.mle("y ~ x + (1 | site)", data)
+    monkeypatch.setattr(quadrature, "SAMPLED_ROWS", 0)
+    monkeypatch.setattr(quadrature, "SAMPLED_GROUPS", 0)
+    sampled = bl.mle("y ~ x + (1 | site)", data)
+    assert 0 < abs(sampled.log_likelihood - plain.log_likelihood) < 3e-3
+    np.testing.assert_allclose(estimates(sampled)[["mle", "mle_se"]], estimates(plain)[["mle", "mle_se"]], atol=1e-4)
+
+
+@pytest.mark.parametrize("slope", ["1", "x"])
+def test_the_expansion_for_many_crossed_groups_is_near_the_dense_answer(slope, monkeypatch):
+    data, rng = sites(count=400, size=30, slope=0.5), np.random.default_rng(2)
+    data["rater"] = rng.integers(200, size=len(data))
+    data["y"] = np.where(rng.random(len(data)) < 0.3, data.rater % 2, data.y)
+    dense = bl.mle(formula := f"y ~ x + ({slope} | site) + (1 | rater)", data)
+    monkeypatch.setattr(laplace, "EXPANDED_FROM", 0)
+    expanded = bl.mle(formula, data)
+    assert 0 < abs(expanded.log_likelihood - dense.log_likelihood) < 2
+    assert ((estimates(expanded) - estimates(dense))["mle"] / estimates(dense)["mle_se"]).abs().max() < 0.1
+    np.testing.assert_allclose(estimates(expanded)["mle_se"], estimates(dense)["mle_se"], rtol=0.02)
+    within_clusters = data.assign(rater=data.rater % 4 + 4 * (data.site // 8))
+    likelihood = bl.mle(formula, within_clusters)._fitted.training_data.surface.likelihood
+    assert not likelihood._crossed.expanded
 
 
 def test_dask_is_refused_by_name():

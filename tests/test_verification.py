@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from scipy import stats
 
-from verification.summary import JOBS, Kind, Rate, misses, run
+from verification.summary import FOUND, JOBS, TRAPPED, Kind, Rate, misses, run
 
 SAMPLE = ["ordinary: 400 × 3", "rare events in 40 million", "LDA: balanced, 2% known", "300 × 30; five of 0.8"]
 
@@ -19,7 +19,7 @@ def test_no_claim_is_clearly_past_its_bar(name):
     assert rates
 
 
-@pytest.mark.parametrize("name", [name for name, job in JOBS.items() if len(job.kinds) == 1 and job.share < 1])
+@pytest.mark.parametrize("name", [name for name, job in JOBS.items() if job.kinds in ((FOUND,), (TRAPPED,))])
 def test_each_fault_is_found_and_each_trap_avoided(name):
     assert misses(run(name, 1)) == []
 

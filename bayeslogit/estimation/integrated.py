@@ -44,11 +44,11 @@ def _runs(lengths: Sequence[int]) -> tuple[slice, ...]:
 
 def in_groups(rows: Rows, factors: Sequence[Factor], order: Index, link: Link) -> tuple[GroupedRows, tuple[slice, ...]]:
     """Binomial rows in this order, and each term's place among the effects."""
-    rows, terms = rows.take(order), [term for factor in factors for term in factor.terms]
-    varying, counts = (np.ascontiguousarray(x.T) for x in (np.hstack(terms)[order], rows.counts))
-    offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
+    terms = [term for factor in factors for term in factor.terms]
+    design, varying, counts = (x.T.take(order, axis=1) for x in (rows.design, np.hstack(terms), rows.counts))
+    offset = np.zeros(len(rows)) if rows.offset is None else rows.offset[order]
     codes, own = tuple(factor.codes[order] for factor in factors), _runs([factor.n_effects for factor in factors])
-    return GroupedRows(rows.design, varying, counts, offset, codes, own, link), _runs([term.shape[1] for term in terms])
+    return GroupedRows(design.T, varying, counts, offset, codes, own, link), _runs([term.shape[1] for term in terms])
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from bayeslogit.likelihood.crossed import Crossed
 from bayeslogit.likelihood.grouped_rows import Effects
 
 MOST_DENSE = 6000  # effects outside the largest factor: they make a dense matrix, which is inverted at each step
+EXPANDED_FROM = 2000  # of those, past which an expansion of its determinant serves if it can
+REMAINDER = 0.5  # that it may leave out, for the root of their number, by which a spread's score is divided too
 EFFORT = 7000
 NUDGE = 1e-5  # in a parameter, for differences of the gradient
 LEAST_INFORMATION = 2  # in a typical group, as from ten rows with a risk of 0.3; with less, spreads come out too small
@@ -26,11 +28,15 @@ class Laplace(Integrated):
 
     @cached_property
     def _crossed(self) -> Crossed:
-        return Crossed(self.rows)
+        crossed = Crossed(self.rows)
+        if crossed.n_dense <= EXPANDED_FROM:
+            return crossed
+        wide = np.concatenate([self.start, 2 * self.origin[self.width :]])
+        return Crossed(self.rows, expanded=crossed.remainder(self.whole(wide)) < REMAINDER * crossed.n_dense**0.5)
 
     @property
     def is_affordable(self) -> bool:
-        return self._crossed.n_dense <= MOST_DENSE
+        return self._crossed.expanded or self._crossed.n_dense <= MOST_DENSE
 
     @property
     def effort(self) -> float:
@@ -72,18 +78,17 @@ class Laplace(Integrated):
 
     def find_maximum(self) -> IntegratedSurface:
         """The information takes a gradient for each parameter, so gradients alone bring the search near the top."""
-        root = self._rough_root()
+        start, root = self.origin, self._rough_root()
 
         def downhill(u: Array) -> tuple[float, Array]:
-            if np.abs((point := self.origin + u @ root)[self.width :]).max() > 2 * LARGEST:
+            if np.abs((point := start + u @ root)[self.width :]).max() > 2 * LARGEST:
                 raise Unbounded
             at = self(point, with_information=False)
             return -at.value, -root @ at.gradient
 
-        near = minimize(downhill, np.zeros(self.size), jac=True, method="L-BFGS-B", options={"gtol": 2e-3, "ftol": 0})
-        top = maximise(self, self.origin + near.x @ root, tolerance=1e-4, most=30)
+        u = minimize(downhill, np.zeros(self.size), jac=True, method="L-BFGS-B", options={"gtol": 4e-3, "ftol": 0}).x
+        top = maximise(self, start + u @ root, tolerance=1e-4, most=30)
         if not top.converged or np.abs(top.point[self.width :]).max() > LARGEST:
             raise Unbounded
-        value = self(top.point, with_information=False).value
         in_doubt = self._crossed.least_information(self.whole(top.point), *self.last_mode) < LEAST_INFORMATION
-        return IntegratedSurface(self, top.point, inverse_root(top.information), value, None, in_doubt=in_doubt)
+        return IntegratedSurface(self, top.point, inverse_root(top.information), top.value, None, in_doubt=in_doubt)

@@ -18,12 +18,15 @@ NODES = (5, 7, 11, 15, 21, 31, 45, 65, 95, 141)  # for each effect; the informat
 MOST_NODES = 10_000  # over all of a row's effects
 MOST_CELLS = 30_000_000  # nodes times the rows of one outermost group, which are held at once
 EFFORT_A_NODE = 50
+SAMPLED, SAMPLED_ROWS, SAMPLED_GROUPS = 20, 200_000, 4000  # one group in so many, from so many rows and groups
+NEAR = 0.2  # a standard error, of a parameter on its working column
 SAME_VALUE, SAME_POINT = 2e-3, 1e-3  # what more nodes may change: the log-likelihood; the MLE, in standard errors
 
 
 @dataclass(frozen=True)
 class Quadrature(Integrated):
     nodes: tuple[int, ...]  # for each factor
+    share: float = 1.0  # of the groups, where it's a sample whose nodes must do for them all
 
     @property
     def n_nodes(self) -> int:
@@ -57,7 +60,23 @@ class Quadrature(Integrated):
         ]
 
     def find_maximum(self) -> IntegratedSurface:
-        return _find_maximum(self)
+        """With very many groups, a sample of them finds the neighbourhood and the nodes."""
+        codes = self.rows.codes[0]
+        if self.shared or len(self.rows) < SAMPLED_ROWS or codes[-1] < SAMPLED_GROUPS:
+            return _find_maximum(self, self.origin)
+        few = replace(self, rows=self.rows.take(np.flatnonzero(codes % SAMPLED == 0)), share=1 / SAMPLED)
+        try:
+            near = _find_maximum(few, few.origin)
+        except Unbounded:
+            return _find_maximum(self, self.origin)
+        assert isinstance(near.likelihood, Quadrature)
+        whole = replace(self, nodes=near.likelihood.nodes)
+        # A sample that lacks some rare level says nothing of its coefficient.
+        if near.in_doubt or not whole.is_affordable or np.abs(near.root).max() > NEAR:
+            return _find_maximum(self, self.origin)
+        if not (top := maximise(whole, near.point, tolerance=1e-4, most=10)).converged:
+            return _find_maximum(self, self.origin)
+        return IntegratedSurface(whole, top.point, inverse_root(top.information), top.value, None)
 
 
 def _enough_nodes(likelihood: Quadrature, point: Array, root: Array) -> tuple[Quadrature, bool]:
@@ -71,7 +90,10 @@ def _enough_nodes(likelihood: Quadrature, point: Array, root: Array) -> tuple[Qu
                 break
             then = finer(point, with_information=False)
             shift = np.linalg.norm(root @ (then.gradient - at.gradient))
-            if abs(then.value - at.value) < SAME_VALUE and shift < SAME_POINT:
+            if (
+                abs(then.value - at.value) < SAME_VALUE * likelihood.share
+                and shift < SAME_POINT * likelihood.share**0.5
+            ):
                 break
             likelihood, at = finer, then
         else:
@@ -79,9 +101,8 @@ def _enough_nodes(likelihood: Quadrature, point: Array, root: Array) -> tuple[Qu
     return likelihood, exact
 
 
-def _find_maximum(likelihood: Quadrature) -> IntegratedSurface:
+def _find_maximum(likelihood: Quadrature, point: Array) -> IntegratedSurface:
     """A few steps at a time, since a larger spread takes more nodes."""
-    point = likelihood.origin
     for _ in range(len(NODES) * 4):
         top, before = maximise(likelihood, point, tolerance=1e-4, most=6), likelihood.nodes
         if np.abs((point := top.point)[likelihood.width :]).max() > LARGEST:

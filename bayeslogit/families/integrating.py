@@ -112,7 +112,8 @@ def maximum(problem: Regressed, found: Arranged) -> tuple[Estimate, IntegratedSu
     names, crossed = listing(problem.table.spec.levels), isinstance(found.likelihood, Laplace)
     if not found.likelihood.is_affordable:
         cause = (
-            f"of {names}, which are crossed, all but the largest have over {MOST_DENSE:,} effects together"
+            f"of {names}, which are crossed, all but the largest have over {MOST_DENSE:,} effects together, and "
+            "their groups overlap too much to do without a dense matrix"
             if crossed
             else f"the groups of {names} have too many effects for their size"
         )

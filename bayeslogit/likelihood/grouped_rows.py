@@ -43,7 +43,7 @@ class GroupedRows:
     def dimensions(self) -> list[int]:
         return [own.stop - own.start for own in self.own]
 
-    def take(self, run: slice) -> "GroupedRows":
+    def take(self, run: slice | Index) -> "GroupedRows":
         codes = tuple(codes[run] for codes in self.codes)
         return GroupedRows(
             self.design[run], self.varying[:, run], self.counts[:, run], self.offset[run], codes, self.own, self.link

@@ -141,6 +141,9 @@ class _Logit(Link):
     def weight(self, eta: Array, counts: Array) -> Array:
         return binomial.weight(eta, counts)
 
+    def higher(self, eta: Array, counts: Array, reach: Array) -> tuple[Array, Array]:
+        return binomial.higher(eta, counts, reach)
+
     def pointwise(self, counts: Array) -> Pointwise:
         (failures, successes), trials, careful = counts, counts.sum(axis=0), super().pointwise(counts)
         single = bool((trials == 1).all())

@@ -23,6 +23,7 @@ from scipy.special import roots_hermitenorm
 
 from bayeslogit.blocks import Array
 from bayeslogit.likelihood.grouped_rows import HALVINGS, MODE_STEPS, ROUNDING, Effects, GroupedRows, Index
+from bayeslogit.likelihood.links import Pointwise
 
 AT_THE_MODE = 1e-3  # the longest step, in log-odds, after which Newton's method is within its square of the mode
 
@@ -45,7 +46,8 @@ class Conditional(NamedTuple):
 class Integral(NamedTuple):
     value: float
     z: Array  # (effects, nodes, innermost groups)
-    eta: Array  # (nodes, rows)
+    score: Array  # (nodes, rows)
+    weight: Array  # (nodes, rows)
     shares: list[Array]  # for each factor, its nodes' probabilities given the outer ones: (outer, own, groups)
     chances: list[Array]  # and together with them
 
@@ -73,6 +75,10 @@ class Nested:
         ]
 
     @cached_property
+    def _pointwise(self) -> Pointwise:
+        return self.rows.link.pointwise(self.rows.counts)
+
+    @cached_property
     def _sizes(self) -> Index:
         return np.diff(self.tiers[-1].firsts, append=len(self.rows.design))
 
@@ -95,18 +101,20 @@ class Nested:
             z = np.hstack([z[tier.parent], own])
         return z
 
-    def _density(self, fixed: Array, loaded: Array, effects: Sequence[Array]) -> tuple[Array, Array]:
-        """Each row's η, and each outermost group's log density of its outcomes and effects."""
+    def _density(self, fixed: Array, loaded: Array, effects: Sequence[Array]) -> tuple[list[Array], Array]:
+        """Each row's score and weight, and each outermost group's log density of its outcomes and effects."""
         eta = fixed + (loaded * self._by_row(self._stacked(effects).T)).sum(axis=0)
-        total = self.rows.link.terms(eta, self.rows.counts)
+        total, *slopes = self._pointwise(eta)
         for tier, own in zip(self.tiers[::-1], effects[::-1], strict=True):
             total = np.add.reduceat(total, tier.firsts) - (own**2).sum(axis=1) / 2
-        return eta, total
+        return slopes, total
 
-    def _newton(self, eta: Array, loaded: Array, effects: Sequence[Array]) -> tuple[list[Array], list[Conditional]]:
+    def _newton(
+        self, score: Array, weight: Array, loaded: Array, effects: Sequence[Array]
+    ) -> tuple[list[Array], list[Conditional]]:
         """A step for all the effects: eliminate the factors from the inside out, and then solve from the outside in."""
-        pull = (loaded * self.rows.link.score(eta, self.rows.counts)).T
-        curvature = (loaded[:, None] * loaded * self.rows.link.weight(eta, self.rows.counts)).T
+        pull = (loaded * score).T
+        curvature = (loaded[:, None] * loaded * weight).T
         steps, conditionals = list[Array](), list[Conditional]()
         for tier, z in zip(self.tiers[::-1], effects[::-1], strict=True):
             own, outer = tier.own, slice(tier.own.start)
@@ -133,14 +141,14 @@ class Nested:
 
     def _mode(self, fixed: Array, loaded: Array) -> tuple[list[Array], list[Conditional]]:
         effects = self.last_mode or [np.zeros((len(x.parent), x.own.stop - x.own.start)) for x in self.tiers]
-        eta, density = self._density(fixed, loaded, effects)
+        (score, weight), density = self._density(fixed, loaded, effects)
         for _ in range(MODE_STEPS):
-            (steps, conditionals), sizes = self._newton(eta, loaded, effects), np.ones(len(density))
+            (steps, conditionals), sizes = self._newton(score, weight, loaded, effects), np.ones(len(density))
             if max(np.abs(step).max() for step in steps) * (1 + np.abs(loaded).max()) < AT_THE_MODE:
                 self.last_mode[:] = effects = self._moved(effects, steps, sizes)
                 break
             for _ in range(HALVINGS):
-                eta, tried = self._density(fixed, loaded, moved := self._moved(effects, steps, sizes))
+                (score, weight), tried = self._density(fixed, loaded, moved := self._moved(effects, steps, sizes))
                 if not (worse := tried < density - ROUNDING * (1 + np.abs(density))).any():
                     break
                 sizes[worse] /= 2
@@ -168,7 +176,7 @@ class Nested:
         fixed, loaded = self.rows.at(point)
         z, log_weights = self._nodes(fixed, loaded, nodes)
         eta = fixed + np.einsum("jr,jmr->mr", loaded, self._by_row(z))
-        terms, shares = self.rows.link.terms(eta, self.rows.counts), list[Array]()
+        (terms, score, weight), shares = self._pointwise(eta), list[Array]()
         for tier, log_weight in zip(self.tiers[::-1], log_weights[::-1], strict=True):
             logs = np.add.reduceat(terms, tier.firsts, axis=-1).reshape(log_weight.shape) + log_weight
             top = logs.max(axis=1, keepdims=True)
@@ -178,7 +186,7 @@ class Nested:
         chances = [shares[0]]
         for tier, share in zip(self.tiers[1:], shares[1:], strict=True):
             chances.append(chances[-1].reshape(len(share), 1, -1)[..., tier.parent] * share)
-        return Integral(float(terms.sum()), z, eta, shares, chances)
+        return Integral(float(terms.sum()), z, score, weight, shares, chances)
 
     def effects(self, point: Array, nodes: Sequence[int]) -> list[Effects]:
         integral, found = self._integrate(point, nodes), list[Effects]()
@@ -204,10 +212,8 @@ class Nested:
     def derivatives(self, point: Array, nodes: Sequence[int], with_information: bool) -> tuple[float, Array, Array]:
         """The value, gradient and information (or zeros), with so many nodes for each effect of each factor."""
         width, n_effects = self.rows.design.shape[1], len(self.rows.varying)
-        value, z, eta, shares, chances = self._integrate(point, nodes)
-        sums = (self._column_sums @ self.rows.link.score(eta, self.rows.counts).T).reshape(
-            -1, width + n_effects, len(eta)
-        )
+        value, z, score, weight, shares, chances = self._integrate(point, nodes)
+        sums = (self._column_sums @ score.T).reshape(-1, width + n_effects, len(score))
         sums = sums.transpose(1, 2, 0)  # (columns, nodes, groups)
         scores = np.vstack([sums[:width], (sums[width:, None] * z).reshape(-1, *z.shape[1:])])
         information = np.zeros((len(point), len(point)))
@@ -219,6 +225,6 @@ class Nested:
                 information -= np.dot(spread, spread.T)
             scores = np.add.reduceat(mean, self.tiers[depth - 1].firsts if depth else [0], axis=-1)
         if with_information:
-            weights = self.rows.link.weight(eta, self.rows.counts)[0] * self._by_row(chances[-1].reshape(len(eta), -1))
+            weights = weight * self._by_row(chances[-1].reshape(len(score), -1))
             information += self._expected_information(weights, self._by_row(z))
         return value, scores.ravel(), information

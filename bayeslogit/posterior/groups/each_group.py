@@ -54,7 +54,7 @@ def move_groups(joint: Joint, x: Grouping, state: State, stride: float, climb: b
     gain += (np.maximum(asymmetry, 0) if climb else asymmetry) - height
     accepted = gain > -rng.standard_exponential(gain.shape)  # a NaN isn't
     np.add(z, step, out=z, where=accepted[:, None])
-    refused = np.flatnonzero((~accepted).take(x.codes, axis=1, mode="clip"))
+    refused = np.flatnonzero(x.by_row(~accepted))
     for new, old in zip((eta, *by_row), (state.eta, state.terms, state.score, state.weight), strict=True):
         new.ravel()[refused] = old.ravel()[refused]
     state.eta, (state.terms, state.score, state.weight) = eta, by_row

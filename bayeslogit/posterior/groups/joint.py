@@ -11,6 +11,8 @@ from bayeslogit.likelihood.grouped_rows import GroupedRows, Index
 from bayeslogit.likelihood.links import Pointwise
 from bayeslogit.posterior.groups.priors import GroupedPrior
 
+LONG = 20  # rows a group
+
 
 def times(matrices: Array, columns: Array) -> Array:
     """(chains, d, d) times (chains, d, groups). A product is far quicker than matmul where d is 1."""
@@ -42,6 +44,11 @@ class Grouping:
         return None if (np.diff(order) == 1).all() else order, firsts
 
     @cached_property
+    def _long_runs(self) -> Index | None:
+        """The groups' sizes, where repeating their values is quicker than looking them up."""
+        return np.bincount(self.codes) if self._runs[0] is None and len(self.codes) > LONG * self.n_groups else None
+
+    @cached_property
     def _is_intercept(self) -> bool:
         return bool((self.varying == 1).all())
 
@@ -66,9 +73,15 @@ class Grouping:
         """Its information, shape (chains, effects, effects, groups)."""
         return self.sums(weight[:, None, None] if self._is_intercept else weight[:, None, None] * self._products)
 
+    def by_row[T: np.generic](self, values: NDArray[T]) -> NDArray[T]:
+        """From (..., groups) to (..., rows)."""
+        if self._long_runs is not None:
+            return np.repeat(values, self._long_runs, axis=-1)
+        return values.take(self.codes, axis=-1, mode="clip")  # the default mode's checks double the time
+
     def in_rows(self, effects: Array) -> Array:
         """What (chains, effects, groups) add to η."""
-        by_row = effects.take(self.codes, axis=-1, mode="clip")  # the default mode's checks double the time
+        by_row = self.by_row(effects)
         return by_row[:, 0] if self._is_intercept else np.einsum("cer,er->cr", by_row, self.varying)
 
 
