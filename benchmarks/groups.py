@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pandas as pd
 from harness import RUNS, in_fresh_process, store
-from scipy.special import expit
+from problems import in_groups
 
 from bayeslogit.api import mle
 
@@ -17,16 +17,6 @@ CASES = {  # rows, columns, and each factor's groups
     "1,000,000 x 10, 20,000 groups": (1_000_000, 10, [20_000]),
     "100,000 x 5, 3,000 groups crossed with 1,000": (100_000, 5, [3000, 1000]),
 }
-
-
-def load(rows: int, columns: int, factors: list[int]) -> pd.DataFrame:
-    rng = np.random.default_rng(1)
-    data = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
-    log_odds = data.to_numpy() @ rng.normal(0, 0.3, columns) - 0.5
-    for k, count in enumerate(factors):
-        data[f"g{k}"] = codes = rng.integers(count, size=rows)
-        log_odds += rng.normal(0, 1 / (1 + k), count)[codes]
-    return data.assign(y=1 * (rng.random(rows) < expit(log_odds)))
 
 
 def bayeslogit(data: pd.DataFrame) -> np.ndarray:
@@ -55,7 +45,7 @@ def run() -> None:
 if __name__ == "__main__":
     import gpboost as gpb
 
-    fitter, frame = {"bayeslogit": bayeslogit, "gpboost": gpboost}[sys.argv[1]], load(*CASES[sys.argv[2]])
+    fitter, frame = {"bayeslogit": bayeslogit, "gpboost": gpboost}[sys.argv[1]], in_groups(*CASES[sys.argv[2]])
     start = time.perf_counter()
     answer = fitter(frame)
     print(json.dumps({"seconds": time.perf_counter() - start, "answer": answer.tolist()}))

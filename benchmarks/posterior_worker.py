@@ -47,8 +47,8 @@ def ours(problem: Problem, data: pd.DataFrame, seed: int) -> tuple[Timed, ToDraw
     def to_draws(fit: Any) -> tuple[np.ndarray, float]:
         assert fit.diagnostics.ok, fit.diagnostics
         posterior = fit.idata.posterior
-        names = ["mean", "covariance"] if "mean" in posterior else ["coefficient"]
-        return flat(*(posterior[name] for name in names)), 0
+        names = ["mean", "covariance"] if "mean" in posterior else ["coefficient", "variation"]
+        return flat(*(posterior[name] for name in names if name in posterior)), 0
 
     # The peers get one scale for every slope, so the default's cap is lifted.
     prior = None if problem.options.get("model") in ("lda", "qda") else bl.priors.Normal()
@@ -75,6 +75,11 @@ def bambi(problem: Problem, data: pd.DataFrame, seed: int, backend: str) -> tupl
     to_user = space.to_user @ np.hstack([space.intercepts, slopes])
     priors = {"Intercept": bmb.Prior("Normal", mu=0, sigma=5), "common": bmb.Prior("Normal", mu=0, sigma=2.5)}
 
+    groups = list(fitted.spec.levels)  # each has an intercept alone
+    frame[groups] = data[groups].astype(str).to_numpy()
+    terms, spreads = [*names, *(f"(1 | {name})" for name in groups)], [f"1|{name}_sigma" for name in groups]
+    priors["group_specific"] = bmb.Prior("Normal", mu=0, sigma=bmb.Prior("Exponential", lam=0.5))
+
     family, first = "bernoulli" if len(classes) == 2 else "categorical", "Intercept"
     if problem.options.get("model") == "ordinal":
         # Dirichlet(1) shares at the centre are cuts that are standard logistic, in order.
@@ -87,15 +92,16 @@ def bambi(problem: Problem, data: pd.DataFrame, seed: int, backend: str) -> tupl
         )
 
     def run() -> Any:
-        formula = f"y ~ {' + '.join(names)}"
+        formula = f"y ~ {' + '.join(terms)}"
         model = bmb.Model(formula, frame, family=family, priors=priors, auto_scale=False, center_predictors=False)
         options = {"draws": 1000, "chains": 4, "cores": CORES, "random_seed": seed, "progressbar": False}
-        return check(model.fit(inference_method=backend, **options), [first, *names])
+        return check(model.fit(inference_method=backend, **options), [first, *names, *spreads])
 
     def to_draws(idata: Any) -> tuple[np.ndarray, float]:
         variables = [idata.posterior[name].to_numpy() for name in [first, *names]]
         own = flat(*variables) if family == "cumulative" else np.stack(variables, axis=-1)
-        return flat(own @ to_user.T), least_ess(flat(own))
+        rest = [idata.posterior[name] for name in spreads]
+        return flat(own @ to_user.T, *rest), least_ess(flat(own, *rest))
 
     return run, to_draws
 

@@ -12,6 +12,8 @@ TOLERANCE = 0.25  # posterior standard deviations: five Monte Carlo errors at an
 
 
 def peers(name: str) -> list[str]:
+    if "|" in POSTERIORS[name].formula:
+        return ["bambi-nutpie"]
     return ["pymc"] if POSTERIORS[name].options.get("model") in ("lda", "qda") else ["bambi-nutpie", "bambi-pymc"]
 
 

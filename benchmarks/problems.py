@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 
 def simulated(rows: int, columns: int, classes: int = 2, seed: int = 0) -> pd.DataFrame:
@@ -27,6 +28,25 @@ def ordered(rows: int, columns: int, classes: int) -> pd.DataFrame:
     frame, rng = simulated(rows, columns).drop(columns="y"), np.random.default_rng(1)
     shift = ((frame - frame.mean()) / frame.std()) @ rng.normal(0, 1 / np.sqrt(columns), columns)
     return frame.assign(y=np.searchsorted(np.linspace(-2, 2, classes - 1), shift + rng.logistic(size=rows)))
+
+
+def in_groups(rows: int, columns: int, factors: list[int]) -> pd.DataFrame:
+    """Independent predictors, and so many groups of each of some crossed factors, with spreads of 1, 1/2 and so on."""
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
+    log_odds = data.to_numpy() @ rng.normal(0, 0.3, columns) - 0.5
+    for k, count in enumerate(factors):
+        data[f"g{k}"] = codes = rng.integers(count, size=rows)
+        log_odds += rng.normal(0, 1 / (1 + k), count)[codes]
+    return data.assign(y=1 * (rng.random(rows) < expit(log_odds)))
+
+
+def visits() -> pd.DataFrame:
+    """Simulated after De Backer and others' toenail trial: patients differ so much that most have one outcome."""
+    rng, patient = np.random.default_rng(1), np.repeat(np.arange(294), 7)
+    time = np.tile([0, 1, 2, 3, 6, 9, 12], 294) * rng.uniform(0.9, 1.1, len(patient))
+    log_odds = -1.6 - (0.39 + 0.14 * (patient % 2)) * time + rng.normal(0, 4, 294)[patient]
+    return pd.DataFrame({"y": rng.binomial(1, expit(log_odds)), "drug": patient % 2, "time": time, "patient": patient})
 
 
 def world_values() -> pd.DataFrame:
@@ -72,6 +92,16 @@ POSTERIORS = {
     "caravan": Problem("Caravan, 5,822 x 85", "Purchase ~ .", partial(from_r, "ISLR", "Caravan"), 5, slow=True),
     "softmax": Problem("Softmax, 10,000 x 10, 4 classes", "y ~ .", partial(simulated, 10_000, 10, 4), 10, slow=True),
     "ordinal": Problem("Ordinal, 5,381 x 7, 3 classes", "poverty ~ .", world_values, 50, {"model": "ordinal"}),
+    "visits": Problem("294 patients x 7 visits, spread 4", "y ~ drug * time + (1 | patient)", visits, 30),
+    "verbagg": Problem(
+        "VerbAgg, 316 people crossed with 24 items",
+        "r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item)",
+        partial(from_r, "lme4", "VerbAgg"),
+        30,
+    ),
+    "sites": Problem(
+        "50,000 x 10, 500 groups", "y ~ . + (1 | g0)", partial(in_groups, 50_000, 10, [500]), 200, slow=True
+    ),
     "lda": Problem("LDA, 10,000 x 10", "y ~ .", partial(simulated, 10_000, 10), 100, {"model": "lda"}, slow=True),
     "qda": Problem("QDA, 10,000 x 10", "y ~ .", partial(simulated, 10_000, 10), 100, {"model": "qda"}, slow=True),
 }

@@ -80,6 +80,13 @@ def tables() -> dict[str, str]:
                 for case, x in results["groups"].items()
             ),
         ),
+        "group_sizes": table(
+            ["with groups", "at that size", "at ten times the rows and groups"],
+            (
+                [case, *(f"{x['seconds']:.3g} s, {x['gb']:.1f} GB" for x in runs)]
+                for case, runs in results["group_sizes"].items()
+            ),
+        ),
         "commands": table(["work", "measured", "target"], commands),
         "breadth": table(["seconds", *heads], cells),
     }

@@ -7,6 +7,7 @@ import cluster
 import commands
 import designs
 import discriminants
+import group_sizes
 import groups
 import likelihoods
 import posteriors
@@ -17,6 +18,7 @@ OTHERS = {
     "mle": likelihoods,
     "designs": designs,
     "groups": groups,
+    "group_sizes": group_sizes,
     "discriminants": discriminants,
     "commands": commands,
     "breadth": breadth,

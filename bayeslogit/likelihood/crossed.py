@@ -68,9 +68,8 @@ class Crossed:
 
         eta, height = density(z)
         for _ in range(MODE_STEPS):
-            step = _solve(
-                a, self.rows.link.weight(eta, counts)[0], self.rows.link.score(eta, counts) @ a - z, ROUGH_SOLVE
-            )
+            _, score, weights = pointwise(eta)
+            step = _solve(a, weights, score @ a - z, ROUGH_SOLVE)
             for _ in range(HALVINGS):
                 eta, tried = density(z + step)
                 if tried >= height - ROUNDING * (1 + abs(height)):
