@@ -1,5 +1,6 @@
 """How far each predictor has moved from the training rows. A shift must be both large and beyond chance."""
 
+from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri, xlogy
 
 from bayeslogit.blocks import Array
-from bayeslogit.data import Predictor, RowBlock, Summary
+from bayeslogit.data import Predictor, RowBlock, Summary, groups
 from bayeslogit.errors import Check
 from bayeslogit.interpret.new_rows import new_rows
 from bayeslogit.interpret.population import class_weights, known_shares
@@ -120,9 +121,12 @@ def predictor_shift(fit: Fitted, data: object) -> pd.DataFrame:
     if fit.spec.outcome.trials and not all(is_discrete(fit.covariates, name) for name in fit.spec.predictors):
         # These are batches, not the cells of a table, so their predictors vary only as so many rows' do.
         old, effective = min(old, fit.facts.n_rows), min(effective, rows.n_rows)
-    sizes, found = _Sizes(old, effective, LEVEL / max(len(described), 1)), {}
+    found, whole = {}, RowBlock.joined(rows.blocks.gather(copy)) if fit.spec.groups else None
     for (predictor, summary), own in zip(described, sums, strict=True):
-        own, unseen = own * effective / total, rows.unseen[predictor.name] * effective / total
+        # What is alike within groups varies only as so many groups do.
+        new = effective / (groups.effect_on_predictor(fit.spec, whole, predictor.name) if whole else 1)
+        sizes = _Sizes(old / summary.design_effect, new, LEVEL / len(described))
+        own, unseen = own * new / total, rows.unseen[predictor.name] * new / total
         if predictor.levels:
             name, figures = _levels(predictor, summary, own, unseen, sizes)
         else:

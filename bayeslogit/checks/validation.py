@@ -33,8 +33,9 @@ def _faults(scores: Scores, evaluation: Evaluation, level: float) -> list[str]:
     if evaluation.by_design:  # the level is that of the sample's design
         scores = replace(scores, weight=float(np.exp(-np.nan_to_num(shift[0]))))
     seen, n, expected, variance = scores.sums(np.zeros(len(scores.events), np.intp))
-    found = []
-    if not evaluation.by_design and _beyond_chance(deviance(seen, n, expected, variance), variance, size_ratio, level):
+    found, effect = [], evaluation.dependence
+    misfit = deviance(seen, n, expected, variance) / effect
+    if not evaluation.by_design and _beyond_chance(misfit, variance / effect, size_ratio, level):
         figures = f"{count(seen[0])} seen where {count(expected[0])} were expected"
         found.append(f"too {'high' if seen < expected else 'low'} on average ({figures})")
     value, error = slope
@@ -42,8 +43,8 @@ def _faults(scores: Scores, evaluation: Evaluation, level: float) -> list[str]:
         kind = "too timid" if value > 1 else "too extreme" if value > 0 else "the wrong way round"
         found.append(f"{kind} (calibration slope {number(value, marks=[1])})")
     by_bin = scores.sums(scores.bins())
-    misfits = deviance(*by_bin)
-    if not found and _beyond_chance(misfits, by_bin[3], size_ratio, level):
+    misfits = deviance(*by_bin) / effect
+    if not found and _beyond_chance(misfits, by_bin[3] / effect, size_ratio, level):
         worst = scores.calibration().iloc[int(misfits.argmax())]
         example = f"where the model says {percent(worst['predicted'])}, {percent(worst['observed'])} is observed"
         found.append("off in some ranges" + ("" if evaluation.by_design else f" ({example})"))

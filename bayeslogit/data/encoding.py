@@ -198,7 +198,7 @@ class _Batch:
             missing = (self.trained.na_values.column(column, self.found.from_file) for column in levels.labels)
             numbers = levels.find([sets.codes_and_keys(self.rows, one) for one in missing])
         self.note(np.flatnonzero((numbers < 0) & self.usable), f"{name} isn't given, {averaged}")
-        self.note(np.flatnonzero((numbers >= len(levels)) & self.usable), f"{name} is new to the model, {averaged}")
+        self.note(np.flatnonzero((numbers >= len(levels)) & self.usable), f"{name} is {levels.unknown}, {averaged}")
         return numbers
 
     def counts(self, outcome: Outcome) -> Array:

@@ -24,9 +24,7 @@ def sample_of(blocks: Blocks[RowBlock], n_rows: int) -> RowBlock:
     """In memory, every row. On Dask, the same share of every block at random: at most SAMPLE_ROWS rows in all."""
     if not blocks.remote:
         return blocks.parts[0]
-    drawn = blocks.gather(partial(_draw, min(1.0, SAMPLE_ROWS / n_rows)))
-    values = {name: np.concatenate([block.values[name] for block in drawn]) for name in drawn[0].values}
-    return RowBlock(values, np.asfortranarray(np.concatenate([block.counts for block in drawn])))
+    return RowBlock.joined(blocks.gather(partial(_draw, min(1.0, SAMPLE_ROWS / n_rows))))
 
 
 def _draw(share: float, block: RowBlock) -> RowBlock:

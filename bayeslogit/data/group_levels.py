@@ -14,7 +14,7 @@ from bayeslogit.limits import NAMED_GROUP
 
 type Codes = NDArray[np.intp]
 
-_WHOLE = re.compile(r"(?<=\d)\.0$")  # 7.0 is 7
+_WHOLE = re.compile(r"(?<=\d)\.0$|(?<=\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")  # 7.0 is 7, and midnight is its day
 
 
 def name_key(label: Label) -> str:
@@ -36,6 +36,7 @@ def _positions(ours: pd.Index, theirs: pd.Index) -> Codes:
 class GroupLevels:
     labels: pd.DataFrame  # a row for each group, by its number; a column for each that makes the groups
     sizes: Array  # in observations
+    is_whole: bool = True  # a saved model may lack its small groups
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -45,8 +46,15 @@ class GroupLevels:
         """In what is handed on, a smaller group could give away its members' outcomes."""
         return self.sizes >= NAMED_GROUP
 
+    @property
+    def unknown(self) -> str:
+        """What a group is that isn't among these."""
+        return "new to the model" + ", or was too small to be saved" * (not self.is_whole)
+
     def only(self, kept: NDArray[np.bool_]) -> "GroupLevels":
-        return GroupLevels(self.labels[kept].reset_index(drop=True), self.sizes[kept])
+        return GroupLevels(
+            self.labels[kept].reset_index(drop=True), self.sizes[kept], self.is_whole and bool(kept.all())
+        )
 
     @cached_property
     def names(self) -> pd.Index:

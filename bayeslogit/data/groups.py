@@ -1,13 +1,14 @@
 """Which group each row is in, and whether the groups can say how much they differ."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
 
+from bayeslogit.blocks import Array
 from bayeslogit.data.group_levels import Codes, GroupLevels
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.sets import any_member, varies_within
@@ -16,6 +17,7 @@ from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.limits import MAX_EFFECTS, MAX_GROUPS
 
 ALIASED = 1e-9  # a column's part that the earlier ones lack, as a share of its size
+FAR_FROM_ZERO = 8  # standard deviations
 
 
 def role(name: str) -> str:
@@ -28,7 +30,8 @@ def labels_of(cells: pd.Series, numbers: Codes) -> pd.Index:
     distinct, firsts = np.unique(numbers, return_index=True)
     rows = np.zeros(distinct.max() + 1, np.intp)
     rows[distinct[distinct >= 0]] = firsts[distinct >= 0]
-    labels = cells.iloc[rows].convert_dtypes()
+    labels = cells.iloc[rows]
+    labels = labels.astype(str) if labels.dtype.kind == "M" else labels.convert_dtypes()
     if isinstance(labels.dtype, pd.StringDtype) and labels.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         labels = labels.astype("Int64")
     return pd.Index(labels.to_numpy(), name=cells.name)
@@ -37,13 +40,15 @@ def labels_of(cells: pd.Series, numbers: Codes) -> pd.Index:
 def numbered(spec: Spec, block: RowBlock, labels: Mapping[str, pd.Index]) -> tuple[Spec, RowBlock]:
     """From each column's codes, and the labels of those, to each factor's groups."""
     structure, levels = {}, {}
+    # A weight that isn't whole counts no people.
+    members = np.ones(len(block)) if (block.counts % 1).any() else block.trials
     for term in {group.term.name: group.term for group in spec.groups}.values():
         own, numbers = [np.asarray(block.structure[role(name)], np.intp) for name in term.by], np.zeros(1, np.intp)
         for column in own:
             numbers = pd.factorize(numbers * (column.max() + 1) + column)[0]
         member = any_member(numbers)
         names = pd.DataFrame({name: labels[name][column[member]] for name, column in zip(term.by, own, strict=True)})
-        structure[role(term.name)], levels[term.name] = numbers, GroupLevels(names, np.bincount(numbers, block.trials))
+        structure[role(term.name)], levels[term.name] = numbers, GroupLevels(names, np.bincount(numbers, members))
     return replace(spec, levels=levels), replace(block, structure=structure)
 
 
@@ -142,11 +147,45 @@ def _check_not_absorbed(spec: Spec, block: RowBlock, numbers: Codes, name: str) 
         )
 
 
-def notices(spec: Spec) -> list[Notice]:
+def effect_on_mean(units: Codes, values: Array, trials: Array) -> float:
+    """The variance of a mean, from its groups' totals, over that from independent observations."""
+    away, count = values - np.average(values, weights=trials), np.count_nonzero(np.bincount(units))
+    together, apart = (np.bincount(units, trials * away) ** 2).sum() * count / max(int(count) - 1, 1), trials @ away**2
+    return max(1.0, float(together / apart)) if apart > 0 else 1.0
+
+
+def effect_on_predictor(spec: Spec, block: RowBlock, name: str) -> float:
+    """The largest of those over the factors. A categorical predictor's is that of its commonest level's share."""
+    if not spec.levels:
+        return 1.0
+    x, trials = block.values[name], block.trials
+    x = np.asarray(x == np.bincount(x).argmax() if spec.predictors[name].levels else x, float)
+    return max(effect_on_mean(codes(block, factor), x, trials) for factor in spec.levels)
+
+
+def describes_groups(spec: Spec, block: RowBlock, name: str) -> bool:
+    """Whether a predictor never varies within the groups of some factor."""
+    return any(not varies_within(codes(block, factor), block.values[name]) for factor in spec.levels)
+
+
+def notices(spec: Spec, block: RowBlock) -> Iterator[Notice]:
     fixed = {term.label for term in spec.terms}
-    alone = dict.fromkeys(slope.label for group in spec.groups for slope in group.slopes if slope.label not in fixed)
-    message = f"The slopes by group for {listing(alone)} are taken to average zero. Add each as an ordinary term too."
-    return [Notice("slope_alone", message)] if alone else []
+    if alone := dict.fromkeys(x.label for group in spec.groups for x in group.slopes if x.label not in fixed):
+        message = f"The slopes by group for {listing(alone)} are taken to average zero. Add each as an ordinary term."
+        yield Notice("slope_alone", message)
+    far = dict.fromkeys(
+        column
+        for group in spec.groups
+        if group.slopes
+        for column, x in zip(group.columns, group.design(block.values, len(block)).T, strict=True)
+        if column != "Intercept" and abs(x.mean()) > FAR_FROM_ZERO * x.std()
+    )
+    if far:
+        yield Notice(
+            "uncentred_slope",
+            f"Zero is far from any value of {listing(far)}, yet that is where the spread of the groups' intercepts is "
+            "stated, and where || takes it to be unrelated to their slopes. Subtract a typical value from the column.",
+        )
 
 
 def check(spec: Spec, block: RowBlock) -> None:

@@ -128,7 +128,7 @@ def prepare(
         spec, sample = groups.numbered(spec, sample, named_groups)
         groups.check(spec, sample)
     blocks = blocks.map(spec.worked_out) if blocks.remote else cut(sample, len(spec.columns))
-    notices += _offset_notices(spec, sample) + groups.notices(spec)
+    notices += [*_offset_notices(spec, sample), *groups.notices(spec, sample)]
     titles = {
         name: title
         for name in (outcome.name, *predictors, *parsed.grouping_columns)

@@ -1,6 +1,6 @@
 """Some of a table's rows, as arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,6 +34,13 @@ class RowBlock:
     def carried(self) -> list[NDArray[np.number]]:
         """All that tells rows apart, besides their predictors and outcomes."""
         return [*self.structure.values(), *([] if self.offset is None else [self.offset])]
+
+    @staticmethod
+    def joined(blocks: Sequence["RowBlock"]) -> "RowBlock":
+        """Their predictors, counts and structure, end to end."""
+        values = {name: np.concatenate([x.values[name] for x in blocks]) for name in blocks[0].values}
+        structure = {role: np.concatenate([x.structure[role] for x in blocks]) for role in blocks[0].structure}
+        return RowBlock(values, np.asfortranarray(np.concatenate([x.counts for x in blocks])), structure=structure)
 
     def take(self, rows: Selection) -> "RowBlock":
         """Some of the rows. A slice gives views of the values."""

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks, in_threads, spans
+from bayeslogit.data import groups
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Spec
@@ -33,6 +34,8 @@ class Summary:
     two_valued: bool = False
     shares: tuple[float, ...] | None = None
     few_valued: bool = False  # a rating scale or a small count: a few values, each seen again and again
+    design_effect: float = 1.0  # of the groups, on its mean
+    of_groups: bool = False  # it describes whole groups
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,10 @@ class Table:
                 )
             else:
                 summaries[x.name] = Summary(shares=tuple((total / n_trials).tolist()))
+            if self.spec.groups:
+                effect = groups.effect_on_predictor(self.spec, self.sample, x.name)
+                of_groups = groups.describes_groups(self.spec, self.sample, x.name)
+                summaries[x.name] = replace(summaries[x.name], design_effect=effect, of_groups=of_groups)
         return summaries
 
     @cached_property

@@ -112,13 +112,6 @@ def design_effect(units: Units, counts: Array, proba: Array) -> float:
     return max(1.0, float(together / apart)) if apart > 0 else 1.0
 
 
-def effect_on_mean(units: Units, values: Array, trials: Array) -> float:
-    """The same for the mean of any values, with the usual correction for few units."""
-    away, count = values - np.average(values, weights=trials), np.count_nonzero(np.bincount(units))
-    together, apart = (np.bincount(units, trials * away) ** 2).sum() * count / max(int(count) - 1, 1), trials @ away**2
-    return max(1.0, float(together / apart)) if apart > 0 else 1.0
-
-
 def dependence(
     block: RowBlock, proba: Array, n_columns: int, batched: Units | None, copied: Units | None
 ) -> Dependence:

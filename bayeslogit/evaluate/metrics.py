@@ -15,7 +15,7 @@ from bayeslogit.data import RowBlock, groups
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import intervals, tallies
 from bayeslogit.evaluate.curves import Scores
-from bayeslogit.evaluate.dependence import design_effect, effect_on_mean
+from bayeslogit.evaluate.dependence import design_effect
 from bayeslogit.evaluate.splits import Units
 from bayeslogit.evaluate.tallies import REMOTE_TIES, TIES, Tally, cell_counts
 from bayeslogit.interpret.new_rows import are_training_rows, new_rows
@@ -27,6 +27,7 @@ from bayeslogit.printing import printable
 
 WORK, LEAST_DRAWS = 4e8, 250  # rows x draws, past which the draws are thinned
 GROUP_DRAWS = 200
+LEAST_GROUPS = 5  # in new rows: fewer can't say how much other groups would differ
 TRAINING = "training rows"
 BY_DESIGN = (
     "The sample's class shares were set by design, so accuracy, predictive values, precision and net benefit are "
@@ -57,6 +58,7 @@ class Evaluation:
     gain_dependence: float | None = None  # the same for the gain in log loss, where that differs
     fitted_to: float = np.inf  # the trials behind the model, if these rows aren't among them
     n_parameters: float = 0.0  # the effective number, if these are its own rows left out in turn
+    shortfall: Array | float = 0.0  # how much higher each metric may be for new rows; its limits reach so far
 
     @cached_property
     def scores(self) -> list[Scores]:
@@ -241,7 +243,11 @@ class Evaluation:
             shift, slope = scores.recalibration()
             rows[f"calibration_shift{label}"] = intervals.normal(*shift) * (np.nan if self.by_design else 1)
             rows[f"calibration_slope{label}"] = intervals.normal(*slope)
-        return pd.DataFrame(list(rows.values()), pd.Index(rows, name=self.source), ["value", "lower", "upper"])
+        value, lower, upper = np.transpose(list(rows.values()))
+        floor, ceiling = np.minimum(lower, 0), np.maximum(upper, 1)
+        lower = np.maximum(lower + np.minimum(self.shortfall, 0), floor)
+        upper = np.minimum(upper + np.maximum(self.shortfall, 0), ceiling)
+        return pd.DataFrame({"value": value, "lower": lower, "upper": upper}, pd.Index(rows, name=self.source))
 
     @property
     def texts(self) -> pd.DataFrame:
@@ -271,7 +277,7 @@ def in_groups(found: Evaluation, factors: list[Units], counts: Array, log_proba:
     return replace(
         found,
         dependence=max(design_effect(units, counts, np.exp(log_proba)) for units in factors),
-        gain_dependence=max(effect_on_mean(units, gains, trials) for units in factors),
+        gain_dependence=max(groups.effect_on_mean(units, gains, trials) for units in factors),
     )
 
 
@@ -287,17 +293,21 @@ def _known_and_new(fit: Fitted, found: Evaluation, rows: Blocks[RowBlock]) -> Ev
     counts, log_proba, numbers = map(np.concatenate, zip(*rows.gather(partial(_group_cells, fit)), strict=True))
     # A row with no group is one of its own.
     factors = [np.unique(np.where(x < 0, -1 - np.arange(len(x)), x), return_inverse=True)[1] for x in numbers.T]
-    found, notices = in_groups(found, factors, counts, log_proba), list(found.notices)
-    for (name, levels), own in zip(fit.spec.levels.items(), numbers.T, strict=True):
+    if sampled := [units for units in factors if units.max() + 1 >= LEAST_GROUPS]:
+        found = in_groups(found, sampled, counts, log_proba)
+    notices = list(found.notices)
+    for (name, levels), own, units in zip(fit.spec.levels.items(), numbers.T, factors, strict=True):
         known, said = (own >= 0) & (own < len(levels)), []
-        for some, kind in ((known, "that the model knows"), (~known, "that are new to it, or not given")):
+        lost = ", or that were too small to be saved" * (not levels.is_whole)
+        for some, kind in ((known, "that the model knows"), (~known, f"that the model doesn't know{lost}")):
             if some.any():
                 part = replace(
                     found, counted=tallies.tally(log_proba[some], counts[some], 0.5, counts[some].sum(axis=0))
                 )
                 figures = f" (log loss {number(part.log_loss)}, AUC {auc_parts(part.auc)[0]})" * (not some.all())
                 said.append(f"{count(part.n_trials)} observations are in groups of {name} {kind}{figures}")
-        notices.append(Notice("known_groups", "; ".join(said) + "."))
+        few = " The groups are so few that the limits are for these alone, and not for others."
+        notices.append(Notice("known_groups", "; ".join(said) + "." + few * bool(units.max() + 1 < LEAST_GROUPS)))
     return replace(found, notices=tuple(notices))
 
 
@@ -336,4 +346,5 @@ def evaluate(fit: Fitted, data: object = None, threshold: float = 0.5) -> Evalua
     counted = tallies.total(rows.gather(partial(_tally_block, fit.model, parameters, count_up, tilt), "Scoring rows"))
     source, fitted_to = (TRAINING, np.inf) if seen else ("new rows", trained.sum())
     found = Evaluation(fit.classes, counted, threshold, source, notices, weights, by_design, fitted_to=fitted_to)
-    return _known_and_new(fit, found, rows) if fit.spec.groups and not seen else found
+    whole = all(levels.is_whole for levels in fit.spec.levels.values())
+    return _known_and_new(fit, found, rows) if fit.spec.groups and not (seen and whole) else found

@@ -9,9 +9,10 @@ import pandas as pd
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import Table
+from bayeslogit.data.groups import effect_on_mean
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import loo, pooling
-from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence, effect_on_mean
+from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.intervals import mean_and_error
 from bayeslogit.evaluate.metrics import Evaluation, in_groups
 from bayeslogit.evaluate.splits import Units

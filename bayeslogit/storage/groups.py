@@ -1,5 +1,6 @@
 """The groups in a saved model: which are left out, and the others' names as JSON."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import msgspec
@@ -43,9 +44,12 @@ def names_of(spec: Spec) -> Names:
     }
 
 
-def with_names(spec: Spec, stored: Names) -> Spec:
+def with_names(spec: Spec, stored: Names, n_groups: Mapping[str, int]) -> Spec:
     names = msgspec.convert(stored, dict[str, dict[str, list[str | bool | int | float]]])
     if {name: tuple(columns) for name, columns in names.items()} != {x.term.name: x.term.by for x in spec.groups}:
         raise ValueError("its groups aren't those of its formula")
     labels = {name: pd.DataFrame(columns) for name, columns in names.items()}
-    return replace(spec, levels={name: GroupLevels(x, np.full(len(x), NAMED_GROUP)) for name, x in labels.items()})
+    levels = {
+        name: GroupLevels(x, np.full(len(x), NAMED_GROUP), len(x) == n_groups[name]) for name, x in labels.items()
+    }
+    return replace(spec, levels=levels)

@@ -130,11 +130,15 @@ def _read(file: "h5py.File", path: Path) -> Fitted:
         bool(stored["wide"]),
         arrays.get("model/varying"),
     )
-    spec, said = with_names(from_json(stored["spec"]), stored["groups"]), convert(stored["notices"], tuple[Notice, ...])
+    facts = convert(stored["facts"], Facts)
+    spec, said = (
+        with_names(from_json(stored["spec"]), stored["groups"], facts.n_groups),
+        convert(stored["notices"], tuple[Notice, ...]),
+    )
     covariates = SavedCovariates(spec, convert(stored["summaries"], dict[str, Summary]))
     return Fitted(
         Model(with_groups(FAMILIES[stored["model"]], spec), spec, standardisation, bool(stored["case_control"])),
-        Study(convert(stored["facts"], Facts), covariates, said, dict(stored["call"])),
+        Study(facts, covariates, said, dict(stored["call"])),
         _mle(arrays, stored["mle"]),
         _posterior(arrays, stored["posterior"]) if stored["posterior"] else None,
         preferences=convert(stored, Preferences),

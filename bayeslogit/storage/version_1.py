@@ -35,7 +35,8 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
     if "model/mle" in found and not stored["mle"]["exists"]:
         empty["model/mle_root"] = np.zeros((0, *found["model/mle"].shape))
     arrays = {name: entry(_flattened(name, values[()])) for name, values in (empty | found).items()}
-    summaries = {name: summary | {"few_valued": summary["two_valued"]} for name, summary in stored["summaries"].items()}
+    ungrouped = {"design_effect": 1.0, "of_groups": False}
+    summaries = {name: x | ungrouped | {"few_valued": x["two_valued"]} for name, x in stored["summaries"].items()}
     added: Description = {
         "format_version": 2,
         "threshold": 0.5,
