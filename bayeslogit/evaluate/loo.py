@@ -18,7 +18,7 @@ from bayeslogit.data import RowBlock
 from bayeslogit.evaluate import pooling
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.intervals import mean_and_error
-from bayeslogit.evaluate.metrics import Evaluation
+from bayeslogit.evaluate.metrics import GROUP_DRAWS, Evaluation
 from bayeslogit.evaluate.own_effect import without_own_effect
 from bayeslogit.evaluate.psis import reliable_k, smooth
 from bayeslogit.evaluate.splits import held_out
@@ -271,6 +271,21 @@ def leave_one_out(fit: Fitted, block: RowBlock, smoothed_cells: int) -> LeftOut:
         return _redo_in_groups(fit, left) if fit.spec.groups else _redo_exactly(fit, left)
 
 
+def _shortfall(fit: Fitted, left: LeftOut, threshold: float) -> Array:
+    """A left-out row is predicted from one row fewer of its group than a new row is, which shows if groups are small.
+
+    This is what the model expects each metric to gain from that row.
+    """
+
+    def expected(log_proba: Array) -> Array:
+        counts = left.trials[:, None] * np.exp(log_proba)
+        counted = tally(log_proba, counts, threshold, counts.sum(axis=0))
+        return Evaluation(fit.classes, counted, threshold, SOURCE).table["value"].to_numpy()
+
+    with_all = log_mean_proba(fit.model, fit.draws_with_effects(GROUP_DRAWS), left.block)[left.row]
+    return np.nan_to_num(expected(with_all) - expected(left.without_fellows(1)))
+
+
 def evaluation(fit: Fitted, left: LeftOut, threshold: float = 0.5) -> Evaluation:
     """Losses come from leaving out one trial at a time; ranks and calls, from the folds."""
     weights, factor = sample_weights(fit, left.block), left.dependence.factor
@@ -281,7 +296,8 @@ def evaluation(fit: Fitted, left: LeftOut, threshold: float = 0.5) -> Evaluation
     notices = (*(() if fit.trusted else fit.notices[:1]), *left.dependence.notices)
     source = SOURCE_IN_GROUPS if fit.spec.groups else SOURCE
     found = Evaluation(fit.classes, counted, threshold, source, notices, weights, fit.model.case_control, factor)
-    return replace(found, n_parameters=left.n_parameters(factor, weights))
+    shortfall = _shortfall(fit, left, threshold) if fit.spec.groups else 0.0
+    return replace(found, n_parameters=left.n_parameters(factor, weights), shortfall=shortfall)
 
 
 @remembered
