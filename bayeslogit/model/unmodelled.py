@@ -24,6 +24,7 @@ LEVEL = 0.01  # shared among the columns and the classes
 MATTERS = 0.1  # the share by which the agreement adds to the variance of a mean
 MOST_CLASSES = 5
 SMOOTH = 0.5  # of the agreement within a value: with so much between neighbouring values, the column is a measurement
+PANEL = 30  # values
 REVEALING = 10  # rows a value, from which a column that fixes the outcome is only the outcome in other words
 
 type Codes = NDArray[np.intp]
@@ -39,6 +40,11 @@ def _residuals(fit: Fitted, block: RowBlock) -> Array:
     return residuals[:, np.argsort(fit.facts.totals)[-MOST_CLASSES:]]
 
 
+def _is_a_panel(sizes: Codes) -> bool:
+    """Whether many values mostly have the same number of rows, as people's do and no measurement's would."""
+    return len(sizes) >= PANEL and bool(np.bincount(sizes)[2:].max(initial=0) > len(sizes) / 2)
+
+
 def _agreement(codes: Codes, r: Array, is_ordered: bool) -> tuple[float, float]:
     """The chance of so much, and the share that it adds to the variance of a mean."""
     squares = r * r
@@ -50,7 +56,8 @@ def _agreement(codes: Codes, r: Array, is_ordered: bool) -> tuple[float, float]:
     degrees = 8 * variance**3 / max(8 * (second**3 - 3 * second * fourth + 2 * sixth).sum(), 1e-3 * variance**1.5) ** 2
     sizes = np.bincount(codes)
     total, sizes = total[sizes > 0], sizes[sizes > 0]
-    if is_ordered and total[1:] @ total[:-1] / (sizes[1:] @ sizes[:-1]) > SMOOTH * pairs / (sizes @ (sizes - 1)):
+    could_be_measured = is_ordered and not _is_a_panel(sizes)
+    if could_be_measured and total[1:] @ total[:-1] / (sizes[1:] @ sizes[:-1]) > SMOOTH * pairs / (sizes @ (sizes - 1)):
         return 1.0, 0.0
     return float(chdtrc(degrees, degrees + pairs * np.sqrt(2 * degrees / variance))), float(pairs / second.sum())
 
