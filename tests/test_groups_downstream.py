@@ -148,7 +148,7 @@ def test_new_groups_are_harder_than_new_rows_and_folds_keep_them_whole():
 def test_new_rows_are_counted_by_whether_their_groups_are_known():
     new = clinics().head(160).assign(site=lambda d: d.site.where(d.index < 64, d.site + " annex"))
     said = message(fitted().evaluate(new), "known_groups")
-    assert re.fullmatch(r"64 observations .* knows \(log loss.*; 96 observations .* new to it.*", said)
+    assert re.fullmatch(r"64 observations .* knows \(log loss.*; 96 observations .* doesn't know.*", said)
     assert fitted().evaluate(new).dependence > 1.5
 
 
@@ -158,7 +158,9 @@ def test_a_saved_model_scores_as_before_and_holds_no_small_group(tmp_path):
         assert b"tiny" not in path.read_bytes()
         loaded, large = bl.load(bl.load(path).save(tmp_path / "again.nc")), data.site != "tiny"
         pd.testing.assert_frame_equal(loaded.predict(data[large]), result.predict(data[large]))
-        pd.testing.assert_frame_equal(loaded.predict(data[~large]), result.predict(data[~large].assign(site="other")))
+        as_new, scored = result.predict(data[~large].assign(site="other")), loaded.predict(data[~large])
+        pd.testing.assert_frame_equal(scored.drop(columns="note"), as_new.drop(columns="note"))
+        assert scored["note"].str.contains("too small to be saved").all()
         pd.testing.assert_frame_equal(loaded.group_effects("site"), result.group_effects("site").drop("tiny"))
         assert loaded.summary() == result.summary()
         whole = bl.load(result.save(path, small_groups=True))
@@ -222,3 +224,72 @@ def test_overdispersion_points_to_a_row_effect_which_then_takes_it_up():
     )
     assert "(1 | batch)" in plain["Overdispersion"].message
     assert all(check.ok is not False for check in grouped.values())
+
+
+def _sites(count, size, seed, spread=1.0, slope=0.0):
+    """`v` describes whole sites."""
+    rng, site = np.random.default_rng(seed), np.arange(count * size) // size
+    x, (v, effect, own) = rng.normal(size=len(site)), rng.normal(size=(3, count))[:, site]
+    y = rng.logistic(size=len(site)) < (0.7 + slope * own) * x + spread * effect
+    return pd.DataFrame({"y": y * 1, "x": x, "v": v, "site": site})
+
+
+@pytest.mark.parametrize("hours", [24, 12])
+def test_days_and_times_are_known_groups_from_any_source(hours, tmp_path):
+    data = _sites(20, 20, 0)
+    data["site"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(hours * data["site"], "h")
+    data.to_excel(tmp_path / "a.xlsx", index=False)
+    sources = (data, data.astype({"site": "category"}), data[data["site"].dt.hour == 0], tmp_path / "a.xlsx")
+    for fit in (bl.mle("y ~ x + (1 | site)", source) for source in sources):
+        assert all((fit.predict(source)["note"].iloc[:20] == "").all() for source in sources)
+
+
+def test_validation_counts_new_groups_and_not_their_rows():
+    fit, cautions = bl.mle("y ~ x + v + (1 | site)", _sites(60, 30, 0)), []
+    for seed in range(1, 13):
+        new = _sites(30, 100, seed)
+        cautions += [check.ok is False for check in fit.validate(new.assign(site=new["site"] + 100)).checks]
+    assert sum(cautions) <= 1
+    assert fit.validate(new.assign(site=new["site"] + 100, v=new["v"] + 2)).checks[1].ok is False
+
+
+def test_one_new_site_has_limits_of_its_own():
+    found = bl.mle("y ~ x + (1 | site)", _sites(40, 20, 0)).evaluate(_sites(1, 2000, 9).assign(site=99))
+    assert np.ptp(found.table.loc["auc"]) < 0.06
+    assert "for these alone" in message(found, "known_groups")
+
+
+def test_weights_that_arent_whole_make_no_group_large_enough_to_name(tmp_path):
+    data = _sites(60, 4, 0).assign(w=3.7)
+    bl.mle("y ~ x + (1 | site)", data, weights="w").save(tmp_path / "a.nc")
+    saved = bl.load(tmp_path / "a.nc")
+    assert saved.predict(data)["note"].str.contains("too small to be saved").all()
+    assert "too small to be saved" in message(saved.evaluate(data), "known_groups")
+
+
+def test_people_numbered_in_order_of_their_outcomes_are_still_found():
+    data = _sites(200, 4, 0, spread=2)
+    data["site"] = data["site"].map(data.groupby("site")["y"].sum().rank(method="first"))
+    assert "(1 | site)" in message(bl.mle("y ~ x", data), "unmodelled_groups")
+
+
+def test_the_report_says_what_differs_between_groups(tmp_path):
+    def page(formula, data):
+        return bl.mle(formula, data).report(tmp_path / "a.html").read_text()
+
+    data = _sites(40, 30, 0, spread=0, slope=1.2)
+    said = page("y ~ x + v + (0 + x | site)", data)
+    assert "differ in how much x (per 1) matters" in said
+    assert "Between groups that are otherwise alike" in said
+    assert "in a low group of" not in said
+    assert "differ no more than by chance" in page("y ~ 1 + (1 | site)", data.assign(y=data.index % 2))
+    assert "uncentred_slope" in codes(bl.mle("y ~ x + (x | site)", data.assign(x=data["x"] + 2010)))
+
+
+def test_left_out_limits_hold_what_new_rows_get_even_with_two_rows_a_group():
+    data = _sites(1500, 12, 1, spread=2.5)
+    seen = data.index % 12 < 2
+    fit = bl.fit("y ~ x + (1 | site)", data[seen], seed=1)
+    left, new = (x.table.loc[["log_loss", "brier", "auc"]] for x in (fit.evaluate_loo(), fit.evaluate(data[~seen])))
+    assert new["value"].between(left["lower"], left["upper"]).all()
+    assert new.loc["auc", "value"] > 2 * left.loc["auc", "value"] - left.loc["auc", "lower"]

@@ -76,7 +76,7 @@ def _groups(found: Residuals) -> Check:
         "Rates by group",
         found.by_group,
         found.n_groupings,
-        "The model has no groups to compare.",
+        "The model has no levels, or pairs of predictors, to compare.",
         f"Observed rates agree with the model's within chance, {series(tried)}.",
         "in groups of {}",
         "Observed rates differ from the model's {}. " + remedy,

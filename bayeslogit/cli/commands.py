@@ -68,6 +68,8 @@ def demo(given: Namespace) -> int:
 
 def fit(given: Namespace) -> int:
     _check_outputs([given.output, given.save, given.table], given.data)
+    if given.small_groups and not given.save:
+        raise InputError("--small-groups keeps them in a saved model, so it needs --save.")
     write_table = given.table and export.writer(given.table)
     if given.threshold is not None:
         check_threshold(given.threshold)

@@ -90,12 +90,13 @@ class Grouped(Rowwise):
 
     def equations(self, spec: Spec) -> list[str]:
         law, predictor, _ = self.plain.equations(spec)
-        added, laws = list[str](), []
+        added, laws = list[str](), list[str]()
         for group in spec.groups:
             first = len(added) + 1
             names = [f"u{j}".translate(SUBSCRIPTS) for j in range(first, first + len(group.columns))]
             added += [u if x == "Intercept" else f"{u} {x}" for u, x in zip(names, group.columns, strict=True)]
-            spread = "Normal(0, σ²)" if len(names) == 1 else "multivariate Normal(0, Σ)"
+            mark = str(len(laws) + 1).translate(SUBSCRIPTS) * (len(spec.groups) > 1)
+            spread = f"Normal(0, σ{mark}²)" if len(names) == 1 else f"multivariate Normal(0, Σ{mark})"
             laws.append(f"for each group of {group.term.name}: {', '.join(names)} ~ {spread}")
         rest = "log-likelihood = log ∫ P(the outcomes, given u) × the density of u, over all the groups' u"
         return [law, " + ".join([predictor, *added]), *laws, rest]

@@ -48,13 +48,15 @@ def population_ratios(fit: Fitted, plan: Plan) -> pd.DataFrame:
 def low_and_high_risks(fit: Fitted, name: str) -> Array:
     """Of being above the middle cut, for the same mix of rows in a low group and in a high one of this factor.
 
+    A group has the effects of those that it lies within too.
     With slopes, the groups are those whose effects are likeliest, given how far they move the average row.
     """
     family, (block, _) = grouped_family(fit), fit.training("The range of risks").some_rows(ROWS)
     rows, parameters = fit.model.rows(groups.as_new(block, fit.spec.levels)), fit.draws(DRAWS)
     assert rows.groups
     columns = rows.groups.columns
-    own = np.isin(np.arange(columns.shape[1]), [effect.position for effect in each_effect(fit, name)])
+    effects = (effect for factor in fit.facts.outer_factors[name] for effect in each_effect(fit, factor))
+    own = np.isin(np.arange(columns.shape[1]), [effect.position for effect in effects])
     loadings = family.triangles.matrix(fit.model.layout.split(parameters)["spreads"])
     along = np.vecmat(own * np.average(columns, axis=0, weights=block.trials), loadings)
     step = np.matvec(loadings, along / np.maximum(np.linalg.norm(along, axis=1, keepdims=True), 1e-6))

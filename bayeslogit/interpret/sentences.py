@@ -75,12 +75,17 @@ def ratio_sentence(fit: Fitted, one: Contrast, k: int, row: pd.Series, naming: N
     """`row` is that comparison's row of the odds ratios, for class k."""
     value, lower, upper = (float(row[column]) for column in fit.headline.columns)
     strata = [pair for pair in one.stratum if pair[0] != one.predictor]
-    within = ["within a matched set"] * bool(fit.spec.matched) + [WITHIN_A_GROUP] * bool(fit.spec.groups)
+    within = ["within a matched set"] * bool(fit.spec.matched)
+    if fit.spec.groups:
+        of_groups = fit.covariates.summaries[one.predictor].of_groups
+        within.append("between groups that are otherwise alike" if of_groups else WITHIN_A_GROUP)
     lead = ", ".join([*([naming.where(strata)] if strata else []), *[AVERAGED] * naming.averaged, *within, "the"])
     opening = lead[0].upper() + lead[1:]
     what = f"odds ratio of {naming.odds_of(k)} for {caption(one, naming)}"
     if row["withheld"]:
         return f"The {what} is withheld: {row['withheld']}."
+    if fit.estimate.parameters is None and not fit.posterior:
+        return f"This model has no MLE, so it gives no {what}."
     if np.isnan(value) or not 0 < value < np.inf:
         return f"The data gives no finite {what}."
     if lower == upper == 1:

@@ -129,6 +129,8 @@ def odds_ratios(fits: Mapping[str, Any], most: int = 40) -> Figure | None:
     }
     if not linear:
         return None
+    # A ratio within groups is another quantity than one that ignores them.
+    linear = {name: fit for name, fit in linear.items() if fit.spec.groups} or linear
     first = next(iter(linear.values()))
     series: dict[str, Any] = {}
     naming, plan = replace(Naming.of(first), labels={}, units={}), make_plan(first, round_steps=True)

@@ -65,7 +65,8 @@ def group_effects(
     ]
     if fit.training_data:
         own, edge = unshrunk(fit, name, effect, drawn), max(-lower.min(), upper.max())
-        edge = 1.1 * max(edge, min(np.abs(own[np.isfinite(own)]).max(initial=0), 4 * edge)) or 1
+        furthest = np.abs(own[np.isfinite(own)]).max(initial=0)
+        edge = 1.1 * max(edge, min(furthest, max(4 * edge, effect.unit))) or 1
         hollow = partial(
             ax.plot, color=style.ORANGE, markersize=size, fillstyle="none", linestyle="none", clip_on=False
         )

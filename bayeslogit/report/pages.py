@@ -110,7 +110,8 @@ def comparison_report(ranking: Ranking, title: str | None) -> str:
         curves=curves,
         confusions={name: evidence.confusion_table(one) for name, one in evaluations.items()},
         boundaries=boundaries,
-        generative=any(fit.family.generative and fit.model.constant_ratios for fit in records.values()),
+        generative=any(fit.family.generative and fit.model.constant_ratios for fit in records.values())
+        and not any(fit.spec.groups for fit in records.values()),
         forest=forest and picture(forest, "The same odds ratios by each linear model, with 95% intervals."),
         notices=[
             f"{name}: {notice}" for name, fit in records.items() for notice in fit.notices if notice.message not in said
