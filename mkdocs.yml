@@ -26,6 +26,7 @@ nav:
   - choosing-a-model.md
   - designs.md
   - groups.md
+  - surveys.md
   - files-and-formulas.md
   - saved-models.md
   - large-data.md

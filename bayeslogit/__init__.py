@@ -8,6 +8,7 @@ from bayeslogit.errors import Check, InputError, Notice
 if TYPE_CHECKING:
     from bayeslogit import datasets, likelihood, plots, priors
     from bayeslogit.api import compare, cross_validate, fit, load, mle
+    from bayeslogit.data.survey import Frequencies, Survey
     from bayeslogit.evaluate.metrics import Evaluation, cost_threshold
     from bayeslogit.reading import read
     from bayeslogit.results import MLE, Comparison, Fit, Validation
@@ -19,8 +20,10 @@ __all__ = [
     "Comparison",
     "Evaluation",
     "Fit",
+    "Frequencies",
     "InputError",
     "Notice",
+    "Survey",
     "Validation",
     "compare",
     "cost_threshold",
@@ -41,6 +44,7 @@ _HOMES = {
     **dict.fromkeys(("compare", "cross_validate", "fit", "load", "mle"), "api"),
     **dict.fromkeys(("MLE", "Comparison", "Fit", "Validation"), "results"),
     **dict.fromkeys(("Evaluation", "cost_threshold"), "evaluate.metrics"),
+    **dict.fromkeys(("Frequencies", "Survey"), "data.survey"),
     "read": "reading",
 }
 

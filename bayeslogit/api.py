@@ -5,9 +5,11 @@ from typing import Any
 
 from bayeslogit import storage
 from bayeslogit.data.missing import GivenTokens
+from bayeslogit.data.survey import Survey
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate import folds as folding
 from bayeslogit.evaluate import matched as matched_sets
+from bayeslogit.evaluate import new_groups
 from bayeslogit.evaluate.ranking import by_loo
 from bayeslogit.labels import Label
 from bayeslogit.model.fitting import Arguments, Shares, fit_model, new_seed, origin_of
@@ -30,6 +32,8 @@ def mle(
     trials: str | None = None,
     weights: str | None = None,
     matched: str | None = None,
+    survey: Survey | None = None,
+    clusters: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Shares = None,
@@ -57,9 +61,13 @@ def mle(
     trials
         The column of trials, when the outcome counts successes.
     weights
-        The column of frequencies. These aren't survey weights.
+        The column of frequencies. If they aren't whole numbers, they are taken as sampling weights.
     matched
         The column of matched sets, for the exact conditional likelihood.
+    survey
+        A `bl.Survey`: sampling weights, strata, clusters and a subset, for design-based uncertainty.
+    clusters
+        The column of clusters, such as patients. It's the same as a survey with those alone.
     na_values
         The tokens that mean missing, in place of the default ones; or a dict of further ones by column.
     covariance
@@ -71,7 +79,8 @@ def mle(
     """
     request = Arguments(
         model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
-        matched=matched, na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
+        matched=matched, survey=survey, clusters=clusters, na_values=na_values,
+        covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
     return MLE(fit_model(formula, data, request, None))
 
@@ -88,6 +97,8 @@ def fit(
     trials: str | None = None,
     weights: str | None = None,
     matched: str | None = None,
+    survey: Survey | None = None,
+    clusters: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Shares = None,
@@ -116,7 +127,8 @@ def fit(
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
     request = Arguments(
         model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
-        matched=matched, na_values=na_values, covariance=covariance, shares=shares, case_control=case_control,
+        matched=matched, survey=survey, clusters=clusters, na_values=na_values,
+        covariance=covariance, shares=shares, case_control=case_control,
     )  # fmt: skip
     return Fit(fit_model(formula, data, request, sampling))
 
@@ -128,12 +140,16 @@ def load(path: Destination) -> Any:
 
 
 def compare(fits: Mapping[str, Fit]) -> Comparison:
-    """Rank fits of the same outcome on the same rows by leave-one-out log p(y | x)."""
+    """Rank fits of the same outcome on the same rows by leave-one-out log p(y | x), or by held-out clusters."""
     if not isinstance(fits, Mapping) or not all(isinstance(one, Result) for one in fits.values()):
         raise InputError('bl.compare takes fits by name, as in {"small": fit, "large": other}.')
     each = {str(name): one._fitted for name, one in fits.items()}
+    by_design = any(fitted.spec.survey for fitted in each.values())
     by_sets = any(fitted.spec.matched for fitted in each.values())
-    return Comparison((matched_sets.by_loo if by_sets else by_loo)(each), [fitted.origin for fitted in each.values()])
+    return Comparison(
+        (matched_sets.by_loo if by_sets else new_groups.by_clusters if by_design else by_loo)(each),
+        [fitted.origin for fitted in each.values()],
+    )
 
 
 def cross_validate(
@@ -150,6 +166,8 @@ def cross_validate(
     trials: str | None = None,
     weights: str | None = None,
     matched: str | None = None,
+    survey: Survey | None = None,
+    clusters: str | None = None,
     na_values: GivenTokens = None,
     covariance: str = "mle",
     shares: Shares = None,
@@ -166,7 +184,8 @@ def cross_validate(
     sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
     request = Arguments(
         event=event, reference=reference, order=order, trials=trials, weights=weights,
-        matched=matched, na_values=na_values, covariance=covariance, shares=shares,
+        matched=matched, survey=survey, clusters=clusters, na_values=na_values,
+        covariance=covariance, shares=shares,
     )  # fmt: skip
     table = request.table(formula, data)
     options = request.options(table)

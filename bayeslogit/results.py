@@ -24,6 +24,7 @@ from bayeslogit.interpret import (
     ratios,
     risks,
     sentences,
+    term_tests,
     variation,
 )
 from bayeslogit.interpret.plan import At, Per, make_plan
@@ -217,8 +218,8 @@ class Result:
         return journal_table(fit, plan, found, self._naming(labels, units))
 
     def term_tests(self) -> pd.DataFrame:
-        """Likelihood-ratio tests by term. A main effect is tested without the interactions that contain it."""
-        return coefficients.term_tests(self._fitted)
+        """Likelihood-ratio tests by term, or a survey's F tests. A main effect is tested without its interactions."""
+        return term_tests.term_tests(self._fitted)
 
     def predict(self, data: Data, threshold: float | None = None) -> pd.DataFrame:
         """For each row: class probabilities with 95% limits, the predicted class, and a note."""
@@ -375,7 +376,9 @@ class Fit(Result):
         return self._fitted.family.pymc_model(problem, sampling and sampling.prior)
 
     def evaluate_loo(self, threshold: float | None = None) -> metrics.Evaluation:
-        """Metrics on the training rows, each predicted by the posterior without it."""
+        """Metrics on the training rows, each predicted by the posterior without it; a survey's, without its cluster."""
+        if self._fitted.spec.survey:
+            return new_groups.evaluate_held_out(self._fitted, None, self._threshold(threshold))
         return loo.evaluation(self._fitted, loo.whole_loo(self._fitted), self._threshold(threshold))
 
     def checks(self) -> list[Check]:

@@ -16,6 +16,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from bayeslogit import api
 from bayeslogit.blocks import Array
+from bayeslogit.data.survey import Frequencies
 from bayeslogit.errors import InputError, listing
 from bayeslogit.labels import Label, tidy
 from bayeslogit.limits import MAX_COLUMNS
@@ -65,7 +66,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         sampling = {"sampler": self.sampler, "draws": self.draws, "chains": self.chains, "seed": seed}
         as_given: dict[str, list[str]] = {name: [] for name in data}  # in a pipeline, 999 is a number
         options = self._options(self._present.tolist()) | sampling
-        self.result_ = api.fit("y ~ .", data, weights="weight", na_values=as_given, **options)
+        self.result_ = api.fit("y ~ .", data, weights=Frequencies("weight"), na_values=as_given, **options)
         if not self.result_.diagnostics.ok:
             warnings.warn(str(self.result_.diagnostics), ConvergenceWarning, stacklevel=2)
         return self

@@ -128,7 +128,8 @@ def test_compare_tells_rows_apart_when_their_outcomes_are_alike():
 
 def test_fractional_weights_leak_no_row_into_its_own_training_folds():
     data = gaussians(200, 1, gap=0).assign(w=np.linspace(1, 4, 200))
-    assert bl.cross_validate("y ~ x0", data, ["knn"], folds=5, weights="w", seed=1).table["auc"].item() < 0.62
+    for weights in ("w", bl.Frequencies("w")):
+        assert bl.cross_validate("y ~ x0", data, ["knn"], folds=5, weights=weights, seed=1).table["auc"].item() < 0.62
 
 
 def test_compare_takes_a_recoded_column_but_not_another_one():
@@ -183,5 +184,7 @@ def test_frequencies_of_three_classes_can_be_overdispersed_too():
 
 def test_a_fractional_weight_is_left_out_with_its_row():
     data = gaussians(150, 6, gap=0)
-    plain, heavy = (bl.fit("y ~ .", data.assign(w=w), weights="w", seed=1).evaluate_loo() for w in (1, 20.5))
+    plain, heavy = (
+        bl.fit("y ~ .", data.assign(w=w), weights=bl.Frequencies("w"), seed=1).evaluate_loo() for w in (1, 20.5)
+    )
     assert heavy.log_loss == pytest.approx(plain.log_loss, abs=0.01)

@@ -261,7 +261,7 @@ def test_one_new_site_has_limits_of_its_own():
 
 def test_weights_that_arent_whole_make_no_group_large_enough_to_name(tmp_path):
     data = _sites(60, 4, 0).assign(w=3.7)
-    bl.mle("y ~ x + (1 | site)", data, weights="w").save(tmp_path / "a.nc")
+    bl.mle("y ~ x + (1 | site)", data, weights=bl.Frequencies("w")).save(tmp_path / "a.nc")
     saved = bl.load(tmp_path / "a.nc")
     assert saved.predict(data)["note"].str.contains("too small to be saved").all()
     assert "too small to be saved" in message(saved.evaluate(data), "known_groups")

@@ -160,6 +160,10 @@ def checks(fit: Fitted) -> list[Check]:
     found = residuals(fit)
     if not fit.family.scores_rows:
         return [_binned(found), _groups(found), _influence_of_sets(fit)]
+    if fit.spec.survey:
+        message = "This rests on leaving out single rows, so it's withheld for a survey or clusters."
+        withheld = (Check(name, None, message) for name in ("LOO calibration", "Influential rows"))
+        return [_binned(found), _groups(found), *withheld, *fit.estimate.checks]
     tied, batched = found.left.dependence, batches(found.left.block, fit.spec.outcome)
     if tied.cause in (COPIED, WEIGHTED) and tied.factor > DISPERSED and not fit.spec.outcome.trials:
         spread = [_copies(found)]

@@ -62,6 +62,19 @@ class Grouping(NamedTuple):
     labels: list[str]
 
 
+def design_effects(fit: Fitted, block: RowBlock, groups: Groups, errors: Array, variances: Array) -> Array:
+    """For each group of a survey's rows: how many times as much their total error varies as independent rows' would.
+
+    The clusters' totals tell it. Since those may be few, it's at least what the weights alone would make it.
+    """
+    plain = np.maximum(np.bincount(groups, variances), 1e-300)
+    if not fit.facts.survey:
+        return np.ones(len(plain))
+    by_cluster = sparse.coo_array((errors, (groups, block.clusters))).tocsr()
+    weighted = np.bincount(groups, variances * block.sampling_weights)
+    return np.maximum(np.maximum(by_cluster.power(2).sum(axis=1), weighted) / plain, 1e-12)
+
+
 @dataclass(frozen=True)
 class Residuals:
     """The training rows, or a stated sample of them, with their fitted and left-out probabilities."""
@@ -72,6 +85,7 @@ class Residuals:
 
     @property
     def left(self) -> loo.LeftOut:
+        self.fit.require_independence("Leaving out single rows")
         if not isinstance(self.cells, loo.LeftOut):
             raise InputError(self.fit.family.why_no_probabilities)
         return self.cells
@@ -113,7 +127,12 @@ class Residuals:
         p = proba[:, k]
         sums = [np.bincount(groups, x) for x in (trials, self.counts[:, k], trials * p, trials * p * (1 - p))]
         n, seen, expected, variance = (total[sums[0] > 0] for total in sums)
-        shares = np.vstack([wilson(seen, n), expected / n])
+        effects: Array = np.ones(len(n))
+        if self.fit.spec.survey:
+            cells = replace(self.cells.block, values={}).take(self.cells.row)
+            errors = self.counts[:, k] - trials * p
+            effects = design_effects(self.fit, cells, groups, errors, trials * p * (1 - p))[sums[0] > 0]
+        shares = np.vstack([wilson(seen / effects, n / effects), expected / n])
         if self.weights is not None:
             rest = np.delete(proba, k, axis=1) + 1e-300
             weighted, plain = (
@@ -121,8 +140,10 @@ class Residuals:
             )
             shares = with_odds_times(shares.clip(0, 1), self.weights[k] * plain[sums[0] > 0] / weighted[sums[0] > 0])
         columns = {"n": n, **dict(zip(("observed", "lower", "upper", "expected"), shares, strict=True))}
-        table = pd.DataFrame(columns | {"deviance": deviance(seen, n, expected, variance)}, np.flatnonzero(sums[0]))
-        table.attrs["information"] = float(variance.sum())
+        table = pd.DataFrame(
+            columns | {"deviance": deviance(seen, n, expected, variance) / effects}, np.flatnonzero(sums[0])
+        )
+        table.attrs["information"] = float(np.sum(variance / effects))
         return table
 
     @cached_property
@@ -280,5 +301,9 @@ def residuals(fit: Fitted) -> Residuals:
     fit.sampled("A predictive check")
     if not fit.family.scores_rows:
         return Residuals(fit, _within_sets(fit), "")
+    if fit.spec.survey:
+        block, note = fit.training("A predictive check").some_rows(ROWS)
+        row, k = np.nonzero(block.counts)
+        return Residuals(fit, loo.Cells(block, row, k, loo.central_log_proba(fit, block)[row]), note)
     block, note = _rows_to_check(fit)
     return Residuals(fit, loo.leave_one_out(fit, block, SMOOTHED_CELLS), note)

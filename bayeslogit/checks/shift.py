@@ -121,7 +121,7 @@ def predictor_shift(fit: Fitted, data: object) -> pd.DataFrame:
     if fit.spec.outcome.trials and not all(is_discrete(fit.covariates, name) for name in fit.spec.predictors):
         # These are batches, not the cells of a table, so their predictors vary only as so many rows' do.
         old, effective = min(old, fit.facts.n_rows), min(effective, rows.n_rows)
-    found, whole = {}, RowBlock.joined(rows.blocks.gather(copy)) if fit.spec.groups else None
+    found, whole = {}, RowBlock.joined(rows.blocks.gather(copy)) if fit.spec.groups or fit.spec.survey else None
     for (predictor, summary), own in zip(described, sums, strict=True):
         # What is alike within groups varies only as so many groups do.
         new = effective / (groups.effect_on_predictor(fit.spec, whole, predictor.name) if whole else 1)

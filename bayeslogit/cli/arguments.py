@@ -58,6 +58,11 @@ def _modelling(command: argparse.ArgumentParser) -> Any:
     group.add_argument("--trials", metavar="COLUMN", help="the trials, when the outcome counts successes")
     group.add_argument("--matched", metavar="COLUMN", help="matched sets, for the conditional likelihood")
     group.add_argument("--weights", metavar="COLUMN", help="frequencies")
+    survey = command.add_argument_group("a survey, or clustered rows")
+    survey.add_argument("--survey-weights", metavar="COLUMN", help="sampling weights, on any scale")
+    survey.add_argument("--strata", metavar="COLUMN", help="the design's strata")
+    survey.add_argument("--clusters", metavar="COLUMN", help="its first-stage clusters; or patients, sites and so on")
+    survey.add_argument("--subset", metavar="CONDITION", help='the rows to analyse, such as "age >= 18"')
     group.add_argument(
         "--na-values", metavar="TOKEN", nargs="+", action="extend", help="what means missing, in place of the defaults"
     )

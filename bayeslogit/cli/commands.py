@@ -9,6 +9,7 @@ from typing import Any
 from bayeslogit import api, datasets, priors
 from bayeslogit.cli.arguments import parser
 from bayeslogit.cli.streams import flush_output, say, showing
+from bayeslogit.data.survey import Survey
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.outputs import writable
@@ -43,6 +44,8 @@ def _model_options(given: Namespace) -> dict[str, Any]:
         name: getattr(given, name)
         for name in ("link", "event", "order", "trials", "weights", "matched", "na_values", "covariance")
     }
+    if any(design := (given.survey_weights, given.strata, given.clusters, given.subset)):
+        same["survey"] = Survey(*design)
     if given.na_in:
         by_column = {name: list(filter(None, tokens)) for name, tokens in _strata(given.na_in).items()}
         same["na_values"] = by_column | ({".": given.na_values} if given.na_values else {})

@@ -20,9 +20,10 @@ from bayeslogit.data.group_levels import GroupLevels
 from bayeslogit.data.missing import PLACEHOLDER, Missing
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import Predictor
-from bayeslogit.data.records import records
+from bayeslogit.data.records import numbers_of, records
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Conventions, Spec
+from bayeslogit.data.survey import Survey, read_design
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.formula.functions import function
 from bayeslogit.formula.functions.factors import Factor
@@ -54,13 +55,16 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     outcome, counting, na_values = spec.outcome, spec.outcome.counting, spec.conventions.na_values
     left, counted = counting.response.columns, bool(labelled or weighted)
     optional = [*[*left, *counting.sizes] * counted, *spec.parsed.grouping_columns * bool(spec.groups)]
+    optional += spec.survey.columns if spec.survey and counted else ()
     found = find_columns(data, [*spec.inputs, *(left if labelled else ())], optional)
     grouping = [name for name in spec.parsed.grouping_columns if name in found.names and spec.groups]
+    survey = _as_far_as_given(spec.survey, found.names) if counted and not found.remote else None
     labelled = set(left) <= set(found.names) if labelled is None else labelled
     sizes = [name for name in counting.sizes if name in found.names and counted]
-    names = list(dict.fromkeys([*spec.inputs, *(left if labelled else ()), *sizes, *grouping]))
+    design_columns = survey.columns if survey else ()
+    names = list(dict.fromkeys([*spec.inputs, *(left if labelled else ()), *sizes, *grouping, *design_columns]))
     as_text = {*left, *(name for name, predictor in spec.inputs.items() if predictor.levels or predictor.is_date)}
-    as_text |= set(grouping)
+    as_text |= {*grouping, *(name for name in (survey.identifiers if survey else ()) if name not in spec.inputs)}
     rows = (
         records(found, names, na_values, counting, as_text)
         if counted
@@ -82,10 +86,34 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
             unseen = factor.node.kind == "call" and isinstance(function(factor.node), Factor)
             problem = "has a level not seen in training" if unseen else "is undefined or infinite"
             batch.refuse(complete[factor.undefined(present)], f"{factor.label} {problem}")
+    design = None
+    if survey:
+        weights = numbers_of(found, rows, survey.weights, na_values) if survey.weights else None
+        design = read_design(survey, rows, weights, na_values, found.from_file)
+        batch.refuse(np.flatnonzero(design.weights == 0), f"{survey.weights} is 0")
+    if spec.survey and counted and survey != spec.survey:
+        batch.notices.append(_unlike_design(spec.survey, survey))
     if not batch.usable.all():
         block = block.take(batch.usable)
+    if design and block.counts.any():
+        block = design.applied(block, np.flatnonzero(batch.usable))
     left_out = Counter({name: float(np.nansum(counts[rows])) for name, rows in batch.unseen.items()})
     return Encoded(spec.worked_out(block), batch.usable, batch.notes, rows.frame.index, tuple(batch.notices), left_out)
+
+
+def _as_far_as_given(survey: Survey | None, names: Collection[str]) -> Survey | None:
+    """New rows are weighted and clustered as the training rows were, if they have those columns."""
+    options = vars(survey) if survey else {}
+    given = {option: name for option, name in options.items() if option != "subset" and name in names}
+    return Survey(**given) if given else None
+
+
+def _unlike_design(trained: Survey, given: Survey | None) -> Notice:
+    absent = [name for name in trained.columns if not given or name not in given.columns]
+    said = [f"These rows are used without the survey's {listing(absent)}, which weren't at hand."] * bool(absent)
+    if trained.subset:
+        said.append(f"All these rows are used, though the model was fitted to those where {trained.subset}.")
+    return Notice("survey_design", " ".join(said))
 
 
 class _Batch:

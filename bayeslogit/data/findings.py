@@ -47,12 +47,6 @@ def row_notices(summaries: Sequence[BlockSummary], roles: Roles, dropped: Mappin
         ):
             message = f"In '{name}', {listing(tokens)} was read as missing. If it's a level, pass na_values=['']."
             notices.append(Notice("na_values", message))
-    if any(summary.fractional for summary in summaries):
-        message = (
-            f"The weights in '{roles.counting.weights}' aren't whole numbers. They are treated as frequencies, "
-            "so if they are survey weights, the intervals aren't valid."
-        )
-        notices.append(Notice("fractional_weights", message))
     return notices
 
 

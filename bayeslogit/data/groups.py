@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayeslogit.blocks import Array
 from bayeslogit.data.group_levels import Codes, GroupLevels
-from bayeslogit.data.row_block import RowBlock
+from bayeslogit.data.row_block import CLUSTER, RowBlock
 from bayeslogit.data.sets import any_member, varies_within
 from bayeslogit.data.spec import Spec, Varying
 from bayeslogit.errors import InputError, Notice, listing
@@ -155,12 +155,11 @@ def effect_on_mean(units: Codes, values: Array, trials: Array) -> float:
 
 
 def effect_on_predictor(spec: Spec, block: RowBlock, name: str) -> float:
-    """The largest of those over the factors. A categorical predictor's is that of its commonest level's share."""
-    if not spec.levels:
-        return 1.0
+    """That of a survey's clusters, or the largest of the factors'. With levels, it's the commonest one's."""
+    factors = [block.clusters] if CLUSTER in block.structure else [codes(block, factor) for factor in spec.levels]
     x, trials = block.values[name], block.trials
     x = np.asarray(x == np.bincount(x).argmax() if spec.predictors[name].levels else x, float)
-    return max(effect_on_mean(codes(block, factor), x, trials) for factor in spec.levels)
+    return max((effect_on_mean(units, x, trials) for units in factors), default=1.0)
 
 
 def describes_groups(spec: Spec, block: RowBlock, name: str) -> bool:

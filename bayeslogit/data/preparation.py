@@ -9,17 +9,18 @@ from operator import attrgetter
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import cleaning, function_states, groups, sets, value_labels
+from bayeslogit.data import cleaning, function_states, groups, sampling, sets, value_labels
 from bayeslogit.data.columns import find_columns
+from bayeslogit.data.conditions import with_condition
 from bayeslogit.data.counting import Counting
 from bayeslogit.data.findings import Findings, row_notices
 from bayeslogit.data.missing import GivenTokens, NaValues
-from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import identifier_notices
 from bayeslogit.data.records import records
 from bayeslogit.data.roles import Roles, read_columns, types_of, with_proportions
 from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.spec import Conventions, Spec, build
+from bayeslogit.data.survey import Frequencies, Survey
 from bayeslogit.data.table import Table, cut
 from bayeslogit.data.unused import repeating_columns
 from bayeslogit.errors import InputError, Notice, unknown
@@ -27,6 +28,7 @@ from bayeslogit.formula.functions import function, walk
 from bayeslogit.formula.functions.factors import Factor
 from bayeslogit.formula.terms import Formula, expand, named_columns
 from bayeslogit.labels import Label
+from bayeslogit.reading import RawRows
 from bayeslogit.reading.source import Data
 
 WIDE_OFFSET = 25  # on any link's scale, so much takes a probability from 0 to 1 whatever the predictors are
@@ -42,6 +44,7 @@ def prepare(
     trials: str | None = None,
     weights: str | None = None,
     matched: str | None = None,
+    survey: Survey | None = None,
     na_values: GivenTokens = None,
 ) -> Table:
     """The rows that the formula can use, as arrays, with the spec that codes new rows in the same way."""
@@ -51,9 +54,10 @@ def prepare(
     left = (*response.columns, *counting.sizes)
     if matched is not None and (not isinstance(matched, str) or matched in left):
         raise InputError("matched= takes the name of the column that the members of a set share, and no other.")
-    design = () if matched is None else (matched,)
-    found = find_columns(data, [*left, *design, *named], formula=formula)
-    if design and found.remote:
+    design = (*filter(None, [matched]), *(survey.columns if survey else ()))
+    of_survey = sampling.columns_for(survey)
+    found = find_columns(data, [*left, *design, *of_survey, *named], formula=formula)
+    if matched and found.remote:
         raise InputError("Matched sets need the rows in memory, as a set may span Dask's partitions. Use .compute().")
     free = (name for name in found.names if name not in (*left, *design) and not found.declared[name].is_index)
     parsed = expand(formula, list(free))
@@ -63,6 +67,8 @@ def prepare(
             if matched
             else "Group effects need the rows in memory, as a group may span Dask's partitions. Use .compute()."
         )
+    if survey:
+        sampling.refuse_with_survey(survey, counting, found.remote, bool(matched), bool(parsed.groups))
     structure = {"set": matched} if matched else {groups.role(name): name for name in parsed.grouping_columns}
     identifiers = tuple(structure.values())  # read as spelt, since 1.1 and 1.10 are two
     references = _references(reference, parsed)
@@ -74,17 +80,26 @@ def prepare(
     )
 
     # Which rows, and what each column holds.
-    rows = (
-        found.partitions(names)
-        if found.remote
-        else Blocks([records(found, tuple(dict.fromkeys([*names, *identifiers])), missing, counting, identifiers)])
-    )
+    rows, domain = found.partitions(names) if found.remote else Blocks[RawRows]([]), None
+    if not found.remote:
+        as_text = (*identifiers, *(name for name in (survey.identifiers if survey else ()) if name not in names))
+        loaded = records(found, tuple(dict.fromkeys([*names, *identifiers, *of_survey])), missing, counting, as_text)
+        domain = survey and sampling.domain(survey, found, loaded, missing)
+        rows = Blocks([domain.rows if domain else loaded])
     read = rows.map(partial(read_columns, roles)).keep()
     column_types, said = types_of(read, roles, found)
     notices = [*found.notices, *(() if found.remote else (*rows.parts[0].notices, *read.parts[0].notices)), *said]
     roles = with_proportions(roles, column_types, read)
     cleaned = read.map(partial(cleaning.clean, roles, column_types)).keep()
     summaries = cleaned.gather(attrgetter("summary"))
+    if weights and not isinstance(weights, Frequencies) and any(summary.fractional for summary in summaries):
+        survey, notice = sampling.as_sampling_weights(weights, survey)
+        table = prepare(
+            formula, found.source,
+            event=event, reference=reference, order=order, trials=trials, matched=matched, survey=survey,
+            na_values=na_values,
+        )  # fmt: skip
+        return replace(table, notices=(*table.notices, notice))
     n_read, n_rows = sum(summary.n_read for summary in summaries), sum(summary.n_rows for summary in summaries)
     gaps = sum((Counter(summary.dropped) for summary in summaries), Counter[str]())
     dropped = {name: gaps[name] for name in names if name in gaps}
@@ -96,7 +111,7 @@ def prepare(
         event, references.get(response.name, response.reference), response.order if order is None else order
     )
     if response.kind == "condition":
-        outcome = _with_condition(outcome, findings, cleaned, n_rows)
+        outcome = with_condition(outcome, findings, cleaned, n_rows)
     swept = set(parsed.predictors) - set(named)
     predictors = {name: findings.predictor(name, references.get(name), name in swept) for name in parsed.inputs}
     notices += identifier_notices([name for name, x in predictors.items() if name in swept and not x.levels])
@@ -113,7 +128,7 @@ def prepare(
     )
     day_first = next((kind.order for kind in column_types.values() if kind.order), None)
     spec = build(parsed, outcome, predictors, learnt, Conventions(_with_codes(roles), decimal, day_first))
-    spec = replace(spec, matched=matched)
+    spec = replace(spec, matched=matched, survey=survey)
     totals = blocks.total(_class_totals)
     if not totals.all():
         raise InputError(
@@ -122,6 +137,9 @@ def prepare(
         )
     function_states.check_defined(spec, blocks if blocks.remote else cut(sample, len(spec.columns)))
     sample = spec.worked_out(sample)
+    if domain:
+        sample = domain.design.applied(sample, domain.positions[cleaned.parts[0].kept])
+        totals = _class_totals(sample)
     if spec.groups:
         cells, codes = rows.parts[0].frame, read.parts[0].structure
         named_groups = {name: groups.labels_of(cells[name], codes[role]) for role, name in structure.items()}
@@ -129,14 +147,15 @@ def prepare(
         groups.check(spec, sample)
     blocks = blocks.map(spec.worked_out) if blocks.remote else cut(sample, len(spec.columns))
     notices += [*_offset_notices(spec, sample), *groups.notices(spec, sample)]
+    notices += sampling.weight_notices(outcome.counting, sample)
     titles = {
         name: title
         for name in (outcome.name, *predictors, *parsed.grouping_columns)
         if (title := found.declared[name].title)
     }
     facts = (n_rows, n_read, dropped, totals, tuple(notices), found.source.name)
-    if found.remote or matched:
-        return Table(spec, blocks, sample, *facts, titles)
+    if found.remote or matched or domain:
+        return Table(spec, blocks, sample, *facts, titles, strata=domain.design.strata if domain else None)
     unused = repeating_columns(found, {*names, *identifiers}, missing, rows.parts[0].frame.index, cleaned.parts[0].kept)
     return Table(spec, blocks, sample, *facts, titles, unused)
 
@@ -159,18 +178,6 @@ def _offset_notices(spec: Spec, sample: RowBlock) -> list[Notice]:
 
 def _class_totals(block: RowBlock) -> Array:
     return np.sum(block.counts, axis=0)
-
-
-def _with_condition(outcome: Outcome, findings: Findings, cleaned: Blocks[cleaning.Clean], n_rows: int) -> Outcome:
-    response = outcome.counting.response
-    outcome = replace(outcome, inputs={name: findings.predictor(name) for name in response.columns})
-    blocks = cleaned.map(partial(cleaning.left_side, outcome)).keep()
-    return replace(
-        outcome,
-        learnt=function_states.learn(
-            response.parts, outcome.inputs, blocks, function_states.sample_of(blocks, n_rows), {}
-        ),
-    )
 
 
 def _in_as_numeric(formula: Formula) -> frozenset[str]:

@@ -16,7 +16,7 @@ from bayeslogit.reading import RawRows
 from bayeslogit.reading.rows import EDGE_ROWS
 
 
-def _numbers(found: Columns, rows: RawRows, name: str, na_values: NaValues) -> Array:
+def numbers_of(found: Columns, rows: RawRows, name: str, na_values: NaValues) -> Array:
     column, decimal = cells.column(name, rows.frame[name], as_levels=False), None
     if isinstance(column, cells.Coded):
         decimal = found.marks.settle(name, numerals.bare(cells.texts_of(column)), ".")
@@ -25,7 +25,7 @@ def _numbers(found: Columns, rows: RawRows, name: str, na_values: NaValues) -> A
 
 def _counts(found: Columns, rows: RawRows, na_values: NaValues, counting: Counting) -> totals.Counts:
     """What a row of totals adds up: any successes, and then the trials or the weights."""
-    counted = counting.counted({name: _numbers(found, rows, name, na_values) for name in counting.columns})
+    counted = counting.counted({name: numbers_of(found, rows, name, na_values) for name in counting.columns})
     size = np.prod([counted[name] for name in (counting.trials, counting.weights) if name], axis=0)
     sizes = totals.Counts.of_sizes(size)
     if not counting.trials or counting.weights:

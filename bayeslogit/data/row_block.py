@@ -10,6 +10,9 @@ from bayeslogit.blocks import Array
 from bayeslogit.formula.scope import Values
 from bayeslogit.likelihood.coded import Selection
 
+# Roles in a survey's `structure`. Its counts include the weights, so a likelihood needs neither.
+SURVEY_ROLES = CLUSTER, WEIGHT = "cluster", "sampling weight"
+
 
 @dataclass(frozen=True)
 class RowBlock:
@@ -31,9 +34,25 @@ class RowBlock:
         return self.counts.sum(axis=1)
 
     @property
+    def clusters(self) -> NDArray[np.intp]:
+        return np.asarray(self.structure[CLUSTER], np.intp)
+
+    @property
+    def sampling_weights(self) -> Array:
+        return np.asarray(self.structure[WEIGHT], float)
+
+    @property
+    def observed(self) -> Array:
+        """The counts without any sampling weights."""
+        return (self.counts / self.sampling_weights[:, None]).round(6) if WEIGHT in self.structure else self.counts
+
+    @property
     def carried(self) -> list[NDArray[np.number]]:
-        """All that tells rows apart, besides their predictors and outcomes."""
-        return [*self.structure.values(), *([] if self.offset is None else [self.offset])]
+        """All that tells rows apart, besides their predictors, outcomes and place in a survey."""
+        return [
+            *(x for role, x in self.structure.items() if role not in SURVEY_ROLES),
+            *([] if self.offset is None else [self.offset]),
+        ]
 
     @staticmethod
     def joined(blocks: Sequence["RowBlock"]) -> "RowBlock":

@@ -15,6 +15,7 @@ from bayeslogit.data.missing import NaValues
 from bayeslogit.data.outcome import Outcome, scope_of
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.row_block import RowBlock
+from bayeslogit.data.survey import Survey
 from bayeslogit.errors import unknown
 from bayeslogit.formula.design import Factor, Term, as_factor, coded_design, design, lay_out
 from bayeslogit.formula.functions import State, walk
@@ -72,6 +73,7 @@ class Spec:
     offsets: tuple[Factor, ...] = ()
     groups: tuple[Varying, ...] = ()
     matched: str | None = None  # the column of matched sets
+    survey: Survey | None = None
     levels: Mapping[str, GroupLevels] = field(default_factory=dict, repr=False, compare=False)  # by the groups' name
 
     @property
@@ -141,7 +143,7 @@ class Spec:
         text = f"{quoted(self.outcome.name)} ~ {' + '.join(':'.join(node.text for node in term) for term in terms)}"
         formula = replace(self.parsed, text=text, intercept=True, terms=tuple(terms), others=(), predictors=predictors)
         narrower = build(formula, self.outcome, self.inputs, self.learnt, self.conventions)
-        return replace(narrower, matched=self.matched, levels=self.levels)
+        return replace(narrower, matched=self.matched, survey=self.survey, levels=self.levels)
 
 
 def _varying(formula: Formula, term: GroupTerm, scope: Scope) -> list[Varying]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks, in_threads, spans
 from bayeslogit.data import groups
 from bayeslogit.data.predictors import Predictor
-from bayeslogit.data.row_block import RowBlock
+from bayeslogit.data.row_block import CLUSTER, RowBlock
 from bayeslogit.data.spec import Spec
 from bayeslogit.data.unused import Repeating
 from bayeslogit.errors import InputError, Notice
@@ -34,7 +34,7 @@ class Summary:
     two_valued: bool = False
     shares: tuple[float, ...] | None = None
     few_valued: bool = False  # a rating scale or a small count: a few values, each seen again and again
-    design_effect: float = 1.0  # of the groups, on its mean
+    design_effect: float = 1.0  # of the groups or the survey, on its mean
     of_groups: bool = False  # it describes whole groups
 
 
@@ -53,6 +53,7 @@ class Table:
     source: str | None
     titles: dict[str, str]  # the file's own labels for its columns
     unused: dict[str, Repeating] = field(default_factory=dict)  # other columns, that may name groups
+    strata: NDArray[np.intp] | None = None  # of each cluster in a survey's design, whether or not it has rows here
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
@@ -76,7 +77,7 @@ class Table:
                 )
             else:
                 summaries[x.name] = Summary(shares=tuple((total / n_trials).tolist()))
-            if self.spec.groups:
+            if self.spec.groups or self.spec.survey:
                 effect = groups.effect_on_predictor(self.spec, self.sample, x.name)
                 of_groups = groups.describes_groups(self.spec, self.sample, x.name)
                 summaries[x.name] = replace(summaries[x.name], design_effect=effect, of_groups=of_groups)
@@ -114,6 +115,10 @@ class Table:
     def without_groups(self) -> "Table":
         """The same rows, for a model that takes them to be independent."""
         return replace(self, spec=replace(self.spec, groups=(), levels={}))
+
+    def without_design(self) -> "Table":
+        """The same weighted rows, for a fit that only has to predict."""
+        return replace(self, spec=replace(self.spec, survey=None), strata=None)
 
     def with_counts(self, counts: Array) -> "Table":
         """The same spec with other counts for the rows, as for a fold. Rows left with none are left out."""
@@ -186,7 +191,12 @@ _BASE = 0x9E3779B97F4A7C15
 
 
 def _all_columns(names: Sequence[str], block: RowBlock) -> list[NDArray[Any]]:
-    return [*(block.values[name] for name in names), *block.counts.T, *block.carried]
+    return [
+        *(block.values[name] for name in names),
+        *block.counts.T,
+        *block.carried,
+        *(x for role, x in block.structure.items() if role == CLUSTER),
+    ]
 
 
 def _hash(columns: _Columns, block: RowBlock) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import Check, Notice
+from bayeslogit.estimation.sandwich import Variation
 
 
 class Labelled(NamedTuple):
@@ -60,4 +61,5 @@ class Estimate:
     checks: tuple[Check, ...] = ()  # of the model's assumptions
     variables: dict[str, Labelled] = field(default_factory=dict)  # named parameters in the user's units
     effects: GroupEffects | None = None
+    design: Variation | None = None  # for a survey; `covariance` is then the design's too
     effort: float = 1.0  # of a profile, against that of as many independent rows

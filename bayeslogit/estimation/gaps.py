@@ -41,6 +41,13 @@ class Gaps(Shared):
         values, slopes, _ = self._terms(points)
         return values @ self.trials, (slopes * self.trials) @ self.differences
 
+    def scores(self, point: Array, counts: Array) -> Array:
+        """Each row's share of the gradient, from its counts of every class."""
+        return (counts[:, 1:-1] * self._terms(point)[1]) @ self.differences
+
+    def of_rows(self, counts: Array) -> "Gaps":
+        return Gaps(self.differences, counts[:, 1:-1].sum(axis=0), self.floors)
+
     def derivatives(self, point: Array) -> Derivatives:
         value, gradient = self.value_and_gradient(point)
         information = (self.differences.T * self.trials * self._terms(point)[2]) @ self.differences

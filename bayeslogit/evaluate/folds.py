@@ -36,19 +36,32 @@ type Answers = dict[str, Fold | None]  # by method; None where it has no answer 
 
 
 class WholeGroups(NamedTuple):
-    """A factor whose groups are held out whole."""
+    """A factor whose groups are held out whole, or a survey's clusters."""
 
     name: str
     units: Units
     factors: list[str]  # it and those within it, whose groups are then new
+    kind: str = "group"
 
     @property
     def n_groups(self) -> int:
         return int(self.units.max()) + 1
 
+    @property
+    def each(self) -> str:
+        return f"{self.kind} of {self.name}" if self.name else "row"
+
+    @property
+    def source(self) -> str:
+        return f"held-out {self.kind}s of {self.name}" if self.name else "held-out rows"
+
     @staticmethod
     def of(table: Table, name: str | None = None) -> "WholeGroups":
         """By default, the formula's first that lies within no other."""
+        if survey := table.spec.survey:
+            return WholeGroups(
+                survey.clusters or "", np.unique(table.sample.clusters, return_inverse=True)[1], [], "cluster"
+            )
         outer = groups.outer_factors(table.spec, table.sample)
         name = name or next(name for name in outer if len(outer[name]) == min(map(len, outer.values())))
         found = WholeGroups(name, groups.codes(table.sample, name), [x for x in outer if name in outer[x]])
@@ -147,7 +160,7 @@ def _fit(
         raise InputError("KNN has no linear predictor to add an offset to.")
     if family is None:
         return fit_neighbours(table.spec.design(table.sample.values, table.n_rows), table.sample.counts, independent)
-    table = table if family.name in GROUPED else table.without_groups()
+    table = (table if family.name in GROUPED else table.without_groups()).without_design()
     mle = maximised(table, with_groups(family, table.spec), options if family.generative else Options())
     return with_posterior(mle, replace(sampling, prior=None) if family.generative else sampling)
 
@@ -183,11 +196,11 @@ def cross_validate(
 ) -> Ranking:
     _check(table, folds)
     contenders, notices = contenders_named(models, len(table.totals), link), list(table.notices)
-    whole = WholeGroups.of(table) if table.spec.groups else None
+    whole = WholeGroups.of(table) if table.spec.groups or table.spec.survey else None
     tied, by_design = Dependence(whole.units) if whole else _dependence(table, folds), options.shares is not None
     if whole:
         folds = min(folds, whole.n_groups)
-        if blind := [name for name in contenders if name not in GROUPED]:
+        if blind := [name for name in contenders if table.spec.groups and name not in GROUPED]:
             message = (
                 f"{series(blind)} can't have group effects, so {'they are' if blind[1:] else 'it is'} fitted without."
             )
@@ -226,16 +239,12 @@ def cross_validate(
     if BASELINE in scores and table.n_rows > MAX_POINTS:
         notices.append(Notice("knn_sample", f"KNN draws its neighbours from at most {MAX_POINTS:,} training rows."))
     notices.sort(key=lambda notice: notice.code != "diagnostics")
-    source, units = (
-        (f"held-out groups of {whole.name}", whole.units[np.concatenate(rows)]) if whole else ("held-out rows", None)
-    )
+    source, units = (whole.source, whole.units[np.concatenate(rows)]) if whole else ("held-out rows", None)
     ranked, winner, verdict, evaluations = rank(
         entries, np.concatenate(counts), table, source, tied.factor, by_design, units
     )
     together = (
-        ""
-        if independent
-        else f" that keeps {f'each group of {whole.name}' if whole else 'dependent observations'} together"
+        "" if independent else f" that keeps {f'each {whole.each}' if whole else 'dependent observations'} together"
     )
     method = f"{folds}-fold stratified cross-validation{together}, seed {sampling.seed}"
     trusted = all(notice.code != "diagnostics" for notice in notices)

@@ -305,6 +305,7 @@ def whole_loo(fit: Fitted) -> LeftOut:
     fit.family.require_probabilities()
     table = fit.training("LOO").table
     fit.sampled("LOO")
+    fit.require_independence("LOO")
     refuse_remote(table, "LOO")
     return leave_one_out(fit, table.sample, SMOOTHED_CELLS)
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from bayeslogit.blocks import Array, Blocks
 from bayeslogit.data import RowBlock, groups
+from bayeslogit.data.row_block import CLUSTER
 from bayeslogit.errors import InputError, Notice
 from bayeslogit.evaluate import intervals, tallies
 from bayeslogit.evaluate.curves import Scores
@@ -288,6 +289,16 @@ def _group_cells(fit: Fitted, block: RowBlock) -> tuple[Array, Array, Units]:
     return cell_counts(block.counts), log_mean_proba(fit.model, fit.draws_with_effects(GROUP_DRAWS), cells), numbers
 
 
+def _in_clusters(fit: Fitted, found: Evaluation, rows: Blocks[RowBlock]) -> Evaluation:
+    def cells(block: RowBlock) -> tuple[Array, Array, Units]:
+        some = block.take(np.nonzero(block.counts)[0])
+        clusters = np.asarray(some.structure.get(CLUSTER, ()), np.intp)
+        return cell_counts(block.counts), log_mean_proba(fit.model, fit.draws(GROUP_DRAWS), some), clusters
+
+    counts, log_proba, clusters = map(np.concatenate, zip(*rows.gather(cells), strict=True))
+    return in_groups(found, [clusters], counts, log_proba) if len(clusters) else found
+
+
 def _known_and_new(fit: Fitted, found: Evaluation, rows: Blocks[RowBlock]) -> Evaluation:
     """Say how many of some new rows are in groups that the model knows, since those are easier to predict."""
     counts, log_proba, numbers = map(np.concatenate, zip(*rows.gather(partial(_group_cells, fit)), strict=True))
@@ -346,5 +357,7 @@ def evaluate(fit: Fitted, data: object = None, threshold: float = 0.5) -> Evalua
     counted = tallies.total(rows.gather(partial(_tally_block, fit.model, parameters, count_up, tilt), "Scoring rows"))
     source, fitted_to = (TRAINING, np.inf) if seen else ("new rows", trained.sum())
     found = Evaluation(fit.classes, counted, threshold, source, notices, weights, by_design, fitted_to=fitted_to)
+    if fit.spec.survey:
+        return _in_clusters(fit, found, rows)
     whole = all(levels.is_whole for levels in fit.spec.levels.values())
     return _known_and_new(fit, found, rows) if fit.spec.groups and not (seen and whole) else found

@@ -95,6 +95,11 @@ class Family[D](ABC):
             raise InputError(f"Matched sets need conditional logistic regression, and {self.title} would ignore them.")
         if spec.groups and not self.has_groups:
             raise InputError(f"The formula has group effects, and {self.title} would ignore them.")
+        if spec.survey and self.generative:
+            raise InputError(
+                f"Surveys, clusters and weights that aren't whole are for regressions, and not for {self.title}. If "
+                "such weights are frequencies, say so: weights=bl.Frequencies(name)."
+            )
         if self.binary and len(classes) > 2:
             raise InputError(
                 f"'{name}' has {len(classes)} classes ({listing(classes)}), and {self.title} takes two. Name one with "

@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from bayeslogit.blocks import Array, Blocks
 from bayeslogit.data import Spec, Table
-from bayeslogit.errors import InputError, Notice, listing
+from bayeslogit.errors import Check, InputError, Notice, listing
 from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.estimation.gaps import Gaps
 from bayeslogit.estimation.objective import LogLikelihood, Part
@@ -19,7 +19,7 @@ from bayeslogit.estimation.separation import Separation
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families.family import Coefficients, Options
 from bayeslogit.families.logistic import Logistic
-from bayeslogit.families.proportional_odds import proportional_odds
+from bayeslogit.families.proportional_odds import NAME, proportional_odds
 from bayeslogit.families.regression import Regressed, linear_text, span_of
 from bayeslogit.families.rowwise import Counts, Rowwise
 from bayeslogit.families.softmax import Softmax
@@ -126,6 +126,11 @@ class Ordinal(Rowwise):
     def checked(self, problem: Regressed, estimate: Estimate) -> Estimate:
         if len(problem.table.totals) == 2:
             return estimate
+        if problem.table.spec.survey:
+            message = (
+                "This test takes the rows to be independent, so it's withheld. Compare each cut's own odds ratios."
+            )
+            return replace(estimate, checks=(Check(NAME, None, message),))
         check = proportional_odds(problem, estimate, partial(self.fitted_cuts, estimate))
         said = (Notice("proportional_odds", check.message),) if check.ok is False else ()
         return replace(estimate, checks=(check,), notices=estimate.notices + said)

@@ -91,12 +91,12 @@ class Regression(Family[LogLikelihood]):
         """Orthonormal directions that span the model on some combinations of the working columns."""
         return np.kron(np.eye(self.n_equations(len(problem.table.totals))), span_of(columns))
 
-    def _to_user(self, problem: Regressed) -> Array:
+    def to_user(self, problem: Regressed) -> Array:
         """From the parameters to the coefficients that aren't aliased."""
         found = self.coefficients(problem.table.spec, problem.standardisation)
         return np.kron(np.eye(self.n_equations(len(problem.table.totals))), found.weights[found.kept])
 
-    def _in_user_units(self, problem: Regressed, parameters: Tensor) -> Labelled:
+    def in_user_units(self, problem: Regressed, parameters: Tensor) -> Labelled:
         """The same from draws or from a PyMC tensor, by equation if there are several."""
         found = self.coefficients(problem.table.spec, problem.standardisation)
         if (count := self.n_equations(len(problem.table.totals))) == 1:
@@ -118,7 +118,7 @@ class Regression(Family[LogLikelihood]):
         return Notice(
             "separation",
             f"Separation: the predictors {self.ruled_out(problem, separation)}, so there is no MLE. These coefficients "
-            f"diverge: {listing(names[separation.diverges(self._to_user(problem))], 12)}. A posterior is finite, but "
+            f"diverge: {listing(names[separation.diverges(self.to_user(problem))], 12)}. A posterior is finite, but "
             "leans on the prior for them."
             + " Averaged odds ratios need every coefficient, so only a posterior gives them."
             * averaged,
@@ -158,7 +158,7 @@ class Regression(Family[LogLikelihood]):
             flat, log_prior = prior.build(space)
             parameters = pm.Deterministic("working", as_tensor(self.with_own_prior(space, flat)))
             pm.Deterministic("log_prior", as_tensor(log_prior))
-            dims, coefficient = self._in_user_units(problem, parameters)
+            dims, coefficient = self.in_user_units(problem, parameters)
             pm.Deterministic("coefficient", coefficient, dims=dims)
         return model
 
@@ -202,15 +202,13 @@ class Regression(Family[LogLikelihood]):
                 pm.Potential("outcome", self.log_density(problem, model["working"]))
         if isinstance(prior, NormalPrior):
             transport, rows = self.transport(space, prior.affine(space)), merged_rows(problem)
-            target = Target(
-                likelihood, transport, self.response, rows, self.work_a_row(problem), self._to_user(problem)
-            )
+            target = Target(likelihood, transport, self.response, rows, self.work_a_row(problem), self.to_user(problem))
         start = estimate.parameters if estimate.exists and estimate.parameters is not None else likelihood.origin
         return routes.Job(model, likelihood, target, start, float(table.totals.min()), sampling, lengths)
 
     def labelled(self, problem: Regressed, draws: routes.Draws) -> Decoded:
         run, parameters, log_likelihood, log_prior = draws
-        variables = {"coefficient": self._in_user_units(problem, parameters)}
+        variables = {"coefficient": self.in_user_units(problem, parameters)}
         for name, values in run.values.items():  # without these, PyMC's own functions would draw them from the prior
             variables[name] = Labelled(tuple(f"{name}_dim_{i}" for i in range(values.ndim - 2)), values)
         monitored = variables["coefficient"].values.reshape(*log_prior.shape, -1)

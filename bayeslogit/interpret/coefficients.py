@@ -1,15 +1,11 @@
-"""The table of coefficients, and likelihood-ratio tests by term."""
+"""The table of coefficients."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array
-from bayeslogit.errors import InputError
-from bayeslogit.families.regression import Regression
-from bayeslogit.formula.design import Term
 from bayeslogit.labels import Label
 from bayeslogit.likelihood.linear import linear_predictor
 from bayeslogit.model import Fitted, Model, remembered
@@ -67,6 +63,8 @@ def coefficients(fit: Fitted, interval: str = "profile") -> pd.DataFrame:
     model, mle = fit.model, fit.by_likelihood(interval)
     found = mle.summarise(quantity := model.each_coefficient())
     columns = {"mle": found.value, "mle_se": found.error, "mle_lower": found.lower, "mle_upper": found.upper}
+    if design := fit.estimate.design:
+        columns["design_effect"] = found.error**2 / (quantity.at(design.plain) ** 2).sum(axis=0)
     if mle.firth is not None:
         columns["firth"] = quantity.at(mle.firth)
     if fit.bayesian:
@@ -76,29 +74,3 @@ def coefficients(fit: Fitted, interval: str = "profile") -> pd.DataFrame:
     table = pd.DataFrame(columns, index=np.flatnonzero(kept)).reindex(range(len(index))).set_axis(index)
     table.attrs["interval"] = mle.method(quantity)
     return table
-
-
-def term_tests(fit: Fitted) -> pd.DataFrame:
-    """Each term against the model without it, both leaving out the terms that contain it (type II)."""
-    training, family, terms = fit.training("A likelihood-ratio test"), fit.family, fit.spec.terms
-    if (surface := training.surface) is None or not isinstance(family, Regression):
-        raise InputError("Likelihood-ratio tests by term need a regression with more distinct rows than columns.")
-
-    def without(left_out: list[Term]) -> tuple[float, int]:
-        if not left_out:
-            return surface.value, surface.likelihood.size
-        columns = np.ones(len(fit.spec.columns), bool)
-        for term in terms:
-            columns[term.columns] = term not in left_out and fit.model.standardisation.kept[term.columns].any()
-        directions = family.smaller(training.problem, fit.model.standardisation.coordinates[:, columns])
-        return surface.within(directions), directions.shape[1]
-
-    rows = []
-    for term in terms:
-        own = {factor.label for factor in term.factors}
-        above = [other for other in terms if own < {factor.label for factor in other.factors}]
-        (larger, more), (smaller, fewer) = without(above), without([*above, term])
-        statistic = max(2 * (larger - smaller), 0) if more > fewer else np.nan
-        rows.append((more - fewer, statistic, chdtrc(more - fewer, statistic)))
-    index = pd.Index([term.label for term in terms], name="term")
-    return pd.DataFrame(rows, index=index, columns=["df", "statistic", "p_value"])

@@ -15,7 +15,7 @@ from bayeslogit.interpret.plan import Contrast, Plan, Stratum
 from bayeslogit.interpret.predictor_values import coded, is_discrete
 from bayeslogit.interpret.ratios import MLE, POSTERIOR, stated_profile
 from bayeslogit.interpret.sentences import why_withheld
-from bayeslogit.interpret.wording import Naming, plain, ratio_text, series
+from bayeslogit.interpret.wording import Naming, percent, plain, ratio_text, series
 from bayeslogit.model import Fitted
 
 RATIOS = {
@@ -24,18 +24,26 @@ RATIOS = {
     "Adjusted OR, MLE": MLE,
     "Adjusted OR, posterior": POSTERIOR,
 }
+WEIGHTED = "Events, weighted"
 REFERENCE = "1 (reference)"
+
+INTERVALS = {"profile": "profile-likelihood", "wald": "Wald (delta-method)", "design": "design-based"}
 
 type Line = tuple[str, str, Stratum | None, int | str]  # predictor, level, rows counted, and its ratios
 
 
+def is_weighted(fit: Fitted) -> bool:
+    return bool(fit.spec.survey and fit.spec.survey.weights)
+
+
 def _counts(groups: Sequence[Sequence[tuple[str, Any]]], block: RowBlock) -> Array:
-    counts = np.zeros((len(groups), block.counts.shape[1]))
+    """Shape (groups, without and with any sampling weights, classes)."""
+    counts, observed = np.zeros((len(groups), 2, block.counts.shape[1])), block.observed
     for i, group in enumerate(groups):
         inside = np.ones(len(block), bool)
         for name, code in group:
             inside &= block.values[name] == code
-        counts[i] = inside @ block.counts
+        counts[i] = inside @ observed, inside @ block.counts
     return counts
 
 
@@ -71,28 +79,31 @@ def journal_frame(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming)
     rows, by_class = [], fit.family.cumulative and len(fit.classes) > 2
     counted = [*([f"n: {label}" for label in fit.classes] if by_class else ["Events"]), "Total"]
     for k in range(1, fit.model.n_equations + 1):
-        for (name, level, group, cell), count in zip(lines, counts, strict=True):
+        for (name, level, group, cell), (count, weighted) in zip(lines, counts, strict=True):
             row = {"Outcome": naming.odds_of(k), "Predictor": naming.column(name), "Level": level}
             sums = [count[k], count.sum()] if "Events" in counted else [*count, count.sum()]
             row |= {title: "" if group is None else plain(float(n)) for title, n in zip(counted, sums, strict=True)}
+            row[WEIGHTED] = "" if group is None or not weighted.any() else percent(weighted[k] / weighted.sum())
             for title, values in shown.items():
                 row[title] = cell if isinstance(cell, str) else ratio_text(*values[(k - 1) * len(compared) + cell])
             rows.append(row)
-    columns = ["Outcome", "Predictor", "Level", *counted, *shown]
+    columns = ["Outcome", "Predictor", "Level", *counted, *[WEIGHTED] * (is_weighted(fit) and not by_class), *shown]
     return pd.DataFrame(rows, columns=columns if naming.compared_classes else columns[1:])
 
 
 def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> str:
     profile = stated_profile(fit, plan, naming)
     moderated = any(other != one.predictor for one in plan.contrasts for other, _ in one.stratum)
-    interval = "profile-likelihood" if ratios.attrs["interval"] == "profile" else "Wald (delta-method)"
+    interval = INTERVALS[ratios.attrs["interval"]]
     groups = list(dict.fromkeys(naming.column(group.term.name) for group in fit.spec.groups))
     parts = [
         "" if fit.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
         f"Odds ratios (OR) of {naming.outcome()}, from {fit.family.title}.",
         f"From lowest to highest, the classes are {series(map(str, fit.classes), 50)}." * fit.family.cumulative,
-        f"MLE: maximum-likelihood estimate with its 95% {interval} interval.",
+        f"MLE: {'weighted ' * is_weighted(fit)}maximum-likelihood estimate with its 95% {interval} interval.",
         "Posterior: median with its 95% equal-tailed credible interval." if fit.posterior else "",
+        "It's a pseudo-posterior, moved to the design-based covariance." * bool(fit.posterior and fit.spec.survey),
+        "Counts are unweighted." * is_weighted(fit),
         f"Crude ratios come from each predictor alone{', within its strata' * moderated}; adjusted ones hold the "
         "others fixed.",
         "Each compares the odds of two average risks, with the predictor set to each value in every row."

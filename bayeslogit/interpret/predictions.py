@@ -58,8 +58,8 @@ def of_arrays(fit: Fitted, columns: Mapping[str, Array]) -> Array:
     return log_mean_proba(fit.model, fit.draws(), fit.spec.worked_out(block))
 
 
-def _predict(model: Model, parameters: Array, kind: type[Inference], threshold: float, data: Data) -> pd.DataFrame:
-    """`parameters` are the points of an inference of that kind."""
+def _predict(model: Model, parameters: Array, kind: Inference, threshold: float, data: Data) -> pd.DataFrame:
+    """`parameters` are the points of that inference."""
     encoded, classes = encode(model.spec, data), model.classes
     scores, notes = np.full((3, len(classes), len(encoded.index)), np.nan), encoded.notes
     positions, unestimable = np.flatnonzero(encoded.usable), np.zeros(len(notes), bool)
@@ -95,7 +95,9 @@ def _label_type(classes: tuple[Any, ...], complete: bool) -> Any:
 def predict(fit: Fitted, data: Data, threshold: float = 0.5) -> Any:
     """A pandas frame; for Dask data, a Dask frame that is scored a partition at a time."""
     fit.family.require_probabilities()
-    work = partial(_predict, fit.model, fit.scorer.points_with_effects(), type(fit.scorer), check_threshold(threshold))
+    work = partial(
+        _predict, fit.model, fit.scorer.points_with_effects(), fit.scorer.without_rows(), check_threshold(threshold)
+    )
     if (remote := dask_frame(data)) is None:
         return work(data)
     types = {"prediction": _label_type(fit.classes, complete=False)}

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError
+from bayeslogit.estimation.sandwich import between_clusters, short_root
 from bayeslogit.interpret.new_rows import new_rows
 from bayeslogit.interpret.population import class_weights, known_shares, sample_weights
 from bayeslogit.interpret.predictor_values import Values, coded, grid, settings, spread_out
@@ -80,6 +81,26 @@ def _rows(fit: Fitted, data: Data) -> tuple[Blocks[RowBlock], int, Array | None]
     return rows.blocks, rows.n_rows, class_weights(shares, rows.totals) if len(rows.totals) > 1 else None
 
 
+def _from_the_rows(fit: Fitted, name: str, codes: Array) -> Array:
+    """Another survey would have other rows to average over. This is the root of what that adds to the covariance of
+    the log risks, shape (rows, classes, values). If the model is right, it's independent of the coefficients."""
+    table, centre = fit.training("Risks").table, fit.draws().mean(axis=0)
+    assert table.strata is not None
+
+    def expected(block: RowBlock) -> Array:
+        changed = (replace(block, values={**block.values, name: np.full(len(block), code)}) for code in codes)
+        with np.errstate(all="ignore"):  # a value may lie where a term is undefined
+            return np.nan_to_num(
+                np.stack([fit.model.proba(centre, fit.model.rows(x)) for x in changed], axis=-1), nan=1
+            )
+
+    risks, trials = np.concatenate(table.blocks.gather(expected)), table.sample.trials
+    shares = risks / np.maximum(np.average(risks, axis=0, weights=trials), 1e-300) - 1
+    clusters, size = table.sample.clusters, len(table.strata)
+    totals = np.column_stack([np.bincount(clusters, trials * x, size) for x in shares.reshape(len(trials), -1).T])
+    return short_root(between_clusters(totals / trials.sum(), table.strata)).reshape(-1, *risks.shape[1:])
+
+
 def _averages(fit: Fitted, name: str, values: Sequence[Label], data: Data, quick: bool) -> Averages:
     """`quick` is for pages and plots, which show the MLE only where there is no posterior."""
     work = QUICK_WORK if quick else WORK
@@ -92,6 +113,14 @@ def _averages(fit: Fitted, name: str, values: Sequence[Label], data: Data, quick
     sums, trials, reached, unreached = rows.total(work_out, "Averaging risks")
     sums[..., far := unreached > MOST_UNREACHED * trials] = np.nan
     by_inference = np.split(sums / trials, np.cumsum([len(some) for some in points])[:-1])
+    own_rows = fit.training_data and (data is None or isinstance(data, RowBlock))
+    if fit.facts.survey and own_rows and not np.isnan(sums).all():
+        root = _from_the_rows(fit, name, codes)
+        with np.errstate(divide="ignore"):
+            by_inference = [
+                softmax(x.plus_noise(np.log(some), root, fit.facts.survey.degrees), axis=1)
+                for x, some in zip(inferences, by_inference, strict=True)
+            ]
     return Averages(list(zip(inferences, by_inference, strict=True)), reached > 0, far)
 
 

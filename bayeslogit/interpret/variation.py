@@ -15,7 +15,7 @@ from bayeslogit.estimation.spreads import profile_spread
 from bayeslogit.families.grouped import Grouped
 from bayeslogit.interpret.coefficients import mixing_columns, posterior_columns
 from bayeslogit.model import Fitted, remembered
-from bayeslogit.model.inference import UnsavedLimits, Wald
+from bayeslogit.model.inference import UnsavedLimits
 from bayeslogit.posterior.diagnostics import mixing
 
 COLUMNS = ["mle", "mle_se", "mle_lower", "mle_upper", "p_value"]
@@ -63,7 +63,7 @@ def _profiled(fit: Fitted, label: str, term: int, effect: int, error: float) -> 
 
 def _mle_rows(fit: Fitted, interval: str) -> Iterator[list[float]]:
     """One for each component."""
-    wald = Wald.interval(grouped_family(fit).variation(fit.model.standardisation, fit.mle.points()))
+    wald = fit.mle.interval(grouped_family(fit).variation(fit.model.standardisation, fit.mle.points()))
     rows = iter(zip(wald.value.tolist(), wald.error.tolist(), strict=True))
     for term, group in enumerate(fit.spec.groups):
         spreads = []

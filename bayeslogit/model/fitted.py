@@ -39,6 +39,18 @@ class SavedCovariates(NamedTuple):
 
 
 @dataclass(frozen=True)
+class SurveyFacts:
+    n_strata: int
+    n_clusters: int  # in the whole design
+    observed: tuple[float, ...]  # in each class, without the weights
+    effective_size: float  # Kish's, from the weights alone
+
+    @property
+    def degrees(self) -> int:
+        return self.n_clusters - self.n_strata
+
+
+@dataclass(frozen=True)
 class Facts:
     n_rows: int
     n_read: int
@@ -51,6 +63,7 @@ class Facts:
     mean_offset: float = 0.0
     n_groups: dict[str, int] = field(default_factory=dict)  # by factor
     outer_factors: dict[str, list[str]] = field(default_factory=dict)  # those that each lies within, itself included
+    survey: SurveyFacts | None = None
 
 
 @dataclass(frozen=True)
@@ -187,6 +200,13 @@ class Fitted:
         if self.training_data is None:
             raise InputError(f"{what} needs the training rows, which a saved model doesn't keep. Fit the model again.")
         return self.training_data
+
+    def require_independence(self, what: str) -> None:
+        if self.spec.survey:
+            raise InputError(
+                f"{what} takes the rows to be independent and unweighted, so it's withheld for a survey or clusters. "
+                "evaluate_loo(), bl.compare and bl.cross_validate hold out whole clusters instead."
+            )
 
     def sampled(self, what: str) -> Posterior:
         if self.posterior is None:

@@ -13,12 +13,14 @@ from bayeslogit import labels
 from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.data import Outcome, RowBlock, Table, groups, prepare
 from bayeslogit.data.missing import GivenTokens
+from bayeslogit.data.survey import Survey, as_survey
 from bayeslogit.errors import InputError, Notice, listing
-from bayeslogit.families import AnyFamily, Options, Ratios, choose_family, with_groups
+from bayeslogit.families import AnyFamily, Options, Ratios, choose_family, surveyed, with_groups
+from bayeslogit.families.rowwise import Rowwise
 from bayeslogit.labels import Label
 from bayeslogit.likelihood import binomial
-from bayeslogit.model.fitted import Facts, Fitted, Preferences, Study, TrainingData
-from bayeslogit.model.inference import Bayesian, Profile, Wald
+from bayeslogit.model.fitted import Facts, Fitted, Preferences, Study, SurveyFacts, TrainingData
+from bayeslogit.model.inference import Bayesian, Profile, Sandwich, Wald
 from bayeslogit.model.model import Model
 from bayeslogit.model.unmodelled import unmodelled_groups
 from bayeslogit.posterior.draws import Sampling
@@ -46,6 +48,8 @@ class Arguments:
     trials: str | None = None
     weights: str | None = None
     matched: str | None = None
+    survey: Survey | None = None
+    clusters: str | None = None
     na_values: GivenTokens = None
     covariance: str = "mle"
     shares: Shares = None
@@ -55,7 +59,7 @@ class Arguments:
         return prepare(
             formula, data,
             event=self.event, reference=self.reference, order=self.order, trials=self.trials, weights=self.weights,
-            matched=self.matched, na_values=self.na_values,
+            matched=self.matched, survey=as_survey(self.survey, self.clusters), na_values=self.na_values,
         )  # fmt: skip
 
     def options(self, table: Table) -> Options:
@@ -74,6 +78,14 @@ def _row_constants(block: RowBlock) -> Array:
     return np.array([choices.sum(), (mixed.counts * np.log(mixed.counts / mixed.trials[:, None])).sum()])
 
 
+def _survey_facts(table: Table) -> SurveyFacts | None:
+    if table.strata is None:
+        return None
+    observed, weighted = table.sample.observed, table.sample.trials
+    effective = float(weighted.sum() ** 2 / (weighted**2 / observed.sum(axis=1)).sum())
+    return SurveyFacts(int(table.strata.max()) + 1, len(table.strata), tuple(observed.sum(axis=0).tolist()), effective)
+
+
 def _facts(table: Table) -> Facts:
     constants = table.blocks.total(_row_constants) if table.spec.outcome.trials else np.zeros(2)
     log_choose, saturated = constants.tolist()
@@ -84,7 +96,7 @@ def _facts(table: Table) -> Facts:
     n_groups = {name: int(groups.codes(table.sample, name).max()) + 1 for name in table.spec.levels}
     return Facts(
         table.n_rows, table.n_read, table.dropped, totals, table.source, log_choose, saturated, n_sets,
-        table.mean_offset, n_groups, groups.outer_factors(table.spec, table.sample),
+        table.mean_offset, n_groups, groups.outer_factors(table.spec, table.sample), _survey_facts(table),
     )  # fmt: skip
 
 
@@ -122,6 +134,10 @@ def _thin_references(table: Table) -> Iterator[Notice]:
 def maximised(table: Table, family: AnyFamily, options: Options) -> Fitted:
     problem = family.prepare(table, options)
     estimate, surface = family.maximise(problem)
+    mle = Profile(estimate, surface) if surface else Wald(estimate)
+    if table.spec.survey and isinstance(family, Rowwise):
+        estimate = surveyed.design_based(family, problem, estimate)
+        mle = Sandwich(estimate, estimate.design) if estimate.design else Wald(estimate)
     notices = (
         *table.notices,
         *family.aliasing_notices(table.spec, problem.standardisation),
@@ -130,7 +146,7 @@ def maximised(table: Table, family: AnyFamily, options: Options) -> Fitted:
     return Fitted(
         Model(family, table.spec, problem.standardisation),
         Study(_facts(table), table, notices),
-        Profile(estimate, surface) if surface else Wald(estimate),
+        mle,
         training_data=TrainingData(problem, surface),
     )
 
@@ -139,6 +155,8 @@ def maximised(table: Table, family: AnyFamily, options: Options) -> Fitted:
 def with_posterior(fit: Fitted, sampling: Sampling) -> Fitted:
     training = fit.training("Sampling")
     posterior = fit.family.sample(training.problem, fit.estimate, sampling)
+    if fit.spec.survey and isinstance(fit.family, Rowwise):
+        posterior = surveyed.moved(fit.family, training.problem, posterior, sampling.seed)
     return replace(fit, bayesian=Bayesian(posterior), training_data=replace(training, sampling=sampling))
 
 
@@ -177,6 +195,10 @@ def fit_model(formula: str, data: Data, request: Arguments, sampling: Sampling |
             raise InputError(
                 "Choosing rows by their outcome distorts the spread of groups, so case_control= is refused."
             )
+    if request.case_control and table.spec.survey and table.spec.survey.weights:
+        raise InputError(
+            "Sampling weights already undo how cases were chosen. Leave out case_control=, or the weights."
+        )
     options = request.options(table)
     if sampling:  # refuse what is too large before any work on it
         family.refuse(table.spec, options)

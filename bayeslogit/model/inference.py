@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import ClassVar, NamedTuple
 
@@ -14,6 +14,7 @@ from bayeslogit.errors import InputError
 from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.estimation.maximum import Surface
 from bayeslogit.estimation.profile_likelihood import Z95
+from bayeslogit.estimation.sandwich import Variation, critical_value
 from bayeslogit.likelihood import categorical
 from bayeslogit.model import quantiles
 from bayeslogit.model.quantities import Linear, Quantity
@@ -65,15 +66,21 @@ class Inference(ABC):
     def points_with_effects(self) -> Array:
         """The same for `points`. They serve quantities of one row."""
 
-    @staticmethod
     @abstractmethod
-    def interval(values: Array, back: Scale = np.asarray) -> Interval:
+    def interval(self, values: Array, back: Scale = np.asarray) -> Interval:
         """From values at `points`, on the first axis, and on a scale where they are near Normal, with the way back."""
 
-    @staticmethod
     @abstractmethod
-    def probabilities(log_odds: Array) -> Array:
+    def probabilities(self, log_odds: Array) -> Array:
         """From log-odds (points, K - 1, rows): each class's probability and its limits, shape (3, K, rows)."""
+
+    @abstractmethod
+    def without_rows(self) -> "Inference":
+        """One that only summarises values, and so is light enough to send to another process."""
+
+    @abstractmethod
+    def plus_noise(self, values: Array, root: Array, degrees: float) -> Array:
+        """Values at `points`, with an independent error of covariance R'R, for rows R shaped like those values."""
 
     def method(self, quantity: Quantity) -> str:
         """How the limits of such a quantity are found."""
@@ -88,8 +95,9 @@ class Inference(ABC):
         return Interval(*np.transpose([self.kept[label] for label in quantity.labels]))
 
 
-def _normal(value: Array, error: Array, back: Scale = np.asarray) -> Interval:
-    return Interval(back(value), error, back(value - Z95 * error), back(value + Z95 * error), np.nan * value)
+def _normal(value: Array, error: Array, back: Scale = np.asarray, reach: Array | None = None) -> Interval:
+    reach = Z95 * error if reach is None else reach
+    return Interval(back(value), error, back(value - reach), back(value + reach), np.nan * value)
 
 
 @dataclass(frozen=True)
@@ -124,13 +132,17 @@ class Wald(Inference):
         points = np.vstack([self.points(), self.draws().repeat(len(effects.root), axis=0)])
         return np.hstack([points, effects.mean + NUDGE * np.vstack([0 * effects.mean, effects.shifts, effects.root])])
 
-    @staticmethod
-    def interval(values: Array, back: Scale = np.asarray) -> Interval:
+    def without_rows(self) -> "Wald":
+        return Wald(replace(self.estimate, effects=None))
+
+    def plus_noise(self, values: Array, root: Array, degrees: float) -> Array:
+        return np.concatenate([values, values[0] + NUDGE * root])
+
+    def interval(self, values: Array, back: Scale = np.asarray) -> Interval:
         return _normal(values[0], np.linalg.norm(values[1:] - values[0], axis=0) / NUDGE, back)
 
-    @staticmethod
-    def probabilities(log_odds: Array) -> Array:
-        found = Wald.interval(categorical.against_rest(categorical.log_probabilities(log_odds).mT).mT, expit)
+    def probabilities(self, log_odds: Array) -> Array:
+        found = self.interval(categorical.against_rest(categorical.log_probabilities(log_odds).mT).mT, expit)
         return np.array([categorical.probabilities(log_odds[0]), found.lower, found.upper])
 
     def method(self, quantity: Quantity) -> str:
@@ -144,6 +156,41 @@ class Wald(Inference):
         if estimate.exists:
             return super().summarise(quantity)
         return _normal(*np.full((2, len(quantity.weights) if isinstance(quantity, Linear) else quantity.size), np.nan))
+
+
+@dataclass(frozen=True)
+class Sandwich(Wald):
+    """A survey's estimate ± t times its linearised standard error; or the jackknife's floor, where that is wider."""
+
+    design: Variation
+
+    def without_rows(self) -> "Sandwich":
+        return self
+
+    def points(self, most: float = np.inf) -> Array:
+        """The steps along the floor's root come after the others."""
+        return np.vstack([super().points(), self.draws() + NUDGE * self.design.floor])
+
+    def _limits(self, value: Array, steps: Array, back: Scale = np.asarray) -> Interval:
+        """Any steps after those of `points` count towards both errors."""
+        root, floor, rest = (
+            (x**2).sum(axis=0) for x in np.split(steps, np.cumsum([len(self.design.root), len(self.design.floor)]))
+        )
+        reach = critical_value(self.design.degrees) * np.sqrt(np.maximum(root, floor) + rest)
+        return _normal(value, np.sqrt(root + rest), back, reach)
+
+    def interval(self, values: Array, back: Scale = np.asarray) -> Interval:
+        return self._limits(values[0], (values[1:] - values[0]) / NUDGE, back)
+
+    def method(self, quantity: Quantity) -> str:
+        return "design"
+
+    def summarise(self, quantity: Quantity) -> Interval:
+        if isinstance(quantity, Linear):
+            return self._limits(
+                quantity.at(self.draws()[0]), quantity.at(np.vstack([self.design.root, self.design.floor]))
+            )
+        return super().summarise(quantity)
 
 
 def _fingerprint(weights: Array) -> tuple[str, float]:
@@ -233,6 +280,16 @@ class Bayesian(Inference):
 
     def points(self, most: float = np.inf) -> Array:
         return self.draws(most)
+
+    def without_rows(self) -> "Bayesian":
+        return Bayesian(replace(self.posterior, variables={}, stats={}, with_effects=None))
+
+    def plus_noise(self, values: Array, root: Array, degrees: float) -> Array:
+        rng = np.random.default_rng(0)
+        noise = rng.standard_normal((len(values), len(root))) * np.sqrt(
+            degrees / rng.chisquare(degrees, (len(values), 1))
+        )
+        return values + np.tensordot(noise, root, 1)
 
     @staticmethod
     def interval(values: Array, back: Scale = np.asarray) -> Interval:

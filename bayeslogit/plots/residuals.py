@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy.special import logit
 
 from bayeslogit.checks.influence import influential_rows
-from bayeslogit.checks.residuals import residuals
+from bayeslogit.checks.residuals import design_effects, residuals
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.curves import quantile_bins
@@ -111,7 +111,10 @@ def averages(fit: Fitted, predictor: str, bins: int = 12, ax: Any = None) -> Fig
     at = np.unique(x, return_inverse=True)[1]
     group = quantile_bins(np.bincount(at, trials), bins)[at]
     size = np.bincount(group, trials)
-    centres, observed = np.bincount(group, trials * x) / size, wilson(np.bincount(group, events), size)
+    centres, shares = np.bincount(group, trials * x) / size, np.bincount(group, events) / size
+    own = shares[group]
+    effective = size / design_effects(fit, block, group, events - trials * own, trials * own * (1 - own))
+    observed = wilson(shares * effective, effective)
     alone = len(fit.spec.predictors) == 1 and not block.carried
     rows = RowBlock({predictor: grid}, np.zeros((len(grid), 0))) if alone else block
     fitted = np.exp(

@@ -12,21 +12,41 @@ from bayeslogit.checks import fit_checks, normality, prior_checks
 from bayeslogit.errors import Check, InputError
 from bayeslogit.evaluate.matched import leave_sets_out
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
-from bayeslogit.evaluate.new_groups import evaluate_new_groups
+from bayeslogit.evaluate.new_groups import evaluate_held_out, evaluate_new_groups
 from bayeslogit.families import proportional_odds
+from bayeslogit.interpret.coefficients import coefficients
 from bayeslogit.interpret.group_effects import each_effect
-from bayeslogit.interpret.wording import Naming, count, number, percent, series, with_limits
+from bayeslogit.interpret.journal import is_weighted
+from bayeslogit.interpret.wording import Naming, count, number, percent, row_name, series, with_limits
 from bayeslogit.model import Fitted
 from bayeslogit.plots import chains, densities, effects, groups, performance, residuals
 from bayeslogit.posterior.diagnostics import FIGURES, figure_text
 from bayeslogit.report.findings import Findings, Section
 from bayeslogit.report.render import Picture, picture
+from bayeslogit.report.text import design_line
 
 LIBRARIES = ("bayeslogit", "pymc", "nutpie", "arviz", "numpy", "scipy", "pandas")
 METRICS = {"auc": "AUC", "brier": "Brier score"}
 WITHHELD_BY_DESIGN = ("positive_predictive_value", "negative_predictive_value", "accuracy", "calibration_shift")
 CUT_ROWS = 10
 SENSITIVITIES = {"shift": "Shift", "width": "Width", "prior": "Sensitivity to its power"}
+
+
+def _design(fit: Fitted) -> Iterator[str]:
+    if not (facts := fit.facts.survey):
+        return
+    yield design_line(fit)
+    size = sum(facts.observed)
+    if is_weighted(fit):
+        yield f"The unequal weights alone make the {count(size)} observations worth about {facts.effective_size:,.0f}."
+    if fit.estimate.exists:
+        found = coefficients(fit.without_posterior())["design_effect"].dropna()
+        most, ends = found.max(), f"They run from {number(found.min(), 2)} to " if len(found) > 1 else "It's "
+        yield (
+            "A design effect is a coefficient's variance, over what a simple random sample of this size would give. "
+            f"{ends}{number(most, 2)}, for {row_name(found.idxmax())}, whose effective sample size is about "
+            f"{size / most:,.0f}."
+        )
 
 
 def data_section(fit: Fitted, naming: Naming) -> Section:
@@ -51,7 +71,11 @@ def data_section(fit: Fitted, naming: Naming) -> Section:
     rows += [[naming.column(name), "", f"{count:,}"] for name, count in others.items()]
     return {
         "facts": fit.facts,
-        "table": pd.DataFrame(rows, columns=["Column", "In the rows used", "Rows missing it"]),
+        "subset": fit.spec.survey and fit.spec.survey.subset,
+        "design": list(_design(fit)),
+        "table": pd.DataFrame(
+            rows, columns=["Column", "In the rows used" + ", weighted" * is_weighted(fit), "Rows missing it"]
+        ),
     }
 
 
@@ -224,6 +248,13 @@ def own_performance(fit: Fitted, threshold: float) -> Section | None:
     if not fit.family.scores_rows:
         return _within_sets(fit)
     note = ""
+    if fit.spec.survey:
+        try:
+            note = "Every figure is weighted, and counts are scaled to add up to the observations." * is_weighted(fit)
+            return performance_section(fit, evaluate_held_out(fit, None, threshold), note)
+        except InputError as error:
+            nothing: Section = {"ok": None, "brief": "", "hints": [], "table": None, "new_groups": None}
+            return nothing | {"verdict": str(error), "optimistic": False}
     if fit.posterior:
         found = fit_checks.residuals(fit)
         note = found.sampling_note

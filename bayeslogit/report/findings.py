@@ -14,10 +14,11 @@ from bayeslogit.checks import prior_checks
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.interpret import marginals, ratios, risks, sentences
-from bayeslogit.interpret.coefficients import affordable_interval, coefficients, term_tests
+from bayeslogit.interpret.coefficients import affordable_interval, coefficients
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.predictor_values import is_curved, is_discrete, spread_out
+from bayeslogit.interpret.term_tests import term_tests
 from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import (
     Naming,
@@ -290,11 +291,12 @@ def estimate_section(found: Findings) -> Section:
     )
     work = fit.facts.n_rows * estimate.n_parameters**2 * len(fit.spec.terms) * (1 if estimate.exists else 8)
     work *= max(int(estimate.effort) // 10, 1)
-    tests = term_tests(fit) if fit.training("A report").surface and fit.spec.terms and work <= TEST_WORK else None
+    testable = fit.training("A report").surface and estimate.parameters is not None
+    tests = term_tests(fit) if testable and fit.spec.terms and work <= TEST_WORK else None
     if tests is not None:
         p_values = [text.p_value_text(p) for p in tests["p_value"]]
         statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
-        tests = pd.DataFrame({"df": tests["df"], "χ²": statistics, "p": p_values})
+        tests = pd.DataFrame({"df": tests["df"], "F" if fit.spec.survey else "χ²": statistics, "p": p_values})
     drawn = [one for one in found.marginals if fit.posterior or np.isfinite(one.mle(fit)[0])][:PANELS]
     return {
         "verdict": _agreement(found),

@@ -14,6 +14,7 @@ from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import criteria, ratios, variation
 from bayeslogit.interpret.across_groups import population_ratios
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
+from bayeslogit.interpret.journal import is_weighted
 from bayeslogit.interpret.plan import Plan, make_plan
 from bayeslogit.interpret.sentences import caption, why_withheld
 from bayeslogit.interpret.wording import (
@@ -26,6 +27,7 @@ from bayeslogit.interpret.wording import (
     plain,
     ratio_text,
     row_name,
+    series,
     with_limits,
 )
 from bayeslogit.model import Fitted
@@ -34,6 +36,7 @@ from bayeslogit.model.inference import UnsavedLimits
 type Json = str | float | bool | list[Json] | dict[str, Json] | None
 
 WIDTH, MAX_LINES = 100, 120
+INTERVALS = {"profile": "profile", "wald": "Wald", "design": "design-based"}
 
 
 def heading(fit: Fitted) -> str:
@@ -43,20 +46,37 @@ def heading(fit: Fitted) -> str:
 
 def data_line(fit: Fitted, naming: Naming) -> str:
     facts, classes = fit.facts, fit.classes
-    total = sum(facts.totals)
-    rows = f"{facts.n_rows:,} rows" + ("" if total == facts.n_rows else f" standing for {count(total)} observations")
+    total, observed = sum(facts.totals), facts.survey.observed if facts.survey else facts.totals
+    weighted = " weighted" * is_weighted(fit)
+    rows = f"{facts.n_rows:,} rows" + (
+        "" if sum(observed) == facts.n_rows else f" standing for {count(sum(observed))} observations"
+    )
+    rows += f" where {fit.spec.survey.subset}" if fit.spec.survey and fit.spec.survey.subset else ""
     rows += f" in {facts.n_sets:,} matched sets" * bool(facts.n_sets)
     if counted := facts.n_groups:
         rows += " in " + " and ".join(f"{n:,} groups of {naming.grouping(name)}" for name, n in counted.items())
     if len(classes) == 2:
-        events = facts.totals[1]
-        return f"{rows}. Event: {naming.event()}, in {count(events)} ({percent(events / total)})."
-    counts = ", ".join(f"{label} ({count(n)})" for label, n in zip(classes, facts.totals, strict=True))
+        return (
+            f"{rows}. Event: {naming.event()}, in {count(observed[1])} ({percent(facts.totals[1] / total)}{weighted})."
+        )
+    counts = ", ".join(f"{label} ({count(n)})" for label, n in zip(classes, observed, strict=True))
     said = f"{rows}. Classes of {naming.column(fit.spec.outcome.name)}"
     return f"{said}, lowest first: {counts}." if naming.cumulative else f"{said}: {counts}. Reference: {classes[0]}."
 
 
+def design_line(fit: Fitted) -> str:
+    survey, facts = fit.spec.survey, fit.facts.survey
+    assert survey and facts
+    parts = [f"weights from {survey.weights}"] * bool(survey.weights)
+    parts += [f"{facts.n_strata:,} strata of {survey.strata}"] * bool(survey.strata)
+    parts += [f"{facts.n_clusters:,} clusters of {survey.clusters}"] * bool(survey.clusters)
+    said = f"Design-based, with {series(parts)}: {facts.degrees:,} degrees of freedom."
+    return said + " The posterior is a pseudo-posterior, moved to the design's covariance." * bool(fit.posterior)
+
+
 def likelihood_line(fit: Fitted) -> str:
+    if fit.spec.survey:
+        return design_line(fit) + " The MLE doesn't exist." * (not fit.estimate.exists)
     if not fit.estimate.exists:
         limits = fit.estimate.parameters is not None
         return "The MLE doesn't exist: its finite figures are limits." if limits else "The MLE doesn't exist."
@@ -72,7 +92,7 @@ def likelihood_line(fit: Fitted) -> str:
 
 
 def _mle_title(table: pd.DataFrame) -> str:
-    return f"MLE (95% {'profile' if table.attrs['interval'] == 'profile' else 'Wald'})"
+    return f"MLE (95% {INTERVALS[table.attrs['interval']]})"
 
 
 def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
@@ -80,6 +100,8 @@ def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
         return [with_limits(number_parts(*row)) for row in table[columns].to_numpy()]
 
     shown = {_mle_title(table): spans(ratios.MLE), "SE": [number(x) for x in table["mle_se"]]}
+    if "design_effect" in table:
+        shown["Design effect"] = [number(x, 2) for x in table["design_effect"]]
     if "firth" in table:
         shown["Firth"] = [number(x) for x in table["firth"]]
     if "posterior_median" in table:
@@ -274,12 +296,17 @@ def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
         "event": fit.spec.outcome.event,
         "classes": fit.classes,
         "n_rows": fit.facts.n_rows,
+        **(
+            {"survey": asdict(fit.spec.survey) | asdict(fit.facts.survey)}
+            if fit.spec.survey and fit.facts.survey
+            else {}
+        ),
         "seed": fit.sampling and fit.sampling.seed,
         "notices": fit.notices,
         "mle": {
             "exists": fit.estimate.exists,
             "likelihood": criteria.kind(fit),
-            "interval": interval,
+            "interval": odds_ratios.attrs["interval"] if fit.spec.survey else interval,
             **criteria.criteria(fit),
         },
         "coefficients": coefficients(fit, interval),

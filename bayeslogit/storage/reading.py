@@ -13,6 +13,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.data import Summary
 from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.estimation.estimate import Estimate, KeptEffects, Labelled, Rooted
+from bayeslogit.estimation.sandwich import Variation
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import FAMILIES, with_groups
 from bayeslogit.interpret.plan import make_plan
@@ -20,8 +21,8 @@ from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.interpret.predictor_values import rows_at, typical
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted, Model
-from bayeslogit.model.fitted import Facts, Preferences, SavedCovariates, Study
-from bayeslogit.model.inference import Bayesian, Profile, Wald
+from bayeslogit.model.fitted import Facts, Preferences, SavedCovariates, Study, SurveyFacts
+from bayeslogit.model.inference import Bayesian, Profile, Sandwich, Wald
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.diagnostics import Diagnostics
 from bayeslogit.posterior.draws import Posterior
@@ -61,7 +62,7 @@ def _variables(arrays: Arrays, group: str, dims: dict[str, list[str]]) -> Variab
     return {name: Labelled(tuple(axes), arrays[f"{group}/{name}"]) for name, axes in dims.items()}
 
 
-def _mle(arrays: Arrays, stored: Description) -> Wald:
+def _mle(arrays: Arrays, stored: Description, survey: SurveyFacts | None) -> Wald:
     parameters = arrays["model/mle"] if stored["exists"] else arrays.get("model/mle")
     estimate = Estimate(
         exists=bool(stored["exists"]),
@@ -78,6 +79,10 @@ def _mle(arrays: Arrays, stored: Description) -> Wald:
         else None,
     )
     kept = convert(stored["limits"], dict[str, list[float]])
+    if survey and estimate.exists:
+        root, floor, plain = (arrays[f"model/mle_{name}"] for name in ("root", "floor", "plain"))
+        design = Variation(root, floor, plain, survey.degrees)
+        return Sandwich(replace(estimate, design=design), design, kept=kept)
     return Profile(estimate, None, arrays.get("model/firth"), kept=kept) if stored["profiled"] else Wald(estimate)
 
 
@@ -130,16 +135,13 @@ def _read(file: "h5py.File", path: Path) -> Fitted:
         bool(stored["wide"]),
         arrays.get("model/varying"),
     )
-    facts = convert(stored["facts"], Facts)
-    spec, said = (
-        with_names(from_json(stored["spec"]), stored["groups"], facts.n_groups),
-        convert(stored["notices"], tuple[Notice, ...]),
-    )
+    facts, said = convert(stored["facts"], Facts), convert(stored["notices"], tuple[Notice, ...])
+    spec = with_names(from_json(stored["spec"]), stored["groups"], facts.n_groups)
     covariates = SavedCovariates(spec, convert(stored["summaries"], dict[str, Summary]))
     return Fitted(
         Model(with_groups(FAMILIES[stored["model"]], spec), spec, standardisation, bool(stored["case_control"])),
         Study(facts, covariates, said, dict(stored["call"])),
-        _mle(arrays, stored["mle"]),
+        _mle(arrays, stored["mle"], facts.survey),
         _posterior(arrays, stored["posterior"]) if stored["posterior"] else None,
         preferences=convert(stored, Preferences),
         origin=path.resolve(),

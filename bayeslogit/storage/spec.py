@@ -12,6 +12,7 @@ from bayeslogit.data.counting import Counting
 from bayeslogit.data.missing import NaValues
 from bayeslogit.data.outcome import scope_of
 from bayeslogit.data.spec import Conventions, build
+from bayeslogit.data.survey import Survey
 from bayeslogit.errors import InputError
 from bayeslogit.formula.functions import State
 from bayeslogit.formula.syntax import Node
@@ -64,6 +65,7 @@ class _Spec(msgspec.Struct):
     decimal: Annotated[str, msgspec.Meta(pattern=r"^[.,]$")] | None
     dates: Annotated[str, msgspec.Meta(pattern="^(dmy|mdy)$")] | None
     matched: str | None
+    survey: Survey | None
 
 
 def _learners(factors: Sequence[Node], columns: Mapping[str, Predictor]) -> list[Node]:
@@ -103,7 +105,7 @@ def to_json(spec: Spec) -> Description:
     outcome, counting = spec.outcome, spec.outcome.counting
     left = _Outcome(
         outcome.name, _texts(outcome.classes), _texts(outcome.rest), _codes(outcome.classes + outcome.rest),
-        counting.given_trials, counting.weights, counting.whole, _columns_out(outcome.inputs),
+        counting.given_trials, counting.weights and str(counting.weights), counting.whole, _columns_out(outcome.inputs),
         _learnt_out(_condition(counting), outcome.inputs, outcome.learnt),
     )  # fmt: skip
     learnt = _learnt_out(spec.parsed.factors, spec.inputs, spec.learnt)
@@ -116,6 +118,7 @@ def to_json(spec: Spec) -> Description:
         spec.columns,
         *spec.conventions,
         spec.matched,
+        spec.survey,
     )
     return msgspec.json.decode(msgspec.json.encode(stored))
 
@@ -176,4 +179,4 @@ def from_json(description: Description) -> Spec:
     learnt = _learnt_in(formula.factors, predictors, stored.learnt)
     spec = build(formula, outcome, predictors, learnt, Conventions(stored.na_values, stored.decimal, stored.dates))
     _require(spec.columns == stored.columns, "columns")
-    return replace(spec, matched=stored.matched)
+    return replace(spec, matched=stored.matched, survey=stored.survey)

@@ -48,6 +48,7 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
     added["posterior"] = posterior and posterior | {"limits": {}}
     added["mle"] = stored["mle"] | {"effort": 1.0}
     added["facts"] = stored["facts"] | {"n_sets": 0, "mean_offset": 0.0, "n_groups": {}, "outer_factors": {}}
+    added["facts"]["survey"] = None
     return stored | added | {"summaries": summaries, "spec": _spec(stored)}
 
 
@@ -65,7 +66,8 @@ def _spec(stored: Description) -> Description:
     outcome = {key: value for key, value in spec["outcome"].items() if key != "event"}
     outcome |= {"codes": {}, "whole": None, "inputs": {}, "learnt": []}
     na_values = {"everywhere": spec["na_values"], "by_column": {}}
-    return spec | {"predictors": predictors, "outcome": outcome, "na_values": na_values, "dates": None, "matched": None}
+    absent = dict.fromkeys(("dates", "matched", "survey"))
+    return spec | absent | {"predictors": predictors, "outcome": outcome, "na_values": na_values}
 
 
 def _chunks(array: "h5py.Dataset") -> list[range]:

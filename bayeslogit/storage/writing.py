@@ -113,6 +113,8 @@ def _arrays(fit: Fitted) -> dict[str, Array]:
         arrays |= {"mle": estimate.parameters, "mle_root": estimate.covariance.root}
     if fit.model.standardisation.varying is not None:
         arrays["varying"] = fit.model.standardisation.varying
+    if estimate.design:
+        arrays |= {"mle_floor": estimate.design.floor, "mle_plain": estimate.design.plain}
     if estimate.effects:
         arrays |= {f"effects_{name}": getattr(estimate.effects, name) for name in KeptEffects._fields}
     if fit.posterior and fit.posterior.with_effects is not None:

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import bayeslogit as bl
 from bayeslogit.data import prepare
 from bayeslogit.errors import InputError
 from bayeslogit.formula.training import weighted_quantiles
@@ -146,10 +147,9 @@ def test_dropped_and_empty_rows_teach_nothing():
 
 
 def test_trials_and_weights_multiply():
-    table = prepare("y ~ .", {"y": [1, 0], "n": [4, 2], "w": [2, 0.5]}, trials="n", weights="w")
+    table = prepare("y ~ .", {"y": [1, 0], "n": [4, 2], "w": [2, 0.5]}, trials="n", weights=bl.Frequencies("w"))
     np.testing.assert_array_equal(table.sample.counts, [[6, 2], [1, 0]])
     assert table.spec.columns == ("Intercept",)
-    assert "frequencies" in said(table, "fractional_weights")
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -1,0 +1,74 @@
+"""Tests by term: by likelihood ratio, or for a survey by its design."""
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from scipy.special import chdtrc, fdtrc
+
+from bayeslogit.blocks import Array, one_blas_thread
+from bayeslogit.errors import InputError
+from bayeslogit.estimation.newton import along, inverse_root, maximise
+from bayeslogit.families.regression import Regression
+from bayeslogit.families.rowwise import Rowwise
+from bayeslogit.families.surveyed import variation_at
+from bayeslogit.formula.design import Term
+from bayeslogit.model import Fitted
+
+SINGULAR = 1e-10  # a variance, as a share of that under simple random sampling, that is only rounding
+
+
+def _by_likelihood(fit: Fitted, larger: Array, smaller: Array) -> tuple[float, float]:
+    surface = fit.training("A test").surface
+    assert surface
+    values = [surface.value if x.shape[0] == x.shape[1] else surface.within(x) for x in (larger, smaller)]
+    statistic = max(2 * (values[0] - values[1]), 0)
+    return statistic, chdtrc(larger.shape[1] - smaller.shape[1], statistic)
+
+
+def _by_design(fit: Fitted, larger: Array, smaller: Array) -> tuple[float, float]:
+    """Wald's, as an F that allows for the design's degrees of freedom (Korn and Graubard, 1990)."""
+    problem, point, design = fit.training("A test").problem, fit.mle.draws()[0], fit.estimate.design
+    assert design and isinstance(fit.family, Rowwise)
+    if larger.shape[1] < len(point):
+        top = maximise(along(problem.data, 0 * point, larger), point @ larger)
+        design = variation_at(
+            fit.family, problem, point := larger @ top.point, inverse_root(top.information) @ larger.T
+        )
+    tested = larger @ linalg.null_space(smaller.T @ larger)
+    tested = tested @ inverse_root((design.plain @ tested).T @ (design.plain @ tested)).T
+    count, statistics = tested.shape[1], []
+    for root in filter(len, (design.root, design.floor)):
+        variances, axes = np.linalg.eigh((root @ tested).T @ (root @ tested))
+        statistics.append(((point @ tested @ axes) ** 2 / variances).sum() if variances[0] > SINGULAR else np.nan)
+    if (spare := design.degrees - count + 1) < 1:
+        return np.nan, np.nan
+    statistic = float(np.min(statistics)) * spare / design.degrees / count
+    return statistic, fdtrc(count, spare, statistic)
+
+
+@one_blas_thread
+def term_tests(fit: Fitted) -> pd.DataFrame:
+    """Each term against the model without it, both leaving out the terms that contain it (type II)."""
+    training, family, terms = fit.training("A test by term"), fit.family, fit.spec.terms
+    if not isinstance(family, Regression) or fit.model.standardisation.wide:
+        raise InputError("Tests by term need a regression with more distinct rows than columns.")
+    if training.surface is None or fit.estimate.parameters is None:
+        raise InputError("With groups or a survey, tests by term need an MLE, and this model has none.")
+
+    def without(left_out: list[Term]) -> Array:
+        if not left_out:
+            return np.eye(fit.estimate.n_parameters)
+        columns = np.ones(len(fit.spec.columns), bool)
+        for term in terms:
+            columns[term.columns] = term not in left_out and fit.model.standardisation.kept[term.columns].any()
+        return family.smaller(training.problem, fit.model.standardisation.coordinates[:, columns])
+
+    rows, test = [], _by_design if fit.spec.survey else _by_likelihood
+    for term in terms:
+        own = {factor.label for factor in term.factors}
+        above = [other for other in terms if own < {factor.label for factor in other.factors}]
+        larger, smaller = without(above), without([*above, term])
+        count = larger.shape[1] - smaller.shape[1]
+        rows.append((count, *(test(fit, larger, smaller) if count else (np.nan, np.nan))))
+    index = pd.Index([term.label for term in terms], name="term")
+    return pd.DataFrame(rows, index=index, columns=["df", "statistic", "p_value"])
