@@ -20,6 +20,7 @@ FINDINGS = {
     "6_classifiers": ("classifiers", r"(?s)Linear, 1,000 rows: winner None.*Non-linear, 1,000 rows: winner knn"),
     "7_bayes_theorem": ("three_classes", r"from -0\.\d+ to 0\.\d+; the truth is 0"),
     "8_partial_pooling": ("partial_pooling", r"(?s)No pooling .* 3\.5 .*Complete .* 2\.9 .*Partial .* 2\.[0-2] "),
+    "9_survey": ("survey", r"(?s)No design: 3\.00 .*whole design: 1\.51 \(1\.10 to 2\.06\).*is 1\.66"),
 }
 
 
