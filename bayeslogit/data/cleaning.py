@@ -52,6 +52,8 @@ class Clean:
     summary: BlockSummary
     structure: dict[str, NDArray[np.intp]]
     kept: NDArray[np.bool_]  # of the rows that were read
+    complete: NDArray[np.bool_]  # the same, with those that have no observations
+    incomplete: dict[str, Column]  # the other rows, if there are any
 
 
 def _extremes(columns: list[Array], rows: slice) -> Array:
@@ -87,6 +89,10 @@ def _check_few(roles: Roles, name: str, column: Coded, count: int) -> None:
         raise error(name, column.labels(np.arange(3)), f"over {SPELLINGS:,}")
 
 
+def gaps_in(column: Column) -> NDArray[np.bool_]:
+    return column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
+
+
 def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock) -> Clean:
     rows, n_read, counting = part.rows, len(part.rows.frame.index), roles.counting
     columns: dict[str, Any] = {}
@@ -106,12 +112,11 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
     ranges = _ranges(columns, n_read)
     kept, dropped = np.ones(n_read, bool), {}
     for name, x in columns.items():
-        if isinstance(x, Coded) or np.isnan(ranges[name][0]):
-            gaps = x.codes < 0 if isinstance(x, Coded) else np.isnan(x)
-            if count := int(np.count_nonzero(gaps)):
-                dropped[name] = count
-                kept &= ~gaps
-    n_incomplete = n_read - int(np.count_nonzero(kept))
+        if (isinstance(x, Coded) or np.isnan(ranges[name][0])) and (gaps := gaps_in(x)).any():
+            dropped[name] = int(np.count_nonzero(gaps))
+            kept &= ~gaps
+    complete, n_incomplete = kept.copy(), n_read - int(np.count_nonzero(kept))
+    incomplete = {name: x[~complete] for name, x in columns.items()} if n_incomplete else {}
     trials: Any = None
     for name in filter(None, (counting.trials, counting.weights)):
         trials = columns[name] if trials is None else trials * columns[name]
@@ -160,7 +165,8 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
         orders={name: x.labels() for name, x in coded.items() if x.declared},
         ranked=frozenset(name for name, x in coded.items() if x.ordered),
     )
-    return Clean(columns, numbers, summary, {role: codes[kept] for role, codes in part.structure.items()}, kept)
+    structure = {role: codes[kept] for role, codes in part.structure.items()}
+    return Clean(columns, numbers, summary, structure, kept, complete, incomplete)
 
 
 def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | None) -> dict[Label, float]:
@@ -173,31 +179,35 @@ def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | Non
     return dict(zip(column.labels(seen), totals[seen].tolist(), strict=True))
 
 
-def _values(columns: Mapping[str, Predictor], part: Clean) -> dict[str, NDArray[Any]]:
-    def recoded(predictor: Predictor, x: Column) -> NDArray[Any]:
-        if predictor.levels is None:
-            return np.empty(0) if isinstance(x, Coded) else x  # a block without rows may have any type
-        x = x if isinstance(x, Coded) else cells.coded_numbers(x)
-        found = predictor.codes(x.labels())
-        return x.codes if np.array_equal(found, np.arange(len(found))) else found[x.codes]
+def recoded(predictor: Predictor, x: Column) -> NDArray[Any]:
+    """A column with no gaps, as numbers or as codes of the predictor's levels."""
+    if predictor.levels is None:
+        return np.empty(0) if isinstance(x, Coded) else x  # a block without rows may have any type
+    x = x if isinstance(x, Coded) else cells.coded_numbers(x)
+    found = predictor.codes(x.labels())
+    return x.codes if np.array_equal(found, np.arange(len(found))) else found[x.codes]
 
-    return {name: recoded(predictor, part.columns[name]) for name, predictor in columns.items()}
+
+def _values(predictors: Mapping[str, Predictor], columns: Mapping[str, Column]) -> dict[str, NDArray[Any]]:
+    return {name: recoded(predictor, columns[name]) for name, predictor in predictors.items()}
+
+
+def left_values(outcome: Outcome, columns: Mapping[str, Column]) -> dict[str, NDArray[Any]]:
+    """All that the counts are made from."""
+    names = filter(None, (outcome.trials and outcome.name, outcome.trials, outcome.weights))
+    return _values((outcome.inputs or {outcome.name: outcome.column}) | {x: Predictor(x, None) for x in names}, columns)
 
 
 def left_side(outcome: Outcome, part: Clean) -> RowBlock:
     """The columns of a condition, with each row's weight as its one count."""
     weights = part.columns[outcome.weights] if outcome.weights else np.ones(len(part.rows))
-    return RowBlock(_values(outcome.inputs, part), np.asarray(weights)[:, None])
+    return RowBlock(_values(outcome.inputs, part.columns), np.asarray(weights)[:, None])
 
 
 def to_block(outcome: Outcome, predictors: Mapping[str, Predictor], part: Clean) -> RowBlock:
-    counted = {
-        name: Predictor(name, None)
-        for name in filter(None, (outcome.trials and outcome.name, outcome.trials, outcome.weights))
-    }
-    left = _values((outcome.inputs or {outcome.name: outcome.column}) | counted, part)
+    left = left_values(outcome, part.columns)
     repeats = left[outcome.weights] if outcome.trials and outcome.weights else None
     counts = outcome.counts(left)
     if outcome.inputs and not counts.any(axis=1).all():
         raise InputError(f"The outcome '{outcome.name}' is undefined in some rows. Change it, or remove those rows.")
-    return RowBlock(_values(predictors, part), counts, part.rows, repeats, structure=part.structure)
+    return RowBlock(_values(predictors, part.columns), counts, part.rows, repeats, structure=part.structure)

@@ -154,12 +154,18 @@ def effect_on_mean(units: Codes, values: Array, trials: Array) -> float:
     return max(1.0, float(together / apart)) if apart > 0 else 1.0
 
 
-def effect_on_predictor(spec: Spec, block: RowBlock, name: str) -> float:
-    """That of a survey's clusters, or the largest of the factors'. With levels, it's the commonest one's."""
+def design_effect(spec: Spec, block: RowBlock, x: Array) -> float:
+    """That of a survey's clusters, or the largest of the factors'."""
     factors = [block.clusters] if CLUSTER in block.structure else [codes(block, factor) for factor in spec.levels]
-    x, trials = block.values[name], block.trials
-    x = np.asarray(x == np.bincount(x).argmax() if spec.predictors[name].levels else x, float)
-    return max((effect_on_mean(units, x, trials) for units in factors), default=1.0)
+    return max((effect_on_mean(units, x, block.trials) for units in factors), default=1.0)
+
+
+def effect_on_predictor(spec: Spec, block: RowBlock, name: str) -> float:
+    """A categorical one's is that of its commonest level's share."""
+    x = block.values[name]
+    return design_effect(
+        spec, block, np.asarray(x == np.bincount(x).argmax() if spec.predictors[name].levels else x, float)
+    )
 
 
 def describes_groups(spec: Spec, block: RowBlock, name: str) -> bool:

@@ -14,6 +14,7 @@ from bayeslogit.data.columns import find_columns
 from bayeslogit.data.conditions import with_condition
 from bayeslogit.data.counting import Counting
 from bayeslogit.data.findings import Findings, row_notices
+from bayeslogit.data.incomplete import incomplete_rows
 from bayeslogit.data.missing import GivenTokens, NaValues
 from bayeslogit.data.predictors import identifier_notices
 from bayeslogit.data.records import records
@@ -154,10 +155,15 @@ def prepare(
         if (title := found.declared[name].title)
     }
     facts = (n_rows, n_read, dropped, totals, tuple(notices), found.source.name)
-    if found.remote or matched or domain:
-        return Table(spec, blocks, sample, *facts, titles, strata=domain.design.strata if domain else None)
-    unused = repeating_columns(found, {*names, *identifiers}, missing, rows.parts[0].frame.index, cleaned.parts[0].kept)
-    return Table(spec, blocks, sample, *facts, titles, unused)
+    table = Table(spec, blocks, sample, *facts, titles)
+    if found.remote:
+        return table
+    part, sampling_weights = cleaned.parts[0], domain.design.weights[domain.positions] if domain else None
+    table = replace(table, incomplete=incomplete_rows(part, outcome, predictors, sampling_weights))
+    if matched or domain:
+        return replace(table, strata=domain.design.strata if domain else None)
+    index = rows.parts[0].frame.index
+    return replace(table, unused=repeating_columns(found, {*names, *identifiers}, missing, index, part.kept))
 
 
 def _with_codes(roles: Roles) -> NaValues:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bayeslogit.blocks import BLOCK_CELLS, Array, Blocks, in_threads, spans
 from bayeslogit.data import groups
+from bayeslogit.data.incomplete import Incomplete
 from bayeslogit.data.predictors import Predictor
 from bayeslogit.data.row_block import CLUSTER, RowBlock
 from bayeslogit.data.spec import Spec
@@ -53,6 +54,7 @@ class Table:
     source: str | None
     titles: dict[str, str]  # the file's own labels for its columns
     unused: dict[str, Repeating] = field(default_factory=dict)  # other columns, that may name groups
+    incomplete: Incomplete | None = None  # the rows that were left out for gaps, unless on Dask
     strata: NDArray[np.intp] | None = None  # of each cluster in a survey's design, whether or not it has rows here
 
     @cached_property

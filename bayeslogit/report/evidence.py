@@ -339,6 +339,8 @@ def verdicts(fit: Fitted, sections: dict[str, Section | None]) -> list[tuple[str
                 Check("Sampling", fit.trusted, "diagnostics ok" if fit.trusted else "diagnostics failed"),
             )
         )
+    if (gaps := sections["gaps"]) and gaps["check"].ok is not None:
+        lines.append(("data", replace(gaps["check"], message=gaps["brief"])))
     done = [check for check, _ in (sections["checks"] or {})["checks"] if check.ok is not None]
     if done:
         failed = [check.name for check in done if not check.ok]

@@ -13,7 +13,7 @@ from bayeslogit.interpret.wording import Naming, count, series
 from bayeslogit.model import Fitted
 from bayeslogit.plots import comparison, performance
 from bayeslogit.progress import progress
-from bayeslogit.report import evidence, findings, groups, text
+from bayeslogit.report import evidence, findings, gaps, groups, text
 from bayeslogit.report.findings import Findings, Section
 from bayeslogit.report.render import picture, render
 
@@ -37,6 +37,7 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, title: str | None, thres
     found = Findings(fit, naming, plan)
     work = {
         "data": lambda: evidence.data_section(fit, naming),
+        "gaps": lambda: gaps.gap_section(fit, naming),
         "ratios": lambda: findings.odds_ratio_section(found),
         "groups": lambda: groups.group_section(found),
         "risks": lambda: findings.risk_section(found),
