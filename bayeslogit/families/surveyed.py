@@ -18,10 +18,12 @@ from bayeslogit.estimation.sandwich import OneCluster, Variation
 from bayeslogit.families.regression import Regressed
 from bayeslogit.families.rowwise import Rowwise
 from bayeslogit.families.working import working_rows
-from bayeslogit.posterior.draws import Posterior
+from bayeslogit.posterior.draws import Posterior, Sampling
+from bayeslogit.posterior.priors import NormalPrior, as_prior
 
 JACKKNIFED, JACKKNIFE_CELLS = 100, 2**25  # clusters, past which none is likely to dominate; and numbers for their H
 FEW_DEGREES = 10
+WIDENED = 1.25  # times a standard error, by the jackknife's floor
 
 
 def _scores(family: Rowwise, problem: Regressed, point: Array, block: RowBlock) -> tuple[Codes, Array]:
@@ -84,6 +86,14 @@ def design_based(family: Rowwise, problem: Regressed, estimate: Estimate) -> Est
             f"{estimate.n_parameters:,} coefficients. The intervals are widened for that, and are themselves rough."
         )
         notices += (Notice("few_clusters", message),)
+    errors, floors = (np.linalg.norm(x @ family.to_user(problem).T, axis=0) for x in (found.root, found.floor))
+    if (widened := floors > WIDENED * errors).any():
+        names = np.array(family.coefficient_names(problem.table.spec, problem.standardisation))[widened]
+        message = (
+            f"A few clusters carry most of what is known of {listing(names, 4)}, so the standard errors of those are "
+            "too small. Their limits come from the jackknife instead."
+        )
+        notices += (Notice("few_clusters", message),)
     return replace(estimate, covariance=Rooted(found.root), log_likelihood=np.nan, notices=notices, design=found)
 
 
@@ -93,27 +103,55 @@ def _power(matrix: Array, power: float) -> Array:
     return (axes * np.maximum(values, 0) ** power) @ axes.T
 
 
-def moved(family: Rowwise, problem: Regressed, posterior: Posterior, seed: int) -> Posterior:
+def _with_design(information: Array, scores: Array, pull: Array | None) -> tuple[Array, Array, Array]:
+    """The shift of the centre, and the data's and the prior's parts of the covariance.
+
+    All is in coordinates where the information and the prior's precision add up to the identity. `scores` is their
+    covariance over surveys, and `pull` is the gradient of the log prior, if that is known. The likelihood is then
+    discounted by its design effects, where those are over 1, so that the prior has its due weight.
+    """
+    discount = unit = np.eye(len(information))
+    if pull is not None:
+        discount = information @ np.linalg.pinv(information + _power(scores - information, 1), hermitian=True)
+    prior = unit - information
+    bread = np.linalg.pinv(prior + discount @ information, hermitian=True)
+    shift = bread @ (unit - discount) @ (np.zeros(len(unit)) if pull is None else pull)
+    return shift, bread @ discount @ scores @ discount.T @ bread, bread @ prior @ bread
+
+
+def moved(family: Rowwise, problem: Regressed, posterior: Posterior, sampling: Sampling) -> Posterior:
     """The weighted likelihood's draws, moved to the design's covariance (Williams and Savitsky, 2021).
 
-    Only the likelihood's share of their precision is replaced, so what the prior alone says stays as it is. Each draw
-    is also stretched as a t is, for the design's degrees of freedom.
+    They are also stretched as a t is, for the design's degrees of freedom, as far as they rest on the data.
     """
-    draws, shape = posterior.parameters, posterior.stats["log_prior"].shape
-    centre = draws.mean(axis=0)
-    to_draws = _power(np.atleast_2d(np.cov(draws.T)), 0.5)
-    to_unit = np.linalg.pinv(to_draws, hermitian=True)
-    # From here on, in coordinates where the draws' covariance is the identity.
-    information = to_draws @ problem.data(centre).information @ to_draws
-    prior = _power(np.eye(len(centre)) - information, 1)
-    root = inverse_root(information + prior)
-    found = variation_at(family, problem, centre, root @ to_draws)
+    draws, stats, prior = posterior.parameters, posterior.stats, as_prior(sampling.prior)
+    centre, shape, transport = draws.mean(axis=0), stats["log_prior"].shape, None
+    information, pull = problem.data(centre).information, None
+    if isinstance(prior, NormalPrior):
+        space = family.prior_space(problem)
+        transport = family.transport(space, prior.affine(space))
+        to_z = np.linalg.pinv(transport.jacobian(z := transport.inverse(centre)))
+        root = inverse_root(information + to_z.T @ to_z)
+        pull = -root @ to_z.T @ z
+    else:  # a prior that learns its own scale shows its precision only in the draws
+        spread = _power(np.atleast_2d(np.cov(draws.T)), 0.5)
+        own = spread @ information @ spread
+        root = inverse_root(own + _power(np.eye(len(own)) - own, 1)) @ spread
+    found, to_unit = variation_at(family, problem, centre, root), np.linalg.pinv(root)
     linearised, floor = ((x @ to_unit).T @ (x @ to_unit) for x in (found.root, found.floor))
-    covariance = linearised + _power(floor - linearised, 1) + root.T @ root @ prior @ root.T @ root
-    stretches = np.sqrt(found.degrees / np.random.default_rng([seed, 1]).chisquare(found.degrees, (len(draws), 1)))
-    draws = centre + stretches * ((draws - centre) @ to_unit @ _power(covariance, 0.5) @ to_draws)
+    shift, of_data, of_prior = _with_design(
+        root @ information @ root.T, linearised + _power(floor - linearised, 1), pull
+    )
+
+    scale = _power(of_data + of_prior, 0.5)
+    shares, axes = np.linalg.eigh((back := np.linalg.pinv(scale, hermitian=True)) @ of_data @ back)
+    squares = np.random.default_rng([sampling.seed, 1]).chisquare(found.degrees, (len(draws), 1))
+    away = (draws - centre) @ to_unit @ axes * (found.degrees / squares) ** (shares.clip(0, 1) / 2)
+    draws = centre + (shift + away @ axes.T @ scale) @ root
     if family.cumulative:  # a long stretch can take close cuts out of order
         cuts = slice(len(problem.table.totals) - 1)
         draws[:, cuts] = -np.sort(-draws[:, cuts])
+    if transport:
+        stats = stats | {"log_prior": transport.log_prior(transport.inverse(draws)).reshape(shape)}
     variables = {"coefficient": family.in_user_units(problem, draws.reshape(*shape, -1))}
-    return replace(posterior, parameters=draws, variables=variables)
+    return replace(posterior, parameters=draws, variables=variables, stats=stats)

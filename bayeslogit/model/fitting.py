@@ -156,7 +156,7 @@ def with_posterior(fit: Fitted, sampling: Sampling) -> Fitted:
     training = fit.training("Sampling")
     posterior = fit.family.sample(training.problem, fit.estimate, sampling)
     if fit.spec.survey and isinstance(fit.family, Rowwise):
-        posterior = surveyed.moved(fit.family, training.problem, posterior, sampling.seed)
+        posterior = surveyed.moved(fit.family, training.problem, posterior, sampling)
     return replace(fit, bayesian=Bayesian(posterior), training_data=replace(training, sampling=sampling))
 
 
