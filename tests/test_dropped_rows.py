@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import trial
+from support import message, trial
 
 import bayeslogit as bl
 from bayeslogit.checks import dropped
@@ -40,8 +40,8 @@ def test_gaps_that_go_with_the_outcome_are_told_with_both_rates():
 
 def test_gaps_that_go_with_a_predictor_or_lack_the_outcome_get_other_advice():
     data = trial(1500).assign(w=np.arange(1500) % 2)
-    message = compared("y ~ z + w", with_gaps(data, 0.15 * data["w"]))[1].message
-    assert "differ from those used in w" in message
+    said = compared("y ~ z + w", with_gaps(data, 0.15 * data["w"]))[1].message
+    assert "differ from those used in w" in said
     assert "lack the outcome" in compared("y ~ x", with_gaps(data, 0.2, column="y"))[1].message
     assert (
         "30% of the known outcomes" in compared("y ~ x + z", data.assign(z=data["z"].mask(data.index < 450)))[1].message
@@ -58,8 +58,8 @@ def test_gaps_at_random_seldom_differ(kind):
         if kind == "whole sites":
             site, options = data.index // 20, {"clusters": "site"}
             data = data.assign(site=site, x=rng.normal(size=30)[site], z=data["z"].mask(site < 3))
-        found, _ = compared("y ~ x + z + g", with_gaps(data, 0.03, seed + 99), **options)
-        alarms += any(differs for _, differs in found)
+        _, check = compared("y ~ x + z + g", with_gaps(data, 0.03, seed + 99), **options)
+        alarms += "don't clearly differ" not in check.message and check.ok is not None
     assert alarms <= 5
 
 
@@ -88,3 +88,19 @@ def test_the_report_shows_patterns_and_no_lone_rows_values(formula, options, tmp
     page = bl.mle(formula, data[39:], **options).report(tmp_path / "a.html").read_text()
     assert "Too little is known" in page
     assert "Standardised difference" not in page
+
+
+def test_gaps_that_bias_an_odds_ratio_are_found_though_the_margins_agree():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(2, size=(3000, 2)), columns=["y", "sex"]).assign(z=rng.normal(size=3000))
+    found, check = compared("y ~ sex + z", with_gaps(data, np.where(data["y"] == data["sex"], 0.14, 0.03), 1))
+    assert not any(differs for _, differs in found)
+    assert check.ok is False
+    assert "goes differently with sex" in check.message
+
+
+def test_a_level_whose_rows_all_have_gaps_is_named(tmp_path):
+    data = trial()
+    fit = bl.mle("y ~ z + g", data.assign(z=data["z"].mask(data["g"] == "c")))
+    assert "'g' is 'c'" in message(fit, "lost_levels")
+    assert "g: a level that no row used has" in fit.report(tmp_path / "a.html").read_text()

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import Table, groups
 from bayeslogit.data.incomplete import Incomplete
 from bayeslogit.errors import Check
+from bayeslogit.evaluate.curves import Scores
 from bayeslogit.interpret.wording import Naming, percent, series
 from bayeslogit.limits import NAMED_GROUP
 
 NAME = "Missing values"
 LEVEL = 0.02  # for the outcome; and again, shared among the predictors
 MATTERS = 0.1  # a standardised difference; for the outcome, also a relative one
+MOST_ROWS = 20_000  # for a crude odds ratio
 MANY = 0.1  # the share of observations whose return would narrow intervals by 5%
 
 
@@ -38,9 +41,11 @@ class Side(NamedTuple):
 class Difference(NamedTuple):
     column: str
     level: int | None  # the code of the level or class whose share this is; None for a mean
+    # That is -1 for the levels that no row used has.
     used: Side
     dropped: Side
     effect: float  # how many observations say as much as one independent one
+    other_slope: float = 1.0  # the chance of a crude odds ratio so unlike that in the rows used
 
     @property
     def standardised(self) -> float:
@@ -77,6 +82,22 @@ def of_outcome(table: Table, left: Incomplete) -> list[Difference]:
     return found if found[0].dropped.size >= NAMED_GROUP else []
 
 
+def _other_slope(table: Table, left: Incomplete, ours: Array, theirs: Array) -> float:
+    """Of the commonest class but the first, against the others. The predictor is in standard deviations."""
+    k, block, slopes = 1 + int(table.totals[1:].argmax()), table.sample, []
+    effect = groups.design_effect(
+        table.spec, block, ours * (block.counts[:, k] / block.trials - table.totals[k] / table.totals.sum())
+    )
+    weighted = left.counts * (left.weights / (left.weights.mean() or 1))[:, None]
+    for x, counts in ((ours, block.counts), (theirs, weighted)):
+        rows = np.flatnonzero(~np.isnan(x) & counts.any(axis=1))
+        rows = rows[:: 1 + len(rows) // MOST_ROWS]
+        events, others = counts[rows, k] / effect, (counts[rows].sum(axis=1) - counts[rows, k]) / effect
+        slopes.append(Scores.tally(x[rows], events, others, 1).recalibration()[1])
+    (first, second), errors = np.transpose(slopes)
+    return float(2 * ndtr(-abs(second - first) / np.hypot(*errors))) if abs(second - first) > 2 * MATTERS else 1.0
+
+
 def of_predictors(table: Table, left: Incomplete) -> Iterator[Difference]:
     """A mean; or the share of the second of two levels, or of the level that differs most."""
     block, weights = table.sample, left.observations * left.weights
@@ -89,13 +110,14 @@ def of_predictors(table: Table, left: Incomplete) -> Iterator[Difference]:
             continue
         if predictor.levels:
             shares = np.bincount(theirs[known].astype(int) + 1, weights[known], len(predictor.levels) + 1)
-            gaps = np.abs(shares[1:] / shares.sum() - np.array(summary.shares))
-            level = 1 if len(gaps) == 2 else int(gaps.argmax())
+            gaps = np.abs(shares / shares.sum() - np.array([0, *(summary.shares or ())]))
+            level = 1 if len(predictor.levels) == 2 and not shares[0] else int(gaps.argmax()) - 1
             ours, theirs = ours == level, np.where(known, theirs == level, np.nan)
         elif summary.two_valued:
             level, ours, theirs = 1, ours == predictor.high, np.where(known, theirs == predictor.high, np.nan)
         used, dropped = Side.of(ours.astype(float), block.trials, sizes[0]), Side.of(theirs, weights, sizes[1])
-        yield Difference(name, level, used, dropped, summary.design_effect)
+        standard = [(x - used.mean) / (np.sqrt(used.variance) or 1) for x in (ours, theirs)]
+        yield Difference(name, level, used, dropped, summary.design_effect, _other_slope(table, left, *standard))
 
 
 def differences(table: Table, left: Incomplete) -> list[tuple[Difference, bool]]:
@@ -122,14 +144,21 @@ def verdict(table: Table, left: Incomplete, found: list[tuple[Difference, bool]]
             f"{percent(one.dropped.mean)} of them, against {percent(one.used.mean)} of those used. So these results "
             "may not hold for all the rows, and imputing the gaps could change them."
         )
+    compared = [one for one, _ in found if one.column in table.spec.predictors]
+    if tilted := [naming.column(one.column) for one in compared if one.other_slope < LEVEL / len(compared)]:
+        said.append(
+            f"In the rows left out, the outcome goes differently with {series(tilted)}. So the odds ratios here may "
+            "be biased, and imputing the gaps could change them."
+        )
     if others := [naming.column(one.column) for one in clear if one not in outcome]:
         said.append(
             f"They also differ in {series(others)}."
-            if outcome
-            else f"The rows left out differ from those used in {series(others)}, so averages over the rows used, such "
-            "as risks, may not hold for all of them. On its own, that doesn't bias the odds ratios."
+            if said
+            else f"The rows left out differ from those used in {series(others)}, so averages such as risks may not "
+            "hold for all the rows. The odds ratios still do, unless being left out also depends on the outcome."
         )
-    if not clear:
+    alike = not said
+    if alike:
         said.append(
             "The rows left out don't clearly differ from those used, in what is known of them."
             if found
@@ -142,4 +171,4 @@ def verdict(table: Table, left: Incomplete, found: list[tuple[Difference, bool]]
         )
     elif not labelled:
         said.append("All of them lack the outcome, which imputing wouldn't bring back.")
-    return Check(NAME, not (clear or share > MANY) if found else None, " ".join(said))
+    return Check(NAME, alike and not share > MANY if found else None, " ".join(said))

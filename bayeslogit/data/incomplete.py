@@ -1,6 +1,7 @@
 """The rows that were left out for their gaps, as far as they are known."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import cleaning
-from bayeslogit.data.cells import Coded, Column
+from bayeslogit.data.cells import Coded, Column, coded_numbers
 from bayeslogit.data.outcome import Outcome
 from bayeslogit.data.predictors import Predictor
+from bayeslogit.errors import Notice, listing
 
 
 class Incomplete(NamedTuple):
@@ -28,6 +30,16 @@ def _values(predictor: Predictor, column: Column) -> Array:
     if known.any():
         found[known] = cleaning.recoded(predictor, column[known])
     return np.where(np.isfinite(found), found, np.nan)
+
+
+def lost_levels(part: cleaning.Clean, predictors: Mapping[str, Predictor]) -> Iterator[Notice]:
+    for name, column in part.incomplete.items():
+        if name in predictors and predictors[name].levels:
+            coded = column if isinstance(column, Coded) else coded_numbers(column[~np.isnan(column)])
+            labels = coded.labels(np.unique(coded.codes[coded.codes >= 0]))
+            if lost := list(compress(labels, predictors[name].codes(labels) < 0)):
+                message = f"Every row in which '{name}' is {listing(lost, 5)} has a gap, so the model leaves that out."
+                yield Notice("lost_levels", message)
 
 
 def incomplete_rows(

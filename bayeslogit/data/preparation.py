@@ -14,7 +14,7 @@ from bayeslogit.data.columns import find_columns
 from bayeslogit.data.conditions import with_condition
 from bayeslogit.data.counting import Counting
 from bayeslogit.data.findings import Findings, row_notices
-from bayeslogit.data.incomplete import incomplete_rows
+from bayeslogit.data.incomplete import incomplete_rows, lost_levels
 from bayeslogit.data.missing import GivenTokens, NaValues
 from bayeslogit.data.predictors import identifier_notices
 from bayeslogit.data.records import records
@@ -160,6 +160,7 @@ def prepare(
         return table
     part, sampling_weights = cleaned.parts[0], domain.design.weights[domain.positions] if domain else None
     table = replace(table, incomplete=incomplete_rows(part, outcome, predictors, sampling_weights))
+    table = replace(table, notices=(*table.notices, *lost_levels(part, predictors)))
     if matched or domain:
         return replace(table, strata=domain.design.strata if domain else None)
     index = rows.parts[0].frame.index

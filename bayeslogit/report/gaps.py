@@ -20,11 +20,12 @@ def _row(table: Table, one: Difference, differs: bool, naming: Naming) -> list[s
         title, figures = f"{naming.axis(name)}, mean", [naming.figure(name, x) for x in means]
     else:
         predictor, figures = table.spec.predictors.get(name), list(map(percent, means))
-        title = (
-            naming.setting(name, predictor.levels[one.level] if predictor.levels else predictor.high)
-            if predictor
-            else naming.event(one.level)
-        )
+        if predictor is None:
+            title = naming.event(one.level)
+        elif one.level < 0:
+            title = f"{naming.column(name)}: a level that no row used has"
+        else:
+            title = naming.setting(name, predictor.levels[one.level] if predictor.levels else predictor.high)
     size = f"{round(one.standardised, 2) + 0:.2f}".replace("-", "−")
     return [title, *figures, count(one.dropped.size), size, "yes" if differs else "no"]
 
@@ -43,8 +44,7 @@ def gap_section(fit: Fitted, naming: Naming) -> Section | None:
         sizes.append(len(left.gaps) - sum(sizes))
     rows = [[name, f"{size:,}", percent(size / table.n_read)] for name, size in zip(names, sizes, strict=True)]
     check = dropped.verdict(table, left, found, naming)
-    alike = "and aren't clearly unlike the rest" if check.ok else "which costs precision"
-    alike = "and they differ from the rest" if any(differs for _, differs in found) else alike
+    alike = "and aren't clearly unlike the rest" if check.ok else "and imputing them could matter"
     return {
         "check": check,
         "brief": f"{len(left.gaps):,} of {table.n_read:,} rows are left out, {alike}",
