@@ -232,3 +232,37 @@ def test_weights_that_arent_whole_are_a_surveys_and_whole_ones_may_get_a_notice(
 def test_a_bad_design_names_its_cause(change, options, cause):
     with pytest.raises(bl.InputError, match=cause):
         bl.mle(FORMULA, change(sample(10)), **{"survey": DESIGN} | options)
+
+
+@pytest.mark.parametrize("limits", [(0.67, 1.5), (2, 4)])
+def test_a_prior_is_weighed_against_the_designs_information(limits):
+    rng, town = np.random.default_rng(1), np.arange(6000) // 50
+    data = pd.DataFrame({"rural": town % 2, "town": town})
+    data["y"] = rng.logistic(size=6000) < 0.3 * data["rural"] + rng.normal(0, 1.5, 120)[town]
+    fit = bl.fit("y ~ rural", data, clusters="town", prior=bl.priors.OddsRatio({"rural": limits}), seed=1)
+    row, (low, high) = fit.coefficients().loc["rural"], np.log(limits)
+    precisions = np.array([row["mle_se"], (high - low) / 3.92]) ** -2
+    assert row["posterior_sd"] == pytest.approx(precisions.sum() ** -0.5, rel=0.07)
+    assert row["posterior_mean"] == pytest.approx(
+        np.average([row["mle"], (low + high) / 2], weights=precisions), abs=0.04
+    )
+
+
+def test_where_one_cluster_dominates_the_posterior_is_as_wide_for_any_seed():
+    data = sample(10, 4, 50)
+    data["w"] *= np.where(data.index < 50, 300, 1)
+    for seed in (1, 2):
+        fit = bl.fit("y ~ x", data, survey=DESIGN, seed=seed)
+        row = fit.coefficients().loc["x"]
+        assert row["posterior_upper"] - row["posterior_lower"] == pytest.approx(
+            row["mle_upper"] - row["mle_lower"], rel=0.3
+        )
+    assert "jackknife" in message(fit, "few_clusters")
+
+
+def test_new_rows_and_the_subset_say_how_they_were_used():
+    data = sample()
+    assert "survey's weights" in str(posterior().evaluate(sample(seed=1)))
+    assert "for these alone" in message(posterior().evaluate(data[data["region"] == 0]), "survey_design")
+    fit = bl.mle("y ~ g", data.assign(x=data["x"].mask(data.index < 30)), survey=bl.Survey("w", subset="x > 0"))
+    assert "30 rows with a gap" in message(fit, "dropped_rows")

@@ -101,6 +101,8 @@ def prior_sensitivity(fit: Fitted) -> pd.DataFrame:
     table["shift"] = (draws.median() - mle["value"]) / draws.std()
     table["width"] = draws.std() / mle["error"]
     moved = (table["shift"].abs() > MOVED) & (table["prior"] > THRESHOLD)
+    if (fit.spec.survey or fit.spec.groups) and not fit.estimate.exists:  # then no result has an MLE to compare with
+        return table.assign(leans_on_prior=table["prior"] > THRESHOLD)
     return table.assign(leans_on_prior=moved | ~(table["width"] > NARROWED))  # with no MLE, the width is NaN
 
 

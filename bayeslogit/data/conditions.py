@@ -19,6 +19,8 @@ from bayeslogit.formula.response import Response
 from bayeslogit.formula.terms import named_columns
 from bayeslogit.reading import RawRows
 
+type Mask = NDArray[np.bool_]
+
 
 def with_condition(outcome: Outcome, findings: Findings, cleaned: Blocks[cleaning.Clean], n_rows: int) -> Outcome:
     response = outcome.counting.response
@@ -39,8 +41,8 @@ def as_condition(text: str) -> Response:
     return response
 
 
-def holds_in(condition: Response, found: Columns, rows: RawRows, na_values: NaValues) -> NDArray[np.bool_]:
-    """For each row. Where a gap leaves it open, it doesn't."""
+def holds_in(condition: Response, found: Columns, rows: RawRows, na_values: NaValues) -> tuple[Mask, Mask]:
+    """The rows where it holds, and those that have all its columns."""
     counting, holds = Counting(condition), np.zeros(len(rows.frame.index), bool)
     roles = Roles(counting, condition.columns, {}, frozenset(), na_values, found.from_file, found.declared, True, {})
     read = read_columns(roles, rows)
@@ -50,4 +52,4 @@ def holds_in(condition: Response, found: Columns, rows: RawRows, na_values: NaVa
         findings = Findings([clean.summary], roles, column_types, [])
         outcome = with_condition(Outcome(counting, (False, True)), findings, Blocks([clean]), clean.summary.n_rows)
         holds[clean.kept] = outcome.counts(cleaning.left_side(outcome, clean).values)[:, 1] > 0
-    return holds
+    return holds, clean.kept

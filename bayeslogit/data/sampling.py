@@ -12,7 +12,7 @@ from bayeslogit.data.counting import Counting
 from bayeslogit.data.merging import patterns
 from bayeslogit.data.missing import NaValues
 from bayeslogit.data.records import numbers_of
-from bayeslogit.data.row_block import RowBlock
+from bayeslogit.data.row_block import CLUSTER, RowBlock
 from bayeslogit.data.survey import Design, Frequencies, Survey, check_strata, read_design
 from bayeslogit.data.table import FEW_VALUES
 from bayeslogit.errors import InputError, Notice
@@ -57,7 +57,11 @@ def domain(survey: Survey, found: Columns, rows: RawRows, na_values: NaValues) -
         message = f"Left out {np.count_nonzero(~inside):,} of {len(inside):,} rows, in which '{survey.weights}' is 0."
         notices.append(Notice("empty_rows", message))
     if survey.subset:
-        inside &= holds_in(as_condition(survey.subset), found, rows, na_values)
+        holds, known = holds_in(as_condition(survey.subset), found, rows, na_values)
+        if unknown := np.count_nonzero(inside & ~known):
+            message = f"Left out {unknown:,} rows with a gap in a column of the subset, {survey.subset}."
+            notices.append(Notice("dropped_rows", message))
+        inside &= holds
         if not inside.any():
             raise InputError(f"No row is in the subset, {survey.subset}.")
     frame = rows.frame if inside.all() else rows.frame.set_axis(rows.numbers)[inside]
@@ -65,17 +69,16 @@ def domain(survey: Survey, found: Columns, rows: RawRows, na_values: NaValues) -
 
 
 def as_sampling_weights(name: str, survey: Survey | None) -> tuple[Survey, Notice]:
-    message = (
-        f"The weights in '{name}' aren't whole numbers, so they are taken as sampling weights, and the intervals are "
-        f"design-based. If the survey has strata or clusters, give those too: survey=bl.Survey(weights={name!r}, ...)."
-    )
+    message = f"The weights in '{name}' aren't whole numbers, so they are taken as sampling weights."
+    if not survey:
+        message += f" If there are strata or clusters, give those too: survey=bl.Survey(weights={name!r}, ...)."
     return replace(survey, weights=name) if survey else Survey(name), Notice("fractional_weights", message)
 
 
 def weight_notices(counting: Counting, block: RowBlock) -> list[Notice]:
     """Whole weights are frequencies. But many rows of individuals, none of whom counts once, look like a survey."""
     name = counting.weights
-    if not name or isinstance(name, Frequencies) or len(block) < LONG_TABLE:
+    if not name or isinstance(name, Frequencies) or len(block) < LONG_TABLE or CLUSTER in block.structure:
         return []
     if (weights := block.trials if block.repeats is None else block.repeats).min() <= 1:
         return []

@@ -1,6 +1,7 @@
 """How good a set of predicted probabilities is. Written once, for every model and every source of rows."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
@@ -34,6 +35,7 @@ BY_DESIGN = (
     "The sample's class shares were set by design, so accuracy, predictive values, precision and net benefit are "
     "withheld. Log loss and the Brier score are those of a sample with these shares."
 )
+SURVEYED = "Every figure has the survey's weights, and counts are scaled to add up to the observations."
 REWEIGHTED = "Every figure is reweighted to the population's class shares, except the counts in the confusion matrix."
 
 
@@ -59,6 +61,7 @@ class Evaluation:
     gain_dependence: float | None = None  # the same for the gain in log loss, where that differs
     fitted_to: float = np.inf  # the trials behind the model, if these rows aren't among them
     n_parameters: float = 0.0  # the effective number, if these are its own rows left out in turn
+    weighted: bool = False  # by a survey's weights
     shortfall: Array | float = 0.0  # how much higher each metric may be for new rows; its limits reach so far
 
     @cached_property
@@ -262,13 +265,19 @@ class Evaluation:
     @property
     def design_note(self) -> str:
         """What the sample's design has changed, or ""."""
-        return BY_DESIGN if self.by_design else "" if self.weights is None else REWEIGHTED
+        return BY_DESIGN if self.by_design else SURVEYED * self.weighted if self.weights is None else REWEIGHTED
 
     def __repr__(self) -> str:
         rule = f"threshold {self.threshold:g}" if len(self.classes) == 2 else "likeliest class"
         caution = " (optimistic: the model was fitted to them)" if self.source == TRAINING else ""
         heading = f"On {self.source}{caution}: {count(self.n_trials)} observations; {rule}"
-        parts = [*map(str, self.notices), heading, self.texts.to_string(), self.confusion.to_string(), self.design_note]
+        parts = [
+            *map(str, self.notices),
+            heading,
+            self.texts.to_string(),
+            self.confusion.round(2).to_string(),
+            self.design_note,
+        ]
         return printable("\n\n".join(filter(None, parts)))
 
 
@@ -282,21 +291,31 @@ def in_groups(found: Evaluation, factors: list[Units], counts: Array, log_proba:
     )
 
 
+def _cells_log_proba(fit: Fitted, block: RowBlock) -> Array:
+    return log_mean_proba(fit.model, fit.draws_with_effects(GROUP_DRAWS), block)[np.nonzero(block.counts)[0]]
+
+
 def _group_cells(fit: Fitted, block: RowBlock) -> tuple[Array, Array, Units]:
     """For each cell: its counts, its log probabilities, and its groups."""
     cells = block.take(np.nonzero(block.counts)[0])
     numbers = np.column_stack([cells.structure[groups.role(name)] for name in fit.spec.levels]).astype(np.intp)
-    return cell_counts(block.counts), log_mean_proba(fit.model, fit.draws_with_effects(GROUP_DRAWS), cells), numbers
+    return cell_counts(block.counts), _cells_log_proba(fit, block), numbers
 
 
 def _in_clusters(fit: Fitted, found: Evaluation, rows: Blocks[RowBlock]) -> Evaluation:
-    def cells(block: RowBlock) -> tuple[Array, Array, Units]:
-        some = block.take(np.nonzero(block.counts)[0])
-        clusters = np.asarray(some.structure.get(CLUSTER, ()), np.intp)
-        return cell_counts(block.counts), log_mean_proba(fit.model, fit.draws(GROUP_DRAWS), some), clusters
-
-    counts, log_proba, clusters = map(np.concatenate, zip(*rows.gather(cells), strict=True))
-    return in_groups(found, [clusters], counts, log_proba) if len(clusters) else found
+    """Rows that lack the survey's columns are scored as any others are."""
+    block = RowBlock.joined(rows.gather(copy))
+    if CLUSTER not in block.structure:
+        return found
+    cells, found = (
+        block.take(np.nonzero(block.counts)[0]),
+        replace(found, weighted=bool(np.ptp(block.sampling_weights))),
+    )
+    if len(np.unique(units := cells.clusters)) < LEAST_GROUPS:
+        notice = Notice("survey_design", "The clusters are so few that the limits are for these alone.")
+        units, found = np.arange(len(cells)), replace(found, notices=(*found.notices, notice))
+    log_proba = np.concatenate(rows.gather(partial(_cells_log_proba, fit)))
+    return in_groups(found, [units], cell_counts(block.counts), log_proba)
 
 
 def _known_and_new(fit: Fitted, found: Evaluation, rows: Blocks[RowBlock]) -> Evaluation:

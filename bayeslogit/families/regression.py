@@ -110,6 +110,8 @@ class Regression(Family[LogLikelihood]):
         return problem.data.origin
 
     def ruled_out(self, problem: Regressed, separation: Separation) -> str:
+        if (survey := problem.table.spec.survey) and survey.weights:
+            return "rule out an outcome for some observations"
         return f"rule out an outcome for {separation.trials:,.0f} of {problem.table.totals.sum():,.0f} observations"
 
     def separation_notice(self, problem: Regressed, separation: Separation) -> Notice:

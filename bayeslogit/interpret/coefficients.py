@@ -64,7 +64,8 @@ def coefficients(fit: Fitted, interval: str = "profile") -> pd.DataFrame:
     found = mle.summarise(quantity := model.each_coefficient())
     columns = {"mle": found.value, "mle_se": found.error, "mle_lower": found.lower, "mle_upper": found.upper}
     if design := fit.estimate.design:
-        columns["design_effect"] = found.error**2 / (quantity.at(design.plain) ** 2).sum(axis=0)
+        root, floor, plain = ((quantity.at(x) ** 2).sum(axis=0) for x in (design.root, design.floor, design.plain))
+        columns["design_effect"] = np.maximum(root, floor) / plain
     if mle.firth is not None:
         columns["firth"] = quantity.at(mle.firth)
     if fit.bayesian:

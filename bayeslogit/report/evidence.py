@@ -41,11 +41,12 @@ def _design(fit: Fitted) -> Iterator[str]:
         yield f"The unequal weights alone make the {count(size)} observations worth about {facts.effective_size:,.0f}."
     if fit.estimate.exists:
         found = coefficients(fit.without_posterior())["design_effect"].dropna()
-        most, ends = found.max(), f"They run from {number(found.min(), 2)} to " if len(found) > 1 else "It's "
+        slopes = found[~found.index.get_level_values(-1).str.match(r"Intercept$|cut\[")]
+        found = slopes if len(slopes) else found
         yield (
             "A design effect is a coefficient's variance, over what a simple random sample of this size would give. "
-            f"{ends}{number(most, 2)}, for {row_name(found.idxmax())}, whose effective sample size is about "
-            f"{size / most:,.0f}."
+            f"The largest is {number(found.max(), 2)}, for {row_name(found.idxmax())}. For that, the effective sample "
+            f"size is about {size / found.max():,.0f}."
         )
 
 
@@ -150,9 +151,13 @@ def _hints(fit: Fitted, evaluation: Evaluation) -> Iterator[str]:
             f"extreme on these rows. If that comes from overfitting, {simpler} may predict better."
         )
     if counts[1, 1] < counts[1].sum() / 4 and evaluation.table.loc["auc", "lower"] > 0.5:
+        caught, events = counts[1, 1], counts[1].sum()
+        share = (
+            f"{percent(caught / events)} of the" if evaluation.weighted else f"{count(caught)} of the {count(events)}"
+        )
         yield (
-            f"A threshold of {evaluation.threshold:g} catches {count(counts[1, 1])} of the {count(counts[1].sum())} "
-            "events. A lower one would catch more, with more false alarms."
+            f"A threshold of {evaluation.threshold:g} catches {share} events. A lower one would catch more, with more "
+            "false alarms."
         )
 
 
@@ -250,7 +255,6 @@ def own_performance(fit: Fitted, threshold: float) -> Section | None:
     note = ""
     if fit.spec.survey:
         try:
-            note = "Every figure is weighted, and counts are scaled to add up to the observations." * is_weighted(fit)
             return performance_section(fit, evaluate_held_out(fit, None, threshold), note)
         except InputError as error:
             nothing: Section = {"ok": None, "brief": "", "hints": [], "table": None, "new_groups": None}

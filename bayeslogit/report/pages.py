@@ -126,7 +126,8 @@ def _scored_line(evaluation: Evaluation) -> str:
     if evaluation.source == TRAINING:
         return "Scored on those same observations."
     events = f", with {count(evaluation.totals[1])} events" if len(evaluation.classes) == 2 else ""
-    return f"Validated on {count(evaluation.n_trials)} observations{events}, taken to be new to the model."
+    events = ", with the survey's weights" if evaluation.weighted else events
+    return f"Validated on {count(round(evaluation.n_trials, 6))} observations{events}, taken to be new to the model."
 
 
 @one_blas_thread

@@ -59,7 +59,8 @@ def data_line(fit: Fitted, naming: Naming) -> str:
         return (
             f"{rows}. Event: {naming.event()}, in {count(observed[1])} ({percent(facts.totals[1] / total)}{weighted})."
         )
-    counts = ", ".join(f"{label} ({count(n)})" for label, n in zip(classes, observed, strict=True))
+    shares = [f"; {percent(n / total)}{weighted}" * bool(weighted) for n in facts.totals]
+    counts = ", ".join(f"{k} ({count(n)}{share})" for k, n, share in zip(classes, observed, shares, strict=True))
     said = f"{rows}. Classes of {naming.column(fit.spec.outcome.name)}"
     return f"{said}, lowest first: {counts}." if naming.cumulative else f"{said}: {counts}. Reference: {classes[0]}."
 
@@ -297,7 +298,7 @@ def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
         "classes": fit.classes,
         "n_rows": fit.facts.n_rows,
         **(
-            {"survey": asdict(fit.spec.survey) | asdict(fit.facts.survey)}
+            {"survey": asdict(fit.spec.survey) | asdict(fit.facts.survey) | {"degrees": fit.facts.survey.degrees}}
             if fit.spec.survey and fit.facts.survey
             else {}
         ),
