@@ -5,7 +5,8 @@ With H the information of the weighted likelihood, and s each cluster's score le
     covariance = H⁻¹ (Σ n / (n - 1) s s') H⁻¹
 
 That is too small where a few clusters carry much of the information. The jackknife isn't: it has (H - the cluster's own
-H)⁻¹ in place of H⁻¹ (MacKinnon, Nielsen and Webb, 2023). Its 92% limits are a floor on the 95% ones.
+H)⁻¹ in place of H⁻¹ (MacKinnon, Nielsen and Webb, 2023). Its 93% limits are a floor on the 95% ones.
+They have fewer degrees of freedom where the clusters' shares of the information are uneven, by Satterthwaite's rule.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from scipy.special import stdtrit
 
 from bayeslogit.blocks import Array
 
-FLOOR = 0.92
+FLOOR = 0.93
 ALL_OF_IT = 0.999  # a cluster's share of the information in some direction
 
 
@@ -60,5 +61,7 @@ def variation(root: Array, scores: Array, strata: NDArray[np.intp], informations
         raise OneCluster(axes[shares[:, -1].argmax(), :, -1] @ root)
     # Centring has already allowed for a cluster of average leverage on the mean.
     left_out = np.matvec(axes, np.vecmat(whitened, axes) / (1 - shares)) * (1 - 1 / len(strata))
-    scale = critical_value(degrees, FLOOR) / critical_value(degrees)
+    leverages = shares.sum(axis=1)[shares.max(axis=1) > 0]
+    evenness = leverages.mean() ** 2 / (leverages**2).mean()
+    scale = critical_value(max(degrees * evenness, min(degrees, 2)), FLOOR) / critical_value(degrees)
     return Variation(short_root(whitened) @ root, scale * short_root(left_out) @ root, root, degrees)
