@@ -11,7 +11,7 @@ from bayeslogit.model import Fitted
 from bayeslogit.report.findings import Section
 
 PATTERNS, COMPARED = 6, 20
-HEADS = ["", "Rows used", "Rows left out", "Known for", "Standardised difference", "Differs"]
+HEADS = ["", "Rows used", "Rows left out", "Known for", "Standardised difference", "Clearly differs"]
 
 
 def _row(table: Table, one: Difference, differs: bool, naming: Naming) -> list[str]:
