@@ -87,6 +87,19 @@ def tables() -> dict[str, str]:
                 for case, runs in results["group_sizes"].items()
             ),
         ),
+        "surveys": table(
+            ["fit and coefficients", "with the design", "plain", "ratio", "target"],
+            (
+                [
+                    case,
+                    f"{x['survey']:.2g} s",
+                    f"{x['plain']:.2g} s",
+                    f"**{x['survey'] / x['plain']:.2f}**",
+                    "1.5 or less",
+                ]
+                for case, x in results["surveys"].items()
+            ),
+        ),
         "commands": table(["work", "measured", "target"], commands),
         "breadth": table(["seconds", *heads], cells),
     }

@@ -12,6 +12,7 @@ import groups
 import likelihoods
 import posteriors
 import publish
+import surveys
 from problems import POSTERIORS
 
 OTHERS = {
@@ -19,6 +20,7 @@ OTHERS = {
     "designs": designs,
     "groups": groups,
     "group_sizes": group_sizes,
+    "surveys": surveys,
     "discriminants": discriminants,
     "commands": commands,
     "breadth": breadth,

@@ -30,7 +30,8 @@ def _scores(family: Rowwise, problem: Regressed, point: Array, block: RowBlock) 
     """The clusters in a block, and each one's score from its rows there."""
     rows = working_rows(problem.table.spec, problem.standardisation, block)
     own, source = family.independent_rows(rows)
-    clusters, at = np.unique(block.clusters, return_inverse=True)
+    present = np.bincount(block.clusters) > 0
+    clusters, at = np.flatnonzero(present), (np.cumsum(present) - 1)[block.clusters]
     part, sums = family.part(rows), partial(sparse.coo_array, shape=(len(clusters), len(source)))
     by_equation = family.response.score(part.predictor(point), own.counts.T)
     scores = np.hstack([sums((score, (at[source], np.arange(len(source))))) @ own.design for score in by_equation])
