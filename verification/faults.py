@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 import bayeslogit as bl
+from verification.groups import Grouped
 from verification.matched import Matched
 from verification.studies import Truth, columns, each, factors, gaussian, normals, regression, slopes
 
@@ -163,6 +164,53 @@ def shift_in_an_unchanged_skewed_column(rng: Generator) -> bool:
     return _fails(bl.mle("y ~ .", data[:500]).validate(data[500:]).checks, "Shift in predictors")
 
 
+def _sites(rng: Generator, count: int, size: int, spread: float) -> pd.DataFrame:
+    study = Grouped("", "", count, size, spread)
+    return study.rows(rng, study.effects(rng, count), size)[["y", "x", "drug", "site"]]
+
+
+def _names_site(data: pd.DataFrame) -> bool:
+    return any("(1 | site)" in notice.message for notice in bl.mle("y ~ x", data).notices)
+
+
+def unmodelled_sites(rng: Generator) -> bool:
+    return _names_site(_sites(rng, 20, 40, 0.6))
+
+
+def unmodelled_pairs_of_visits(rng: Generator) -> bool:
+    return _names_site(_sites(rng, 500, 2, 1.5).sample(frac=1, random_state=0))
+
+
+def groups_of_two_kinds(rng: Generator) -> bool:
+    study = Grouped("", "(1 | site)", 60, 40, 0.3)
+    first, *others = study.effects(rng, 60)
+    data = study.rows(rng, [first + 3 * (rng.random(60) < 0.25), *others], 40)
+    return _fails(study.fit(data, rng).checks(), "Normal effects")
+
+
+def odds_that_are_not_proportional_in_groups(rng: Generator) -> bool:
+    data, effects = _sites(rng, 60, 12, 0), rng.normal(0, 1, 60)
+    latent = effects[data["site"]] + rng.logistic(size=len(data))
+    data["y"] = np.where(latent + data["x"] > 0, 1 + (latent > 1.2), 0)
+    return any(
+        notice.code == "proportional_odds" for notice in bl.mle("y ~ x + (1 | site)", data, model="ordinal").notices
+    )
+
+
+def groups_among_300_unused_columns(rng: Generator) -> bool:
+    """With rare events, and from 5 to 1,000 values a column."""
+    data = _rows(rng, 2000, 1, slopes(-4, 1))
+    unused = pd.DataFrame(rng.integers(np.geomspace(5, 1000, 300), size=(2000, 300))).add_prefix("u")
+    return any(notice.code == "unmodelled_groups" for notice in bl.mle("y ~ x0", data.join(unused)).notices)
+
+
+def age_in_years_taken_for_groups(rng: Generator) -> bool:
+    data = _rows(rng, 3000, 2, slopes(-1, 1, 1))
+    return any(
+        x.code == "unmodelled_groups" for x in bl.mle("y ~ x0", data.assign(age=(10 * data["x1"]).round())).notices
+    )
+
+
 FAULTS: list[Trial] = [
     missing_curve,
     bent_probabilities,
@@ -178,6 +226,10 @@ FAULTS: list[Trial] = [
     unequal_covariances_in_lda,
     odds_that_are_not_proportional,
     missing_curve_in_matched_sets,
+    unmodelled_sites,
+    unmodelled_pairs_of_visits,
+    groups_of_two_kinds,
+    odds_that_are_not_proportional_in_groups,
     prior_that_erases_a_result,
     new_rows_with_more_events,
     new_rows_with_no_events,
@@ -191,4 +243,6 @@ TRAPS: list[Trial] = [
     knn_finds_signal_in_copies_of_noise,
     interaction_called_confounding,
     shift_in_an_unchanged_skewed_column,
+    groups_among_300_unused_columns,
+    age_in_years_taken_for_groups,
 ]

@@ -11,8 +11,10 @@ from numpy.random import Generator
 
 from verification.claims import Outcomes, crowded_model, right_model
 from verification.faults import FAULTS, TRAPS, Trial
+from verification.groups import CALIBRATED, GROUPED, right_groups, uniformity
 from verification.matched import MATCHED, right_sets
 from verification.studies import CROWDED, HUGE, STUDIES
+from verification.surveys import FEW_CLUSTERS, SURVEYS, bias, right_survey
 
 RUNS = 100
 
@@ -21,12 +23,20 @@ class Kind(NamedTuple):
     title: str
     least: float
     most: float
+    summary: Callable[[list], float] = np.mean  # of a claim's outcomes
 
 
 COVERED = Kind("Coverage of 95% intervals, in percent: at least 90", 0.9, 1)
 CROWDED_COVERED = Kind("The default prior with many predictors for the events: at least 85", 0.85, 1)
 ALARMS = Kind("False alarms, in percent of right fits: at most 5", 0, 0.05)
 FOUND = Kind("Faults that are found, in percent: at least 80", 0.8, 1)
+GROUPS_COVERED = Kind("Coverage with groups, in percent: at least 90", 0.9, 1)
+GROUPS_ALARMS = Kind("False alarms with groups, in percent of right fits: at most 5", 0, 0.05)
+UNIFORM = Kind("Simulation-based calibration with groups, as p-values in percent: at least 0.1", 0.001, 1, uniformity)
+SURVEYS_COVERED = Kind("Coverage in surveys, in percent: at least 92", 0.92, 1)
+FEW_COVERED = Kind("Coverage with few clusters, in percent: at least 90", 0.9, 1)
+SURVEYS_ALARMS = Kind("False alarms in surveys, in percent of right fits: at most 5", 0, 0.05)
+BIAS = Kind("Bias under informative sampling, in percent of a standard error: at most 25", 0, 0.25, bias)
 TRAPPED = Kind("Wrong verdicts, in percent: at most 5", 0, 0.05)
 
 
@@ -57,6 +67,13 @@ JOBS = {
     **{study.name: Job(partial(right_model, study), (COVERED, ALARMS), 0.4) for study in HUGE},
     **{study.name: Job(partial(right_model, study), (COVERED, ALARMS)) for study in STUDIES},
     **{study.name: Job(partial(right_sets, study), (COVERED, ALARMS)) for study in MATCHED},
+    **{
+        study.name: Job(partial(right_groups, study), (GROUPS_COVERED, GROUPS_ALARMS), 2 if study.room else 1)
+        for study in GROUPED
+    },
+    **{one.name: Job(one.ranks, (UNIFORM,), 0.3 if "sampler" in one.options else 1) for one in CALIBRATED},
+    **{x.name: Job(partial(right_survey, x), (SURVEYS_COVERED, SURVEYS_ALARMS, BIAS), 5) for x in SURVEYS},
+    **{x.name: Job(partial(right_survey, x), (FEW_COVERED, SURVEYS_ALARMS), 3) for x in FEW_CLUSTERS},
     **{study.name: Job(partial(crowded_model, study), (CROWDED_COVERED,)) for study in CROWDED},
     **{_in_words(trial): Job(partial(_spoke, trial), (FOUND,), 0.3) for trial in FAULTS},
     **{_in_words(trial): Job(partial(_spoke, trial), (TRAPPED,), 0.4) for trial in TRAPS},
@@ -71,7 +88,7 @@ def run(name: str, runs: int) -> list[Rate]:
         for kind, claims in zip(job.kinds, found, strict=False):
             for claim, values in claims.items():
                 outcomes[kind, claim] += values
-    return [Rate(kind, name, claim, float(np.mean(x)), runs) for (kind, claim), x in outcomes.items() if x]
+    return [Rate(kind, name, claim, float(kind.summary(x)), runs) for (kind, claim), x in outcomes.items() if x]
 
 
 def misses(rates: list[Rate]) -> list[Rate]:
