@@ -15,6 +15,8 @@ import bayeslogit as bl
 FORMULAS = {"logistic": "y ~ x + z", "softmax": "k ~ x + z", "lda": "k ~ x + z", "qda": "y ~ x + z"}
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:arviz", "ignore::FutureWarning:xarray")
 
+PART = bl.Frequencies("part")
+
 
 def with_counts(rows):
     rng = np.random.default_rng(1)
@@ -24,7 +26,7 @@ def with_counts(rows):
     return data.assign(s=rng.binomial(data["n"], np.where(data["g"] == "b", 0.7, 0.3)))
 
 
-@pytest.mark.parametrize("weights", [None, "whole", "part"])
+@pytest.mark.parametrize("weights", [None, "whole", PART])
 @pytest.mark.parametrize(("outcome", "trials"), [("y", None), ("k", None), ("s", "n")])
 def test_the_pymc_model_observes_each_row_though_sampling_merges_them(outcome, trials, weights):
     data = with_counts(2100)
@@ -87,7 +89,7 @@ def test_a_weighted_row_is_that_many_observations():
     assert az.loo(weighted).elpd == pytest.approx(az.loo(bl.fit("y ~ x", expanded, seed=1).to_arviz()).elpd, abs=0.2)
 
 
-@pytest.mark.parametrize("options", [{"weights": "part"}, {"trials": "n"}, {"trials": "n", "weights": "part"}])
+@pytest.mark.parametrize("options", [{"weights": PART}, {"trials": "n"}, {"trials": "n", "weights": PART}])
 def test_pointwise_log_likelihoods_add_up_to_the_whole(options):
     fit = bl.fit(f"{'s' if 'trials' in options else 'y'} ~ x + g", with_counts(60), seed=1, **options)
     tree = fit.to_arviz()

@@ -44,7 +44,7 @@ def log_likelihood_in_pymc(model, rng):
 def test_the_numpy_likelihood_is_the_pymc_models(model, weighted):
     formula, data, _ = CASES[model]
     weights = np.linspace(0.5, 3, len(data)) if weighted else np.ones(len(data))
-    fit = bl.fit(formula, data.assign(w=weights), model=model, weights="w", seed=1)
+    fit = bl.fit(formula, data.assign(w=weights), model=model, weights=bl.Frequencies("w"), seed=1)
     value, at = log_likelihood_in_pymc(fit.pymc_model, np.random.default_rng(0))
     design = pd.get_dummies(data[formula[4:].split(" + ")], drop_first=True).to_numpy(float)
     counts = pd.get_dummies(data[formula[0]]).to_numpy(float) * weights[:, None]

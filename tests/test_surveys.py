@@ -252,7 +252,7 @@ def test_where_one_cluster_dominates_the_posterior_is_as_wide_for_any_seed():
     data = sample(10, 4, 50)
     data["w"] *= np.where(data.index < 50, 300, 1)
     for seed in (1, 2):
-        fit = bl.fit("y ~ x", data, survey=DESIGN, seed=seed)
+        fit = bl.fit("y ~ x", data, survey=DESIGN, prior=bl.priors.Normal(50, 50), seed=seed)
         row = fit.coefficients().loc["x"]
         assert row["posterior_upper"] - row["posterior_lower"] == pytest.approx(
             row["mle_upper"] - row["mle_lower"], rel=0.3
