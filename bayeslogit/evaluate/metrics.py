@@ -295,38 +295,33 @@ def _cells_log_proba(fit: Fitted, block: RowBlock) -> Array:
     return log_mean_proba(fit.model, fit.draws_with_effects(GROUP_DRAWS), block)[np.nonzero(block.counts)[0]]
 
 
-def _group_cells(fit: Fitted, block: RowBlock) -> tuple[Array, Array, Units]:
-    """For each cell: its counts, its log probabilities, and its groups."""
-    cells = block.take(np.nonzero(block.counts)[0])
-    numbers = np.column_stack([cells.structure[groups.role(name)] for name in fit.spec.levels]).astype(np.intp)
-    return cell_counts(block.counts), _cells_log_proba(fit, block), numbers
+def _cells(fit: Fitted, rows: Blocks[RowBlock]) -> tuple[RowBlock, Array, Array]:
+    """For each cell: its row, its counts and its log probabilities."""
+    block, log_proba = RowBlock.joined(rows.gather(copy)), rows.gather(partial(_cells_log_proba, fit))
+    return block.take(np.nonzero(block.counts)[0]), cell_counts(block.counts), np.concatenate(log_proba)
 
 
 def _in_clusters(fit: Fitted, found: Evaluation, rows: Blocks[RowBlock]) -> Evaluation:
     """Rows that lack the survey's columns are scored as any others are."""
-    block = RowBlock.joined(rows.gather(copy))
-    if CLUSTER not in block.structure:
+    cells, counts, log_proba = _cells(fit, rows)
+    if CLUSTER not in cells.structure:
         return found
-    cells, found = (
-        block.take(np.nonzero(block.counts)[0]),
-        replace(found, weighted=bool(np.ptp(block.sampling_weights))),
-    )
+    found = replace(found, weighted=bool(np.ptp(cells.sampling_weights)))
     if len(np.unique(units := cells.clusters)) < LEAST_GROUPS:
         notice = Notice("survey_design", "The clusters are so few that the limits are for these alone.")
         units, found = np.arange(len(cells)), replace(found, notices=(*found.notices, notice))
-    log_proba = np.concatenate(rows.gather(partial(_cells_log_proba, fit)))
-    return in_groups(found, [units], cell_counts(block.counts), log_proba)
+    return in_groups(found, [units], counts, log_proba)
 
 
 def _known_and_new(fit: Fitted, found: Evaluation, rows: Blocks[RowBlock]) -> Evaluation:
     """Say how many of some new rows are in groups that the model knows, since those are easier to predict."""
-    counts, log_proba, numbers = map(np.concatenate, zip(*rows.gather(partial(_group_cells, fit)), strict=True))
-    # A row with no group is one of its own.
-    factors = [np.unique(np.where(x < 0, -1 - np.arange(len(x)), x), return_inverse=True)[1] for x in numbers.T]
+    cells, counts, log_proba = _cells(fit, rows)
+    factors = [groups.codes(cells, name) for name in fit.spec.levels]
     if sampled := [units for units in factors if units.max() + 1 >= LEAST_GROUPS]:
         found = in_groups(found, sampled, counts, log_proba)
     notices = list(found.notices)
-    for (name, levels), own, units in zip(fit.spec.levels.items(), numbers.T, factors, strict=True):
+    for (name, levels), units in zip(fit.spec.levels.items(), factors, strict=True):
+        own = cells.structure[groups.role(name)]
         known, said = (own >= 0) & (own < len(levels)), []
         lost = ", or that were too small to be saved" * (not levels.is_whole)
         for some, kind in ((known, "that the model knows"), (~known, f"that the model doesn't know{lost}")):
