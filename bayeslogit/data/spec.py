@@ -130,6 +130,11 @@ class Spec:
         offset = np.sum([factor.evaluate(block.values)[:, 0] for factor in self.offsets], axis=0)
         return replace(block, values={name: block.values[name] for name in self.row_inputs}, offset=offset)
 
+    @property
+    def is_weighted(self) -> bool:
+        """By a survey's weights."""
+        return bool(self.survey and self.survey.weights)
+
     def only(self, *predictors: str) -> "Spec":
         """These predictors' terms alone, with any offset and groups. One that no such term has gets its own factors."""
         for name in predictors:

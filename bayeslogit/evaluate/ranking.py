@@ -81,7 +81,7 @@ def evaluation_of(
     counted, reference = tally(scored.log_proba, counts, threshold, rows.totals), pooling.reference_rows(rows.sample)
     counted = pooling.with_pooled_ranks(counted, scored.folds, reference, scored.common, threshold, None)
     found = Evaluation(rows.spec.outcome.classes, counted, threshold, source, by_design=by_design, dependence=factor)
-    found = replace(found, weighted=bool(rows.spec.survey and rows.spec.survey.weights))
+    found = replace(found, weighted=rows.spec.is_weighted)
     return found if groups is None else in_groups(found, [groups], counts, scored.log_proba)
 
 

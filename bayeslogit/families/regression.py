@@ -110,7 +110,7 @@ class Regression(Family[LogLikelihood]):
         return problem.data.origin
 
     def ruled_out(self, problem: Regressed, separation: Separation) -> str:
-        if (survey := problem.table.spec.survey) and survey.weights:
+        if problem.table.spec.is_weighted:
             return "rule out an outcome for some observations"
         return f"rule out an outcome for {separation.trials:,.0f} of {problem.table.totals.sum():,.0f} observations"
 

@@ -32,10 +32,6 @@ INTERVALS = {"profile": "profile-likelihood", "wald": "Wald (delta-method)", "de
 type Line = tuple[str, str, Stratum | None, int | str]  # predictor, level, rows counted, and its ratios
 
 
-def is_weighted(fit: Fitted) -> bool:
-    return bool(fit.spec.survey and fit.spec.survey.weights)
-
-
 def _counts(groups: Sequence[Sequence[tuple[str, Any]]], block: RowBlock) -> Array:
     """Shape (groups, without and with any sampling weights, classes)."""
     counts, observed = np.zeros((len(groups), 2, block.counts.shape[1])), block.observed
@@ -87,7 +83,7 @@ def journal_frame(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming)
             for title, values in shown.items():
                 row[title] = cell if isinstance(cell, str) else ratio_text(*values[(k - 1) * len(compared) + cell])
             rows.append(row)
-    columns = ["Outcome", "Predictor", "Level", *counted, *[WEIGHTED] * (is_weighted(fit) and not by_class), *shown]
+    columns = ["Outcome", "Predictor", "Level", *counted, *[WEIGHTED] * (fit.spec.is_weighted and not by_class), *shown]
     return pd.DataFrame(rows, columns=columns if naming.compared_classes else columns[1:])
 
 
@@ -100,10 +96,10 @@ def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> s
         "" if fit.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
         f"Odds ratios (OR) of {naming.outcome()}, from {fit.family.title}.",
         f"From lowest to highest, the classes are {series(map(str, fit.classes), 50)}." * fit.family.cumulative,
-        f"MLE: {'weighted ' * is_weighted(fit)}maximum-likelihood estimate with its 95% {interval} interval.",
+        f"MLE: {'weighted ' * fit.spec.is_weighted}maximum-likelihood estimate with its 95% {interval} interval.",
         "Posterior: median with its 95% equal-tailed credible interval." if fit.posterior else "",
         "It's a pseudo-posterior, moved to the design-based covariance." * bool(fit.posterior and fit.spec.survey),
-        "Counts are unweighted." * is_weighted(fit),
+        "Counts are unweighted." * fit.spec.is_weighted,
         f"Crude ratios come from each predictor alone{', within its strata' * moderated}; adjusted ones hold the "
         "others fixed.",
         "Each compares the odds of two average risks, with the predictor set to each value in every row."

@@ -166,7 +166,7 @@ def risk_sentence(
     unchanged = ["the other predictors"] * (len(fit.spec.predictors) > 1) + ["the offset"] * bool(fit.spec.offsets)
     others = f", with {series(unchanged)} as observed," if unchanged else ","
     over = "the data, reweighted to the known class shares" if known_shares(fit) is not None else "the data"
-    over = "the population that the weights stand for" if fit.spec.survey and fit.spec.survey.weights else over
+    over = "the population that the weights stand for" if fit.spec.is_weighted else over
     over += " and over the groups" * bool(fit.spec.groups)
     return (
         f"Averaged over {over}{others} the model puts the risk of {event} at {before} for "

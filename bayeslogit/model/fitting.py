@@ -195,7 +195,7 @@ def fit_model(formula: str, data: Data, request: Arguments, sampling: Sampling |
             raise InputError(
                 "Choosing rows by their outcome distorts the spread of groups, so case_control= is refused."
             )
-    if request.case_control and table.spec.survey and table.spec.survey.weights:
+    if request.case_control and table.spec.is_weighted:
         raise InputError(
             "Sampling weights already undo how cases were chosen. Leave out case_control=, or the weights."
         )

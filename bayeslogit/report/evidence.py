@@ -16,7 +16,6 @@ from bayeslogit.evaluate.new_groups import evaluate_held_out, evaluate_new_group
 from bayeslogit.families import proportional_odds
 from bayeslogit.interpret.coefficients import coefficients
 from bayeslogit.interpret.group_effects import each_effect
-from bayeslogit.interpret.journal import is_weighted
 from bayeslogit.interpret.wording import Naming, count, number, percent, row_name, series, with_limits
 from bayeslogit.model import Fitted
 from bayeslogit.plots import chains, densities, effects, groups, performance, residuals
@@ -37,7 +36,7 @@ def _design(fit: Fitted) -> Iterator[str]:
         return
     yield design_line(fit)
     size = sum(facts.observed)
-    if is_weighted(fit):
+    if fit.spec.is_weighted:
         yield f"The unequal weights alone make the {count(size)} observations worth about {facts.effective_size:,.0f}."
     if fit.estimate.exists:
         found = coefficients(fit.without_posterior())["design_effect"].dropna()
@@ -75,7 +74,7 @@ def data_section(fit: Fitted, naming: Naming) -> Section:
         "subset": fit.spec.survey and fit.spec.survey.subset,
         "design": list(_design(fit)),
         "table": pd.DataFrame(
-            rows, columns=["Column", "In the rows used" + ", weighted" * is_weighted(fit), "Rows missing it"]
+            rows, columns=["Column", "In the rows used" + ", weighted" * fit.spec.is_weighted, "Rows missing it"]
         ),
     }
 

@@ -14,7 +14,6 @@ from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import criteria, ratios, variation
 from bayeslogit.interpret.across_groups import population_ratios
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
-from bayeslogit.interpret.journal import is_weighted
 from bayeslogit.interpret.plan import Plan, make_plan
 from bayeslogit.interpret.sentences import caption, why_withheld
 from bayeslogit.interpret.wording import (
@@ -47,7 +46,7 @@ def heading(fit: Fitted) -> str:
 def data_line(fit: Fitted, naming: Naming) -> str:
     facts, classes = fit.facts, fit.classes
     total, observed = sum(facts.totals), facts.survey.observed if facts.survey else facts.totals
-    weighted = " weighted" * is_weighted(fit)
+    weighted = " weighted" * fit.spec.is_weighted
     rows = f"{facts.n_rows:,} rows" + (
         "" if sum(observed) == facts.n_rows else f" standing for {count(sum(observed))} observations"
     )
