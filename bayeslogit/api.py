@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bayeslogit import storage
+from bayeslogit.data.copies import is_copies
 from bayeslogit.data.missing import GivenTokens
 from bayeslogit.data.survey import Survey
 from bayeslogit.errors import InputError
 from bayeslogit.evaluate import folds as folding
 from bayeslogit.evaluate import matched as matched_sets
-from bayeslogit.evaluate import new_groups
+from bayeslogit.evaluate import refits
 from bayeslogit.evaluate.ranking import by_loo
 from bayeslogit.labels import Label
-from bayeslogit.model.fitting import Arguments, Shares, fit_model, new_seed, origin_of
+from bayeslogit.model.request import Arguments, Shares, fit_model, new_seed, origin_of
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.posterior.priors import GivenPrior
@@ -35,9 +36,13 @@ def mle(
     survey: Survey | None = None,
     clusters: str | None = None,
     na_values: GivenTokens = None,
+    missing: str = "drop",
+    auxiliary: Sequence[str] | None = None,
+    imputations: int | None = None,
     covariance: str = "mle",
     shares: Shares = None,
     case_control: bool = False,
+    seed: int = 0,
 ) -> MLE:
     """Fit by maximum likelihood alone. PyMC isn't imported.
 
@@ -46,7 +51,8 @@ def mle(
     formula
         R-style, such as `"low ~ age + smoke * race"`.
     data
-        A path, a pandas, polars or Dask frame, or a dict of arrays.
+        A path, a pandas, polars or Dask frame, or a dict of arrays. Or a list of those: copies of one table that were
+        imputed elsewhere, whose results are pooled.
     model
         "logistic", "softmax", "ordinal", "lda" or "qda". "auto" is logistic for two classes or a given `event`, else
         softmax.
@@ -70,17 +76,25 @@ def mle(
         The column of clusters, such as patients. It's the same as a survey with those alone.
     na_values
         The tokens that mean missing, in place of the default ones; or a dict of further ones by column.
+    missing
+        "drop" leaves out the rows with a gap in a predictor. "impute" keeps them, and pools over imputations.
+    auxiliary
+        Columns that aren't in the model, but help to impute.
+    imputations
+        How many to make. By default, enough to keep their Monte Carlo error near a fortieth of a standard error.
     covariance
         For LDA and QDA: "mle" divides by n, and "unbiased" by the degrees of freedom.
     shares
         For LDA and QDA: known class shares, for a sample that was balanced by design.
     case_control
         The sample fixed the share of events by design, so absolute risks are withheld.
+    seed
+        The same seed gives the same imputations.
     """
     request = Arguments(
         model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
-        matched=matched, survey=survey, clusters=clusters, na_values=na_values,
-        covariance=covariance, shares=shares, case_control=case_control,
+        matched=matched, survey=survey, clusters=clusters, na_values=na_values, missing=missing, auxiliary=auxiliary,
+        covariance=covariance, shares=shares, case_control=case_control, imputations=imputations, seed=seed,
     )  # fmt: skip
     return MLE(fit_model(formula, data, request, None))
 
@@ -100,6 +114,9 @@ def fit(
     survey: Survey | None = None,
     clusters: str | None = None,
     na_values: GivenTokens = None,
+    missing: str = "drop",
+    auxiliary: Sequence[str] | None = None,
+    imputations: int | None = None,
     covariance: str = "mle",
     shares: Shares = None,
     case_control: bool = False,
@@ -127,8 +144,8 @@ def fit(
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
     request = Arguments(
         model=model, link=link, event=event, reference=reference, order=order, trials=trials, weights=weights,
-        matched=matched, survey=survey, clusters=clusters, na_values=na_values,
-        covariance=covariance, shares=shares, case_control=case_control,
+        matched=matched, survey=survey, clusters=clusters, na_values=na_values, missing=missing, auxiliary=auxiliary,
+        covariance=covariance, shares=shares, case_control=case_control, imputations=imputations,
     )  # fmt: skip
     return Fit(fit_model(formula, data, request, sampling))
 
@@ -144,10 +161,10 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
     if not isinstance(fits, Mapping) or not all(isinstance(one, Result) for one in fits.values()):
         raise InputError('bl.compare takes fits by name, as in {"small": fit, "large": other}.')
     each = {str(name): one._fitted for name, one in fits.items()}
-    by_design = any(fitted.spec.survey for fitted in each.values())
+    refitted = any(fitted.spec.survey or fitted.facts.imputation for fitted in each.values())
     by_sets = any(fitted.spec.matched for fitted in each.values())
     return Comparison(
-        (matched_sets.by_loo if by_sets else new_groups.by_clusters if by_design else by_loo)(each),
+        (matched_sets.by_loo if by_sets else refits.compare if refitted else by_loo)(each),
         [fitted.origin for fitted in each.values()],
     )
 
@@ -169,6 +186,8 @@ def cross_validate(
     survey: Survey | None = None,
     clusters: str | None = None,
     na_values: GivenTokens = None,
+    missing: str = "drop",
+    auxiliary: Sequence[str] | None = None,
     covariance: str = "mle",
     shares: Shares = None,
     prior: GivenPrior = None,
@@ -184,9 +203,11 @@ def cross_validate(
     sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
     request = Arguments(
         event=event, reference=reference, order=order, trials=trials, weights=weights,
-        matched=matched, survey=survey, clusters=clusters, na_values=na_values,
+        matched=matched, survey=survey, clusters=clusters, na_values=na_values, missing=missing, auxiliary=auxiliary,
         covariance=covariance, shares=shares,
     )  # fmt: skip
+    if is_copies(data):
+        raise InputError(refits.IMPUTED_ELSEWHERE)
     table = request.table(formula, data)
     options = request.options(table)
     if models is None:

@@ -12,3 +12,6 @@ SAMPLE_ROWS = 100_000  # gathered from Dask partitions
 MAX_GROUPS = 5_000_000  # of one factor
 MAX_EFFECTS = 5  # for one row, over all its groups: quadrature takes five nodes or more to that power
 NAMED_GROUP = 10  # observations, under which neither a report nor a saved model names a group
+MAX_IMPUTED_LEVELS = 60  # of a column that is imputed, or auxiliary
+MAX_IMPUTED_COLUMNS = 500  # of a design whose gaps are imputed
+MAX_IMPUTED_ROWS = 2_000_000  # that rows of frequencies with gaps stand for

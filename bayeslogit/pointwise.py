@@ -106,6 +106,7 @@ def to_arviz(fit: Fitted) -> "xr.DataTree":
     table, posterior = fit.training(CALL).table, fit.sampled(CALL)
     refuse_remote(table, CALL)
     fit.require_independence(CALL)
+    fit.require_no_imputations(CALL)
     if not fit.family.scores_rows:
         return _by_set(fit, table)
     seen = _observations(table, len(posterior.parameters))

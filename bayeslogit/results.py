@@ -12,7 +12,7 @@ from bayeslogit import pointwise, scoring, storage, trees
 from bayeslogit.blocks import Array
 from bayeslogit.checks import fit_checks, prior_checks, validation
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.evaluate import loo, matched, metrics, new_groups
+from bayeslogit.evaluate import loo, matched, metrics, refits
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import (
     across_groups,
@@ -20,6 +20,7 @@ from bayeslogit.interpret import (
     criteria,
     cuts,
     group_effects,
+    imputed,
     predictions,
     ratios,
     risks,
@@ -31,7 +32,7 @@ from bayeslogit.interpret.plan import At, Per, make_plan
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitted import Preferences
-from bayeslogit.model.fitting import origin_of
+from bayeslogit.model.request import origin_of
 from bayeslogit.outputs import Destination, writable, write_text
 from bayeslogit.posterior.diagnostics import Diagnostics
 from bayeslogit.printing import printable
@@ -218,8 +219,12 @@ class Result:
         return journal_table(fit, plan, found, self._naming(labels, units))
 
     def term_tests(self) -> pd.DataFrame:
-        """Likelihood-ratio tests by term, or a survey's F tests. A main effect is tested without its interactions."""
+        """Likelihood-ratio tests by term; with a survey or imputations, F tests. Each leaves out its interactions."""
         return term_tests.term_tests(self._fitted)
+
+    def imputed_values(self) -> pd.DataFrame:
+        """For each predictor with gaps: their number, and the mean or shares of the known values and the imputed."""
+        return imputed.imputed_values(self._fitted)
 
     def predict(self, data: Data, threshold: float | None = None) -> pd.DataFrame:
         """For each row: class probabilities with 95% limits, the predicted class, and a note."""
@@ -243,7 +248,7 @@ class Result:
 
     def evaluate_new_groups(self, name: str | None = None, threshold: float | None = None) -> metrics.Evaluation:
         """Metrics for groups that the model hasn't seen, from five refits that each leave some out."""
-        return new_groups.evaluate_new_groups(self._fitted, name, self._threshold(threshold))
+        return refits.evaluate_new_groups(self._fitted, name, self._threshold(threshold))
 
     def loo(self) -> Any:
         """ArviZ's PSIS-LOO result for log p(y | x), or with matched sets for each whole set. It needs a posterior."""
@@ -372,13 +377,17 @@ class Fit(Result):
     @cached_property
     def pymc_model(self) -> Any:
         """The `pm.Model` whose posterior this is. A regression's has one observation for each row used."""
+        self._fitted.require_no_imputations(".pymc_model")
         problem, sampling = self._fitted.training(".pymc_model").problem, self._fitted.sampling
         return self._fitted.family.pymc_model(problem, sampling and sampling.prior)
 
     def evaluate_loo(self, threshold: float | None = None) -> metrics.Evaluation:
-        """Metrics on the training rows, each predicted by the posterior without it; a survey's, without its cluster."""
-        if self._fitted.spec.survey:
-            return new_groups.evaluate_held_out(self._fitted, None, self._threshold(threshold))
+        """Metrics on the training rows, each predicted by the posterior without it; a survey's, without its cluster.
+
+        With imputations, it's by five folds, each imputed without the outcomes that it predicts.
+        """
+        if self._fitted.spec.survey or self._fitted.facts.imputation:
+            return refits.evaluate_held_out(self._fitted, self._threshold(threshold))
         return loo.evaluation(self._fitted, loo.whole_loo(self._fitted), self._threshold(threshold))
 
     def checks(self) -> list[Check]:

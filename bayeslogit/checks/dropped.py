@@ -132,8 +132,14 @@ def differences(table: Table, left: Incomplete) -> list[tuple[Difference, bool]]
     return found
 
 
-def verdict(table: Table, left: Incomplete, found: list[tuple[Difference, bool]], naming: Naming) -> Check:
-    """Odds ratios are biased only if gaps go with the outcome; average risks, also if they go with a predictor."""
+def verdict(
+    table: Table, left: Incomplete, found: list[tuple[Difference, bool]], naming: Naming, imputing: bool
+) -> Check:
+    """Odds ratios are biased only if gaps go with the outcome; average risks, also if they go with a predictor.
+
+    With `imputing`, the rows left out are those that imputing can't keep.
+    """
+    remedy = "" if imputing else ", and imputing the gaps could change them"
     clear, labelled = [one for one, differs in found if differs], left.counts.sum()
     outcome = [one for one in clear if one.column not in table.spec.predictors]
     share, said = labelled / (labelled + table.sample.observed.sum()), []
@@ -142,13 +148,13 @@ def verdict(table: Table, left: Incomplete, found: list[tuple[Difference, bool]]
         said.append(
             f"The rows left out differ in their outcome: {naming.event(one.level or 0)} in "
             f"{percent(one.dropped.mean)} of them, against {percent(one.used.mean)} of those used. So these results "
-            "may not hold for all the rows, and imputing the gaps could change them."
+            f"may not hold for all the rows{remedy}."
         )
     compared = [one for one, _ in found if one.column in table.spec.predictors]
     if tilted := [naming.column(one.column) for one in compared if one.other_slope < LEVEL / len(compared)]:
         said.append(
             f"In the rows left out, the outcome goes differently with {series(tilted)}. So the odds ratios here may "
-            "be biased, and imputing the gaps could change them."
+            f"be biased{remedy}."
         )
     if others := [naming.column(one.column) for one in clear if one not in outcome]:
         said.append(
@@ -164,11 +170,11 @@ def verdict(table: Table, left: Incomplete, found: list[tuple[Difference, bool]]
             if found
             else "Too little is known of the rows left out to compare them with those used."
         )
-    if share > MANY:
+    if share > MANY and not imputing:
         said.append(
             f"They hold {share:.0%} of the known outcomes, so imputing could narrow intervals by up to "
             f"{1 - np.sqrt(1 - share):.0%}."
         )
     elif not labelled:
-        said.append("All of them lack the outcome, which imputing wouldn't bring back.")
+        said.append("All of them lack the outcome, which is never imputed.")
     return Check(NAME, alike and not share > MANY if found else None, " ".join(said))

@@ -98,10 +98,12 @@ def prior_sensitivity(fit: Fitted) -> pd.DataFrame:
         weights = [np.broadcast_to(softmax(smooth((power - 1) * density[None])[0]), values.shape) for power in POWERS]
         columns[part] = array_stats.power_scale_sense(values, weights[0], weights[1], *POWERS) if values.size else []
     table = pd.DataFrame(columns, draws.columns)
+    if fit.facts.imputation:  # each draw's likelihood is that of its own completed table
+        table["likelihood"] = np.nan
     table["shift"] = (draws.median() - mle["value"]) / draws.std()
     table["width"] = draws.std() / mle["error"]
     moved = (table["shift"].abs() > MOVED) & (table["prior"] > THRESHOLD)
-    if (fit.spec.survey or fit.spec.groups) and not fit.estimate.exists:  # then no result has an MLE to compare with
+    if (fit.spec.survey or fit.spec.groups or fit.facts.imputation) and not fit.estimate.exists:  # no result has an MLE
         return table.assign(leans_on_prior=table["prior"] > THRESHOLD)
     return table.assign(leans_on_prior=moved | ~(table["width"] > NARROWED))  # with no MLE, the width is NaN
 

@@ -24,6 +24,7 @@ from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictor_values import is_discrete, known_predictor, settings, typical
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted, remembered
+from bayeslogit.model.pooling import sampled_on_one_table
 
 ROWS, SMOOTHED_CELLS = 100_000, 2000
 RARE_ROWS = 5000  # of each class that a sample of the rows keeps, as far as there are so many
@@ -268,6 +269,11 @@ class Residuals:
         return singles + [rates for pair in self._worst_pairs() for rates in self.in_pair(*pair)]
 
 
+ONE_TABLE = (
+    "These checks are of one completed table. Imputed values agree with the model, so they hide some of any misfit."
+)
+
+
 def _rows_to_check(fit: Fitted) -> tuple[RowBlock, str]:
     """A random sample of very many rows would lose the rare events, and with them the power of every check."""
     block, note = fit.training("A predictive check").some_rows(ROWS)
@@ -299,6 +305,9 @@ def _within_sets(fit: Fitted) -> loo.Cells:
 @remembered
 def residuals(fit: Fitted) -> Residuals:
     fit.sampled("A predictive check")
+    if fit.facts.imputation:
+        found = residuals(sampled_on_one_table(fit))
+        return replace(found, sampling_note=f"{ONE_TABLE} {found.sampling_note}".strip())
     if not fit.family.scores_rows:
         return Residuals(fit, _within_sets(fit), "")
     if fit.spec.survey:

@@ -39,10 +39,12 @@ class _Sizes(NamedTuple):
 
 
 def _sums(described: list[tuple[Predictor, Summary]], weights: Array | None, block: RowBlock) -> tuple[Array, ...]:
-    trials = block.trials if weights is None else block.counts @ weights
-    sums = []
+    """For each predictor, over the rows that have it. The last entry is those rows' trials."""
+    every, sums = block.trials if weights is None else block.counts @ weights, []
     for predictor, summary in described:
-        x = block.values[predictor.name]
+        x, trials = block.values[predictor.name], every
+        if (gaps := block.lacking([predictor.name])).any():
+            x, trials = x[~gaps], every[~gaps]
         if predictor.levels:
             sums.append(np.bincount(x, trials, len(predictor.levels)).astype(float))
         else:
@@ -50,6 +52,7 @@ def _sums(described: list[tuple[Predictor, Summary]], weights: Array | None, blo
             sides = [*(x < q for q in quartiles), *(x <= q for q in quartiles)]
             outside = (x < predictor.low) | (x > predictor.high)
             sums.append(np.vstack([deviation, deviation**2, outside, *sides]) @ trials)
+        sums[-1] = np.append(sums[-1], trials.sum())
     return tuple(sums)
 
 
@@ -110,7 +113,7 @@ def _numbers(summary: Summary, sums: Array, sizes: _Sizes) -> list[float]:
 
 def predictor_shift(fit: Fitted, data: object) -> pd.DataFrame:
     """Means, or the share of the level that moved most, with the change in training standard deviations."""
-    rows, trained = new_rows(fit, data, labelled=True), np.array(fit.facts.totals)
+    rows, trained = new_rows(fit, data, labelled=True, with_gaps=True), np.array(fit.facts.totals)
     # Another mix of classes moves every predictor, which is no news where the mix is a matter of design.
     designed = fit.model.case_control or known_shares(fit) is not None
     weights = class_weights(trained / trained.sum() if designed else None, rows.totals)
@@ -123,10 +126,16 @@ def predictor_shift(fit: Fitted, data: object) -> pd.DataFrame:
         old, effective = min(old, fit.facts.n_rows), min(effective, rows.n_rows)
     found, whole = {}, RowBlock.joined(rows.blocks.gather(copy)) if fit.spec.groups or fit.spec.survey else None
     for (predictor, summary), own in zip(described, sums, strict=True):
+        own, known, name = own[:-1], float(own[-1]), predictor.name
+        if not known:
+            continue
         # What is alike within groups varies only as so many groups do.
-        new = effective / (groups.effect_on_predictor(fit.spec, whole, predictor.name) if whole else 1)
-        sizes = _Sizes(old / summary.design_effect, new, LEVEL / len(described))
-        own, unseen = own * new / total, rows.unseen[predictor.name] * new / total
+        new = (
+            effective * known / total / (groups.effect_on_predictor(fit.spec, whole.having(name), name) if whole else 1)
+        )
+        filled = fit.facts.imputation.filled.get(name, 0) if fit.facts.imputation else 0
+        sizes = _Sizes(old * (1 - filled / fit.facts.n_rows) / summary.design_effect, new, LEVEL / len(described))
+        own, unseen = own * new / known, rows.unseen[name] * new / known
         if predictor.levels:
             name, figures = _levels(predictor, summary, own, unseen, sizes)
         else:

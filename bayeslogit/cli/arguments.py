@@ -63,6 +63,9 @@ def _modelling(command: argparse.ArgumentParser) -> Any:
     survey.add_argument("--strata", metavar="COLUMN", help="the design's strata")
     survey.add_argument("--clusters", metavar="COLUMN", help="its first-stage clusters; or patients, sites and so on")
     survey.add_argument("--subset", metavar="CONDITION", help='the rows to analyse, such as "age >= 18"')
+    gaps = command.add_argument_group("gaps in the predictors")
+    gaps.add_argument("--missing", choices=("drop", "impute"), default="drop", help="(default: drop those rows)")
+    gaps.add_argument("--auxiliary", metavar="COLUMN", nargs="+", action="extend", help="columns that help to impute")
     group.add_argument(
         "--na-values", metavar="TOKEN", nargs="+", action="extend", help="what means missing, in place of the defaults"
     )
@@ -74,7 +77,7 @@ def _modelling(command: argparse.ArgumentParser) -> Any:
     group.add_argument("--prior", choices=("normal", "ridge", "horseshoe"), help="for regressions (default: normal)")
     group.add_argument("--draws", type=int, default=1000, help="in each chain (default: 1000)")
     group.add_argument("--chains", type=int, default=4, help="(default: 4)")
-    group.add_argument("--seed", type=int, help="the same seed gives the same draws")
+    group.add_argument("--seed", type=int, help="the same seed gives the same draws and imputations")
     return group
 
 
@@ -95,6 +98,10 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
     model = _modelling(command)
     model.add_argument(
         "--model", default="auto", help="logistic, softmax, ordinal, lda or qda (default: by the number of classes)"
+    )
+    model.add_argument("--imputations", type=int, help="with --missing impute (default: as many as precision needs)")
+    model.add_argument(
+        "--copies", metavar="FILE", nargs="+", default=[], help="if DATA was imputed elsewhere, its other copies"
     )
     model.add_argument("--sampler", choices=("auto", "nuts"), default="auto", help="(default: auto)")
     model.add_argument("--case-control", action="store_true", help="withhold absolute risks")

@@ -36,13 +36,25 @@ def _check_outputs(outputs: Iterable[str | None], *inputs: str) -> None:
 
 def _data(given: Namespace) -> Any:
     options = {name: getattr(given, name) for name in ("decimal", "encoding", "sheet", "separator", "header", "dates")}
-    return read(given.data, **options)
+    copies = [read(path, **options) for path in (given.data, *getattr(given, "copies", ()))]
+    return copies if copies[1:] else copies[0]
 
 
 def _model_options(given: Namespace) -> dict[str, Any]:
     same = {
         name: getattr(given, name)
-        for name in ("link", "event", "order", "trials", "weights", "matched", "na_values", "covariance")
+        for name in (
+            "link",
+            "event",
+            "order",
+            "trials",
+            "weights",
+            "matched",
+            "na_values",
+            "covariance",
+            "missing",
+            "auxiliary",
+        )
     }
     if any(design := (given.survey_weights, given.strata, given.clusters, given.subset)):
         same["survey"] = Survey(*design)
@@ -70,15 +82,15 @@ def demo(given: Namespace) -> int:
 
 
 def fit(given: Namespace) -> int:
-    _check_outputs([given.output, given.save, given.table], given.data)
+    _check_outputs([given.output, given.save, given.table], given.data, *given.copies)
     if given.small_groups and not given.save:
         raise InputError("--small-groups keeps them in a saved model, so it needs --save.")
     write_table = given.table and export.writer(given.table)
     if given.threshold is not None:
         check_threshold(given.threshold)
-    options = _model_options(given) | {"model": given.model, "case_control": given.case_control}
+    options = _model_options(given) | {name: getattr(given, name) for name in ("model", "case_control", "imputations")}
     if given.mle:
-        result: Any = api.mle(given.formula, _data(given), **options)
+        result: Any = api.mle(given.formula, _data(given), **options, seed=given.seed or 0)
     else:
         result = api.fit(given.formula, _data(given), **options, **_sampling_options(given), sampler=given.sampler)
     result = result.with_defaults(given.threshold, dict(given.label), dict(given.unit))

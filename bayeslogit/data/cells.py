@@ -103,7 +103,7 @@ def _inexact_as_float(series: pd.Series) -> bool:
 
 
 def coded_numbers(x: Array) -> Coded:
-    """Numbers as labels."""
+    """Numbers as labels. A NaN is a gap."""
     if len(x) and (ones := x == 1).sum() + (x == 0).sum() == len(x):
         return Coded(ones.astype(np.intp), [0, 1])  # the usual outcome needs no hashing
     codes, distinct = pd.factorize(x)

@@ -23,6 +23,7 @@ from bayeslogit.labels import Label, tidy
 from bayeslogit.limits import MAX_COLUMNS, MAX_MAGNITUDE
 from bayeslogit.reading import RawRows
 
+LEAST_KNOWN, LEAST_SHARE = 10, 0.1  # of a column's values, for imputing the others
 SPELLINGS = 3 * MAX_COLUMNS  # more labels than this can't merge into few enough levels
 
 
@@ -89,6 +90,15 @@ def _check_few(roles: Roles, name: str, column: Coded, count: int) -> None:
         raise error(name, column.labels(np.arange(3)), f"over {SPELLINGS:,}")
 
 
+def _check_enough(name: str, known: int, n_rows: int) -> None:
+    if known < max(LEAST_SHARE * n_rows, min(LEAST_KNOWN, n_rows / 2)):
+        found = f"a value in only {known:,} of the {n_rows:,} rows" if known else f"no value in any of {n_rows:,} rows"
+        raise InputError(
+            f"'{name}' has {found}, which is too little to impute from: it needs {LEAST_KNOWN}, and a tenth of the "
+            "rows. Leave the column out, or fit only the rows that have it."
+        )
+
+
 def gaps_in(column: Column) -> NDArray[np.bool_]:
     return column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
 
@@ -112,6 +122,8 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
     ranges = _ranges(columns, n_read)
     kept, dropped = np.ones(n_read, bool), {}
     for name, x in columns.items():
+        if name in roles.fillable:
+            continue
         if (isinstance(x, Coded) or np.isnan(ranges[name][0])) and (gaps := gaps_in(x)).any():
             dropped[name] = int(np.count_nonzero(gaps))
             kept &= ~gaps
@@ -133,6 +145,10 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
         columns = {name: x[kept] for name, x in columns.items()}
         numbers, trials = numbers[kept], None if trials is None else trials[kept]
         ranges = _ranges(columns, len(numbers))
+    for name in (name for name in roles.names if name in roles.fillable and len(numbers)):
+        known = ~gaps_in(columns[name])
+        _check_enough(name, int(known.sum()), len(known))
+        ranges |= _ranges({name: columns[name][known]}, int(known.sum()))
 
     extents = {}
     for name, (low, high) in ranges.items():
@@ -170,7 +186,7 @@ def clean(roles: Roles, column_types: Mapping[str, ColumnType], part: ReadBlock)
 
 
 def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | None) -> dict[Label, float]:
-    totals = np.bincount(column.codes, trials, len(column.distinct))
+    totals = np.bincount(column.codes + 1, trials, len(column.distinct) + 1)[1:]
     seen = np.flatnonzero(totals)
     if name == roles.outcome:
         seen = seen[: SPELLINGS + 1]  # enough to tell the user what is wrong with such an outcome
@@ -180,12 +196,12 @@ def _trials_by_label(roles: Roles, name: str, column: Coded, trials: Array | Non
 
 
 def recoded(predictor: Predictor, x: Column) -> NDArray[Any]:
-    """A column with no gaps, as numbers or as codes of the predictor's levels."""
+    """A column as numbers, with NaN for a gap; or as codes of the predictor's levels, with -1."""
     if predictor.levels is None:
         return np.empty(0) if isinstance(x, Coded) else x  # a block without rows may have any type
     x = x if isinstance(x, Coded) else cells.coded_numbers(x)
     found = predictor.codes(x.labels())
-    return x.codes if np.array_equal(found, np.arange(len(found))) else found[x.codes]
+    return x.codes if np.array_equal(found, np.arange(len(found))) else x.spread(found, -1)
 
 
 def _values(predictors: Mapping[str, Predictor], columns: Mapping[str, Column]) -> dict[str, NDArray[Any]]:

@@ -31,7 +31,7 @@ def with_condition(outcome: Outcome, findings: Findings, cleaned: Blocks[cleanin
 
 
 def as_condition(text: str) -> Response:
-    advice = "Give a condition on the columns, such as \"age >= 18 & region == 'north'\"."
+    advice = "Give a condition such as \"age >= 18 & region == 'north'\", with & for and, and | for or."
     try:
         response = named_columns(f"I({text}) ~ 1")[0]
     except InputError as error:

@@ -16,6 +16,7 @@ from bayeslogit.data import cells, dates, decoding, groups, numerals, sets, valu
 from bayeslogit.data.cells import Coded, Column
 from bayeslogit.data.column_types import NUMBERS, ColumnType
 from bayeslogit.data.columns import Columns, find_columns
+from bayeslogit.data.gaps import fillable
 from bayeslogit.data.group_levels import GroupLevels
 from bayeslogit.data.missing import PLACEHOLDER, Missing
 from bayeslogit.data.outcome import Outcome
@@ -46,11 +47,13 @@ class Encoded:
     unseen: Counter[str]  # by predictor, the trials with a level that training lacked
 
 
-def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: bool = False) -> Encoded:
+def encode(
+    spec: Spec, data: Data, *, labelled: bool | None = False, weighted: bool = False, with_gaps: bool = False
+) -> Encoded:
     """Code a frame, a file or a chunk of one. With `labelled`, count the outcomes too; with None, if it has them.
 
     With `weighted` alone, each row gets one count. A row stands for its trials times its weight, as far as the data
-    has those columns, and otherwise for one observation.
+    has those columns, and otherwise for one observation. `with_gaps` keeps the rows that only lack some predictors.
     """
     outcome, counting, na_values = spec.outcome, spec.outcome.counting, spec.conventions.na_values
     left, counted = counting.response.columns, bool(labelled or weighted)
@@ -71,7 +74,7 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
         else found.load(names, na_values, as_text, every_row=True)
     )
 
-    batch = _Batch(found, rows, spec.conventions)
+    batch = _Batch(found, rows, spec.conventions, fillable(spec.parsed) if with_gaps else ())
     values = {name: batch.predictor(predictor) for name, predictor in spec.inputs.items()}
     counts = batch.counts(outcome) if labelled else np.ones((len(batch.usable), int(weighted)), order="F")
     for name in () if labelled else sizes:
@@ -81,11 +84,14 @@ def encode(spec: Spec, data: Data, *, labelled: bool | None = False, weighted: b
     block = RowBlock(values, counts, structure=structure)
     if computed := {x.node: x for x in (*spec.factors, *spec.offsets, *spec.slope_factors) if not x.is_column}.values():
         complete = np.flatnonzero(batch.usable)
-        present = block.take(complete).values
+        present = block.take(complete)
         for factor in computed:
             unseen = factor.node.kind == "call" and isinstance(function(factor.node), Factor)
             problem = "has a level not seen in training" if unseen else "is undefined or infinite"
-            batch.refuse(complete[factor.undefined(present)], f"{factor.label} {problem}")
+            known = complete[~present.lacking(factor.predictors)]
+            batch.refuse(
+                known[factor.undefined(present.having(*factor.predictors).values)], f"{factor.label} {problem}"
+            )
     design = None
     if survey:
         weights = numbers_of(found, rows, survey.weights, na_values) if survey.weights else None
@@ -119,8 +125,8 @@ def _unlike_design(trained: Survey, given: Survey | None) -> Notice:
 class _Batch:
     """Reads columns, and keeps account of what is wrong with each row."""
 
-    def __init__(self, found: Columns, rows: RawRows, trained: Conventions) -> None:
-        self.found, self.rows, self.trained = found, rows, trained
+    def __init__(self, found: Columns, rows: RawRows, trained: Conventions, fillable: Collection[str]) -> None:
+        self.found, self.rows, self.trained, self.fillable = found, rows, trained, fillable
         self.notices = [*found.notices, *rows.notices]
         self.usable = np.ones(len(rows.frame.index), bool)
         self.notes = np.full(len(self.usable), "", object)
@@ -135,6 +141,9 @@ class _Batch:
     def refuse(self, at: NDArray[np.intp], text: str | NDArray[np.object_]) -> None:
         self.usable[at] = False
         self.note(at, text)
+
+    def lack(self, name: str, gaps: NDArray[np.bool_]) -> None:
+        (self.note if name in self.fillable else self.refuse)(np.flatnonzero(gaps), f"{name} is missing")
 
     def refuse_labels(self, name: str, column: Coded, wrong: NDArray[np.bool_], problem: str) -> None:
         texts = np.empty(len(wrong), object)
@@ -191,7 +200,7 @@ class _Batch:
             gaps &= ~column.spread(stray, False)
         if isinstance(column, Coded) and not predictor.percent and max(-predictor.low, predictor.high) <= FRACTIONS:
             x = np.where(column.spread(numerals.matches(cells.texts_of(column), "%"), False), x / 100, x)
-        self.refuse(np.flatnonzero(gaps), f"{name} is missing")
+        self.lack(name, gaps)
         return x
 
     def levels(self, predictor: Predictor) -> tuple[Coded, NDArray[np.intp], NDArray[np.bool_]]:
@@ -212,7 +221,7 @@ class _Batch:
         at = np.where(gaps, -1, predictor.codes(found, numbers))
         if predictor.other is not None:
             at[~known & numerals.matches(cells.texts_of(column), PLACEHOLDER)] = -1
-        self.refuse(np.flatnonzero(column.spread(gaps, True)), f"{name} is missing")
+        self.lack(name, column.spread(gaps, True))
         present = np.bincount(column.codes + 1, minlength=len(at) + 1)[1:] > 0
         pairs = [(found[i], levels[at[i]]) for i in np.flatnonzero(present & known)]
         if merged := [(label, level) for label, level in pairs if _respelt(label, level)]:

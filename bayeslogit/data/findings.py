@@ -41,7 +41,7 @@ def row_notices(summaries: Sequence[BlockSummary], roles: Roles, dropped: Mappin
         notices.append(Notice("dropped_rows", message))
     if n_empty := n_read - n_incomplete - n_rows:
         notices.append(Notice("empty_rows", f"Left out {n_empty:,} of {n_read:,} rows, in which {counting} is 0."))
-    for name in dropped:
+    for name in (name for name in roles.names if name in dropped or name in roles.fillable):
         if tokens := sorted(
             set().union(*(summary.na_tokens.get(name, ()) for summary in summaries)) - {*roles.missing(name).given}
         ):

@@ -53,6 +53,7 @@ def learn(
 
 
 def _argument(scope: Scope, node: Node, block: RowBlock) -> Weighted:
+    block = block.having(*node.names())
     x = scope.numbers(node, block.values)
     if not (finite := np.isfinite(x)).all():
         raise undefined(scope, node, block, int(finite.argmin()))
@@ -65,9 +66,9 @@ def check_defined(spec: Spec, blocks: Blocks[RowBlock]) -> None:
 
 
 def _check_defined(spec: Spec, block: RowBlock) -> None:
-    for factor in (*spec.factors, *spec.offsets):
-        if not factor.is_column and (wrong := factor.undefined(block.values)).any():
-            raise undefined(factor.scope, factor.node, block, int(wrong.argmax()))
+    for factor in (factor for factor in (*spec.factors, *spec.offsets) if not factor.is_column):
+        if (wrong := factor.undefined((known := block.having(*factor.predictors)).values)).any():
+            raise undefined(factor.scope, factor.node, known, int(wrong.argmax()))
 
 
 def undefined(scope: Scope, node: Node, block: RowBlock, at: int) -> InputError:

@@ -31,7 +31,7 @@ def merge(block: RowBlock) -> RowBlock:
 
 
 def _saves_work(table: Table) -> bool:
-    if table.n_rows < LEAST_ROWS:
+    if table.n_rows < LEAST_ROWS or not table.mergeable:
         return False
     size = min(len(table.sample), TRIED_ROWS)
     tried = table.sample.take(np.sort(np.random.default_rng(0).choice(len(table.sample), size, replace=False)))

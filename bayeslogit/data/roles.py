@@ -35,6 +35,7 @@ class Roles:
     declared: Mapping[str, Declared]
     in_memory: bool
     structure: Mapping[str, str]  # the columns that say where a row belongs, by their role in `Rows.structure`
+    fillable: frozenset[str] = frozenset()  # those whose gaps are to be imputed, and so cost no row
 
     @property
     def outcome(self) -> str | None:

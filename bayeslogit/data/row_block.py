@@ -1,7 +1,8 @@
 """Some of a table's rows, as arrays."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,11 @@ from bayeslogit.likelihood.coded import Selection
 
 # Roles in a survey's `structure`. Its counts include the weights, so a likelihood needs neither.
 SURVEY_ROLES = CLUSTER, WEIGHT = "cluster", "sampling weight"
+
+
+def is_gap(values: NDArray[np.number]) -> NDArray[np.bool_]:
+    """Only rows that are to be imputed have any: NaN among numbers, and -1 among codes."""
+    return np.isnan(values) if values.dtype.kind == "f" else values < 0
 
 
 @dataclass(frozen=True)
@@ -54,12 +60,26 @@ class RowBlock:
             *([] if self.offset is None else [self.offset]),
         ]
 
+    def lacking(self, names: Iterable[str]) -> NDArray[np.bool_]:
+        """The rows with a gap in any of these columns."""
+        return reduce(np.logical_or, (is_gap(self.values[name]) for name in names), np.zeros(len(self), bool))
+
+    def having(self, *names: str) -> "RowBlock":
+        """The other rows."""
+        return self.take(~gaps) if (gaps := self.lacking(names)).any() else self
+
+    def with_values(self, values: Values) -> "RowBlock":
+        """In place of its own, in some columns."""
+        return replace(self, values={**self.values, **values})
+
     @staticmethod
     def joined(blocks: Sequence["RowBlock"]) -> "RowBlock":
-        """Their predictors, counts and structure, end to end."""
+        """Their predictors, counts, structure and offsets, end to end."""
         values = {name: np.concatenate([x.values[name] for x in blocks]) for name in blocks[0].values}
         structure = {role: np.concatenate([x.structure[role] for x in blocks]) for role in blocks[0].structure}
-        return RowBlock(values, np.asfortranarray(np.concatenate([x.counts for x in blocks])), structure=structure)
+        offsets = [x.offset for x in blocks if x.offset is not None]
+        counts = np.asfortranarray(np.concatenate([x.counts for x in blocks]))
+        return RowBlock(values, counts, structure=structure, offset=np.concatenate(offsets) if offsets else None)
 
     def take(self, rows: Selection) -> "RowBlock":
         """Some of the rows. A slice gives views of the values."""

@@ -56,9 +56,28 @@ class Table:
     unused: dict[str, Repeating] = field(default_factory=dict)  # other columns, that may name groups
     incomplete: Incomplete | None = None  # the rows that were left out for gaps, unless on Dask
     strata: NDArray[np.intp] | None = None  # of each cluster in a survey's design, whether or not it has rows here
+    imputes: bool = False  # its rows may have gaps in their predictors, which are to be imputed
+    auxiliary: dict[str, Predictor] = field(default_factory=dict)  # further columns of such rows, that help with that
+    mergeable: bool = True  # a likelihood may take rows that are alike as one
+
+    @cached_property
+    def gaps(self) -> dict[str, int]:
+        """How many there are, in each predictor that has any."""
+        counts = {name: int(self.sample.lacking([name]).sum()) for name in self.spec.predictors if self.imputes}
+        return {name: count for name, count in counts.items() if count}
+
+    def with_rows(self, block: RowBlock) -> "Table":
+        """The same spec with other rows in memory, which have no gaps."""
+        blocks, totals = cut(block, len(self.spec.columns)), block.counts.sum(axis=0)
+        return replace(self, blocks=blocks, sample=block, n_rows=len(block), totals=totals, imputes=False, auxiliary={})
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
+        """Of the values that are known."""
+        if self.gaps:
+            alone = {name: replace(self.spec, predictors={name: x}) for name, x in self.spec.predictors.items()}
+            known = {name: _narrow([name], self.sample).having(name) for name in alone}
+            return {name: replace(self, spec=alone[name]).with_rows(known[name]).summaries[name] for name in alone}
         predictors, n_trials = list(self.spec.predictors.values()), self.totals.sum()
         if not predictors:
             return {}
@@ -105,7 +124,8 @@ class Table:
         if self.n_read == other.n_read and not np.array_equal(np.asarray(ours.rows), np.asarray(theirs.rows)):
             return False
         # Sorted outcomes can match by chance, so the columns must agree too.
-        return all(_related(ours.values[name], theirs.values[name]) for name in ours.values.keys() & theirs.values)
+        known = {name: ~(ours.lacking([name]) | theirs.lacking([name])) for name in ours.values.keys() & theirs.values}
+        return all(_related(ours.values[name][rows], theirs.values[name][rows]) for name, rows in known.items())
 
     def only(self, *predictors: str) -> "Table":
         """The same rows, for a crude fit on these predictors."""
@@ -129,10 +149,7 @@ class Table:
         sample = replace(self.sample, counts=np.asfortranarray(counts, float))
         if not (used := sample.counts.any(axis=1)).all():
             sample = sample.take(used)
-        blocks = cut(sample, len(self.spec.columns))
-        return replace(
-            self, blocks=blocks, sample=sample, n_rows=len(sample), totals=sample.counts.sum(axis=0), unused={}
-        )
+        return replace(self.with_rows(sample), unused={}, imputes=self.imputes, auxiliary=self.auxiliary)
 
 
 def _offset_sum(block: RowBlock) -> float:

@@ -31,11 +31,11 @@ class Variation(NamedTuple):
     root: Array
     floor: Array  # the jackknife's, scaled to its level; with no rows where the clusters are many
     plain: Array  # under simple random sampling of as many observations
-    degrees: int  # clusters less strata
+    degrees: float  # clusters less strata
 
 
-def critical_value(degrees: float, level: float = 0.95) -> float:
-    return float(stdtrit(degrees, (1 + level) / 2))
+def critical_value(degrees: Array | float, level: float = 0.95) -> Array:
+    return stdtrit(degrees, (1 + level) / 2)
 
 
 def between_clusters(totals: Array, strata: NDArray[np.intp]) -> Array:
@@ -45,10 +45,15 @@ def between_clusters(totals: Array, strata: NDArray[np.intp]) -> Array:
     return (totals - means[strata]) * np.sqrt(sizes / (sizes - 1))[strata, None]
 
 
+def root_of(covariance: Array) -> Array:
+    """Rows R, with R'R the covariance."""
+    variances, axes = np.linalg.eigh(covariance)
+    return (axes * np.sqrt(np.maximum(variances, 0))).T
+
+
 def short_root(rows: Array) -> Array:
     """A square root of rows'rows with no more rows than columns."""
-    variances, axes = np.linalg.eigh(np.dot(rows.T, rows))
-    return (axes * np.sqrt(np.maximum(variances, 0))).T
+    return root_of(np.dot(rows.T, rows))
 
 
 def variation(root: Array, scores: Array, strata: NDArray[np.intp], informations: Array | None) -> Variation:

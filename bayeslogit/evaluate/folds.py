@@ -7,9 +7,11 @@ from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock, Table, groups
+from bayeslogit.data.gaps import filled_at_random
 from bayeslogit.errors import InputError, Notice, unknown
 from bayeslogit.evaluate.dependence import Dependence, batches, copies, dependence
 from bayeslogit.evaluate.knn import MAX_POINTS, Neighbours, fit_neighbours
@@ -20,11 +22,13 @@ from bayeslogit.evaluate.tallies import cell_counts
 from bayeslogit.families import FAMILIES, AnyFamily, Options, choose_family, with_groups
 from bayeslogit.families.grouped import GROUPED
 from bayeslogit.families.working import refuse_remote
+from bayeslogit.imputation.covariates import CovariateModel
 from bayeslogit.interpret.population import class_weights, in_the_sample, known_shares
-from bayeslogit.interpret.predictions import log_mean_proba
+from bayeslogit.interpret.predictions import log_mean_proba, over_gaps
 from bayeslogit.interpret.wording import series
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitting import maximised, with_posterior
+from bayeslogit.model.imputing import for_a_fold, with_imputations
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.progress import progress
 
@@ -102,14 +106,40 @@ def _check(table: Table, folds: object) -> None:
         raise InputError("Folds can split at most a billion trials of a class.")
 
 
+def _plain_regression(table: Table) -> AnyFamily:
+    """Softmax takes no offset, and no groups."""
+    ranked = len(table.totals) > 2 and bool(table.spec.offsets or table.spec.groups)
+    return with_groups(choose_family("ordinal" if ranked else "auto", len(table.totals)), table.spec)
+
+
+class Split(NamedTuple):
+    held: Array  # counts
+    training: Table  # with gaps, several completions in one
+    single: Table  # one completion
+    covariates: CovariateModel | None  # for the held-out rows' gaps
+
+
+def each_fold(
+    table: Table, folds: int, rng: Generator, units: Units | None, family: AnyFamily | None
+) -> Iterator[Split]:
+    """Any gaps are imputed within the fold, so as to agree with this family."""
+    for held in held_out(table.sample.counts, folds, rng, units):
+        if not (training := table.with_counts(table.sample.counts - held)).totals.all():
+            raise InputError("One fold holds every row of a class, so the others can't learn it. Use more folds.")
+        if table.gaps:  # with numbers of its own, so that the folds are the same with gaps or without
+            yield Split(held, *for_a_fold(training, family or _plain_regression(table), np.random.default_rng(0)))
+        else:
+            yield Split(held, training, training, None)
+
+
 def _dependence(table: Table, folds: int) -> Dependence:
     """Judged by the plain regression. Units stay whole only if there are enough to learn the model without some."""
+    table = table.with_rows(filled_at_random(table.spec, table.sample)) if table.gaps else table
     block, columns = table.sample, len(table.spec.columns)
     batched, copied = batches(block, table.spec.outcome), copies(block, columns)
     if batched is None and copied is None:
         return Dependence()
-    model = "ordinal" if table.spec.offsets and len(table.totals) > 2 else "auto"  # softmax takes no offset
-    mle = maximised(table, choose_family(model, len(table.totals)), Options())
+    mle = maximised(table, _plain_regression(table), Options())
     if mle.estimate.parameters is None:
         return Dependence()
     found = dependence(
@@ -122,22 +152,23 @@ def _dependence(table: Table, folds: int) -> Dependence:
     return found if enough else found._replace(units=None)
 
 
-def scored_fold(fit: Fitted | Neighbours, table: Table, held: Array, new: Collection[str]) -> Fold:
+def scored_fold(fit: Fitted | Neighbours, table: Table, split: Split, new: Collection[str]) -> Fold:
     """Of a fold's cells and of the reference rows, as probabilities for a row of this sample. The groups of the `new`
     factors are taken to be unknown."""
 
     def log_proba(rows: RowBlock) -> Array:
         if isinstance(fit, Neighbours):
-            return fit.log_proba(table.spec.design(rows.values, len(rows)))
+            return over_gaps(split.covariates, lambda x: fit.log_proba(table.spec.design(x.values, len(x))), rows)
         weights, draws = class_weights(known_shares(fit), table.totals), fit.draws_with_effects(SCORING_DRAWS)
-        return in_the_sample(log_mean_proba(fit.model, draws, groups.as_new(rows, new)), weights)
+        model = replace(fit.model, covariate_model=split.covariates)
+        return in_the_sample(log_mean_proba(model, draws, groups.as_new(rows, new)), weights)
 
-    tested = table.sample.take(np.nonzero(held)[0])
-    return Fold(log_proba(tested), cell_counts(held), log_proba(reference_rows(table.sample)))
+    tested = table.sample.take(np.nonzero(split.held)[0])
+    return Fold(log_proba(tested), cell_counts(split.held), log_proba(reference_rows(table.sample)))
 
 
-def _score(fit: Fitted | Neighbours, table: Table, held: Array, new: Collection[str]) -> Answers:
-    fold = partial(scored_fold, table=table, held=held, new=new)
+def _score(fit: Fitted | Neighbours, table: Table, split: Split, new: Collection[str]) -> Answers:
+    fold = partial(scored_fold, table=table, split=split, new=new)
     if isinstance(fit, Neighbours):
         return {"": fold(fit)}
     return {
@@ -149,6 +180,13 @@ def _score(fit: Fitted | Neighbours, table: Table, held: Array, new: Collection[
 def _whole_fits(
     table: Table, contenders: dict[str, AnyFamily | None], options: Options, sampling: Sampling, independent: bool
 ) -> dict[str, Fitted | Neighbours]:
+    if table.gaps:  # only regressions pool their imputations
+        usable = {name: x for name, x in contenders.items() if x and not x.generative}
+        tables = {name: table if name in GROUPED else table.without_groups() for name in usable}
+        return {
+            name: with_imputations(tables[name], with_groups(family, tables[name].spec), sampling, sampling.seed)
+            for name, family in usable.items()
+        }
     return {name: _fit(family, table, options, sampling, independent) for name, family in contenders.items()}
 
 
@@ -210,23 +248,14 @@ def cross_validate(
     scores: dict[str, list[Answers]] = {name: [] for name in contenders}
     rng, counts, rows, refusals = np.random.default_rng(sampling.seed), [], [], {}
     with progress("Cross-validating", folds) as reach:
-        for fold, held in enumerate(held_out(table.sample.counts, folds, rng, tied.units), 1):
-            training = table.with_counts(table.sample.counts - held)
-            if not training.totals.all():
-                raise InputError("One fold holds every row of a class, so the others can't learn it. Use more folds.")
-            counts.append(cell_counts(held))
-            rows.append(np.nonzero(held)[0])
+        for fold, split in enumerate(each_fold(table, folds, rng, tied.units, None), 1):
+            counts.append(cell_counts(split.held))
+            rows.append(np.nonzero(split.held)[0])
             each = replace(sampling, seed=int(rng.integers(2**31)))
-            for name in list(scores):
-                try:
-                    scores[name].append(
-                        _score(
-                            _fit(contenders[name], training, options, each, independent),
-                            table,
-                            held,
-                            whole.factors if whole else (),
-                        )
-                    )
+            for name, family in list(contenders.items()):
+                try:  # a row's other completions would be its nearest neighbours
+                    fit = _fit(family, split.training if family else split.single, options, each, independent)
+                    scores[name].append(_score(fit, table, split, whole.factors if whole else ()))
                 except InputError as error:  # one model's limits needn't cost the comparison of the others
                     refusals[name] = error
                     del scores[name], contenders[name]
@@ -246,7 +275,8 @@ def cross_validate(
     together = (
         "" if independent else f" that keeps {f'each {whole.each}' if whole else 'dependent observations'} together"
     )
-    method = f"{folds}-fold stratified cross-validation{together}, seed {sampling.seed}"
+    within = ", imputing within folds" * bool(table.gaps)
+    method = f"{folds}-fold stratified cross-validation{together}{within}, seed {sampling.seed}"
     trusted = all(notice.code != "diagnostics" for notice in notices)
     fits = partial(_whole_fits, table, contenders, options, sampling, independent)
     return Ranking(ranked, winner, verdict, method, evaluations, tuple(notices), table, trusted, fits)

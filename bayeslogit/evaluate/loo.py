@@ -306,6 +306,7 @@ def whole_loo(fit: Fitted) -> LeftOut:
     table = fit.training("LOO").table
     fit.sampled("LOO")
     fit.require_independence("LOO")
+    fit.require_no_imputations("LOO")
     refuse_remote(table, "LOO")
     return leave_one_out(fit, table.sample, SMOOTHED_CELLS)
 

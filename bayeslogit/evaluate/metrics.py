@@ -352,10 +352,10 @@ def evaluate(fit: Fitted, data: object = None, threshold: float = 0.5) -> Evalua
     threshold, trained = check_threshold(threshold), np.array(fit.facts.totals)
     notices = () if fit.trusted else fit.notices[:1]
     if data is None:
-        rows, n_rows, totals = fit.training("evaluate() without data").table.blocks, fit.facts.n_rows, trained
+        rows, n_rows, totals = fit.training("evaluate() without data").observed.blocks, fit.facts.n_rows, trained
         seen = True
     else:
-        new = new_rows(fit, data, labelled=True)
+        new = new_rows(fit, data, labelled=True, with_gaps=True)
         rows, n_rows, totals, notices = new.blocks, new.n_rows, new.totals, (*notices, *new.notices)
         if not totals.sum():
             raise InputError(" ".join(["There are no rows to evaluate.", *map(str, new.notices)]))

@@ -162,7 +162,7 @@ def failure_notices(fits: Mapping[str, Fitted]) -> list[Notice]:
 def same_rows(fits: Mapping[str, Fitted]) -> Table:
     if len(fits) < 2:
         raise InputError('bl.compare takes two or more fits by name, as in {"small": fit, "large": other}.')
-    (first, table), *others = ((name, fit.training("bl.compare").table) for name, fit in fits.items())
+    (first, table), *others = ((name, fit.training("bl.compare").observed) for name, fit in fits.items())
     for name, other in others:
         outcomes = [(one.spec.outcome.name, set(one.spec.outcome.classes)) for one in (table, other)]
         if outcomes[0] != outcomes[1]:

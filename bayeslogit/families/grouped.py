@@ -1,6 +1,6 @@
 """Binary and ordinal regressions with Normal effects for groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
@@ -10,8 +10,10 @@ from scipy import linalg
 
 from bayeslogit.blocks import Array, spans
 from bayeslogit.data import Spec, Table
-from bayeslogit.estimation.estimate import Estimate, Labelled
+from bayeslogit.estimation.estimate import Estimate, KeptEffects, Labelled
+from bayeslogit.estimation.integrated import Integrated, IntegratedSurface
 from bayeslogit.estimation.maximum import Surface, find_maximum
+from bayeslogit.estimation.objective import Likelihood
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import integrating
 from bayeslogit.families.family import Coefficients, Options
@@ -24,6 +26,7 @@ from bayeslogit.families.working import working_rows
 from bayeslogit.labels import Label
 from bayeslogit.likelihood import links
 from bayeslogit.likelihood.averaged import averaged
+from bayeslogit.likelihood.grouped_rows import GroupedRows
 from bayeslogit.likelihood.parameters import Layout, Parameters
 from bayeslogit.likelihood.rows import Rows
 from bayeslogit.likelihood.spreads import Triangles
@@ -122,6 +125,29 @@ class Grouped(Rowwise):
         others = "With groups in the model, the other coefficients have no MLE either."
         return integrating.no_mle(problem, replace(said, message=f"{said.message} {others}"))
 
+    def grouped_rows(self, problem: Regressed) -> GroupedRows:
+        return integrating.arranged(self, self.link, problem, problem.data.origin).likelihood.rows
+
+    def like(self, other: Likelihood, problem: Regressed) -> Integrated:
+        assert isinstance(other, Integrated)
+        return replace(other, rows=self.grouped_rows(problem), shared=problem.data.shared)
+
+    def pooled_effects(self, problems: Iterable[Regressed], first: Surface, point: Array, root: Array) -> KeptEffects:
+        """Given each group's rows, over several completions of those."""
+        each = []
+        for problem in problems:
+            surface = IntegratedSurface(self.like(first.likelihood, problem), point, root, np.nan, None)
+            each.append(integrating.EffectsAtTheMle(surface, integrating.arranged(self, self.link, problem, point)))
+        means, within = np.array([x.mean for x in each]), (each[0].root ** 2).sum(axis=0)
+        widening = np.sqrt(1 + means.var(axis=0) / np.maximum(within, 1e-300))
+        return KeptEffects(means.mean(axis=0), each[0].root * widening, each[0].shifts)
+
+    def canonical(self, point: Array) -> Array:
+        """A column of L can change its sign, since the effects that it multiplies are symmetric."""
+        signs, count = np.ones(len(point)), self.triangles.size
+        signs[-count:] = np.copysign(1, self.triangles.matrix(point[-count:]).diagonal())[self.triangles.cells[1]]
+        return signs
+
     # The posterior
 
     def prior_space(self, problem: Regressed) -> PriorSpace:
@@ -165,19 +191,21 @@ class Grouped(Rowwise):
         logs = (self.log_proba(layout.split(draws[run]), rows) for run in spans(len(draws), rows.counts.size))
         return np.concatenate([np.tensordot(x, rows.counts.T) for x in logs])
 
-    def _sweeps(
-        self, problem: Regressed, estimate: Estimate, sampling: Sampling, prior: NormalPrior
-    ) -> Iterator[route.GroupedDraws]:
-        space, table = self.prior_space(problem), problem.table
+    def sweeping(self, problem: Regressed, prior: NormalPrior) -> route.Sweeping:
+        space = self.prior_space(problem)
         found, affine = integrating.arranged(self, self.link, problem, problem.data.origin), prior.affine(space)
         likelihood = found.likelihood
         joint = Joint(
             likelihood.rows, priors.GroupedPrior(affine, space.n_own, likelihood.shared, Triangles(likelihood.blocks))
         )
-        start = likelihood.origin if estimate.parameters is None else estimate.parameters
-        sweeping = route.Sweeping(joint, self.transport(space, affine), found.places, table.spec.effect_places)
-        model, root = self.prior_model(problem, prior, space), estimate.covariance.root if estimate.covariance else None
-        return sweeping.attempts(model, start, root, sampling, self.lengths(table, sampling))
+        places = problem.table.spec.effect_places
+        return route.Sweeping(joint, self.transport(space, affine), found.places, places, likelihood.origin)
+
+    def _sweeps(
+        self, problem: Regressed, estimate: Estimate, sampling: Sampling, prior: NormalPrior
+    ) -> Iterator[route.GroupedDraws]:
+        model = self.prior_model(problem, prior, self.prior_space(problem))
+        return self.sweeping(problem, prior).attempts(model, estimate, sampling, self.lengths(problem.table, sampling))
 
     def _attempts(
         self, problem: Regressed, estimate: Estimate, sampling: Sampling, prior: Prior
@@ -191,21 +219,25 @@ class Grouped(Rowwise):
         model = self.pymc_model(problem, prior)
         yield from route.by_nuts(model, self.triangles, partial(self._log_likelihoods, problem), sampling, lengths)
 
-    def _with_variation(self, problem: Regressed, draws: route.GroupedDraws) -> Decoded:
-        found = self.labelled(problem, Draws(*draws[:4]))
-        variation = self.variation(problem.standardisation, draws.parameters)
+    def labelled(self, problem: Regressed, draws: Draws) -> Decoded:
+        found, variation = super().labelled(problem, draws), self.variation(problem.standardisation, draws.parameters)
         return found._replace(
             variables=found.variables | {"variation": Labelled(("component",), variation)},
             monitored=np.concatenate([found.monitored, variation], axis=-1),
             names=found.names + problem.table.spec.components,
-            with_effects=draws.with_effects,
         )
+
+    def describe_prior(self, problem: Regressed, prior: Prior) -> str:
+        spreads = priors.describe(self.triangles, any(group.slopes for group in problem.table.spec.groups))
+        return f"{super().describe_prior(problem, prior)} {spreads}"
 
     def sample(self, problem: Regressed, estimate: Estimate, sampling: Sampling) -> Posterior:
         prior = self.usable_prior(sampling)
-        attempts = map(partial(self._with_variation, problem), self._attempts(problem, estimate, sampling, prior))
-        spreads = priors.describe(self.triangles, any(group.slopes for group in problem.table.spec.groups))
-        return settle(attempts, f"{prior.describe(self.wording).strip()} {spreads}", TIGHTER_PRIOR)
+        attempts = (
+            self.labelled(problem, Draws(*draws[:4]))._replace(with_effects=draws.with_effects)
+            for draws in self._attempts(problem, estimate, sampling, prior)
+        )
+        return settle(attempts, self.describe_prior(problem, prior), TIGHTER_PRIOR)
 
 
 class GroupedLogistic(Grouped, Logistic):

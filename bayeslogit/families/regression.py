@@ -226,12 +226,15 @@ class Regression(Family[LogLikelihood]):
             )
         return prior
 
+    def describe_prior(self, problem: Regressed, prior: Prior) -> str:
+        return prior.describe(self.wording).strip()
+
     def sample(self, problem: Regressed, estimate: Estimate, sampling: Sampling) -> Posterior:
         prior = self.usable_prior(sampling)
         if sampling.sampler == "nuts" or not isinstance(prior, NormalPrior):
             refuse_remote(problem.table, "NUTS")
         attempts = routes.attempts(self._job(problem, estimate, sampling, prior))
-        described = prior.describe(self.wording).strip()
+        described = self.describe_prior(problem, prior)
         posterior = settle(
             (x if isinstance(x, str) else self.labelled(problem, x) for x in attempts), described, TIGHTER_PRIOR
         )

@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslogit.blocks import Array, Blocks
+from bayeslogit.blocks import Array, Blocks, spans
 from bayeslogit.data import RowBlock, Spec, Table
 from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.maximum import rough_start
-from bayeslogit.estimation.objective import LogLikelihood, Part
+from bayeslogit.estimation.objective import Likelihood, LogLikelihood, Part
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families.family import Options, Problem
 from bayeslogit.families.regression import Regressed, Regression, merged_rows
@@ -74,15 +74,41 @@ class Rowwise(Regression):
     def prepare(self, table: Table, options: Options) -> Regressed:
         spec = table.spec
         self.refuse(spec, options)
-        coded = self.takes_codes and any(term.has_many_levels for term in spec.terms)
-        standardisation, blocks = standardised(table, orthonormal=True, coded=coded)
-        if coded and standardisation.is_well_posed:
+        standardisation, blocks = standardised(table, orthonormal=True, coded=self._has_codes(spec))
+        return Problem(table, standardisation, options, self._of_blocks(table, standardisation, blocks))
+
+    def _has_codes(self, spec: Spec) -> bool:
+        return self.takes_codes and any(term.has_many_levels for term in spec.terms)
+
+    def _of_blocks(self, table: Table, standardisation: Standardisation, blocks: Blocks[RowBlock]) -> LogLikelihood:
+        spec = table.spec
+        if self._has_codes(spec) and standardisation.is_well_posed:
             parts: Blocks[Part] = blocks.map(partial(self._coded_part, spec, standardisation.centre))
             mapping = np.kron(np.eye(len(table.totals) - 1), standardisation.matrix)
         else:
             parts, mapping = blocks.map(partial(working_rows, spec, standardisation)).map(self.part), None
-        likelihood = replace(self.likelihood(table, standardisation, parts.keep()), mapping=mapping)
-        return Problem(table, standardisation, options, likelihood)
+        return replace(self.likelihood(table, standardisation, parts.keep()), mapping=mapping)
+
+    def with_rows(self, problem: Regressed, block: RowBlock) -> Regressed:
+        """For other values in the same rows. The working columns stay, so parameters keep their meaning."""
+        blocks = Blocks[RowBlock]([block.take(run) for run in spans(len(block), len(problem.table.spec.columns))])
+        table = replace(problem.table.with_rows(block), blocks=blocks, mergeable=False)
+        return replace(problem, table=table, data=self._of_blocks(table, problem.standardisation, blocks))
+
+    def like(self, other: Likelihood, problem: Regressed) -> Likelihood:
+        """What `maximise` climbs for this problem, given what it climbed for other values in the same rows."""
+        return problem.data
+
+    def canonical(self, point: Array) -> Array:
+        """Signs for the parameters that pick one of several maxima which mean the same."""
+        return np.ones(len(point))
+
+    def in_order(self, problem: Regressed, draws: Array) -> Array:
+        """Draws that have been stretched, with any cuts that this took out of order put back."""
+        if self.cumulative:
+            cuts = slice(len(problem.table.totals) - 1)
+            draws[..., cuts] = -np.sort(-draws[..., cuts])
+        return draws
 
     def start(self, problem: Regressed) -> Array:
         table, standardisation = problem.table, problem.standardisation

@@ -2,68 +2,87 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from bayeslogit.blocks import Array
+from bayeslogit.blocks import Array, in_threads
 from bayeslogit.data import RowBlock
 from bayeslogit.data.survey import Codes
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation import sandwich
 from bayeslogit.estimation.estimate import Estimate, Rooted
 from bayeslogit.estimation.gaps import Gaps
+from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.newton import inverse_root
 from bayeslogit.estimation.sandwich import OneCluster, Variation
 from bayeslogit.families.regression import Regressed
 from bayeslogit.families.rowwise import Rowwise
 from bayeslogit.families.working import working_rows
+from bayeslogit.likelihood import linear
 from bayeslogit.posterior.draws import Posterior, Sampling
 from bayeslogit.posterior.priors import NormalPrior, as_prior
+from bayeslogit.posterior.transport import Transport
 
 JACKKNIFED, JACKKNIFE_CELLS = 100, 2**25  # clusters, past which none is likely to dominate; and numbers for their H
 FEW_DEGREES = 10
 WIDENED = 1.25  # times a standard error, by the jackknife's floor
 
 
-def _scores(family: Rowwise, problem: Regressed, point: Array, block: RowBlock) -> tuple[Codes, Array]:
-    """The clusters in a block, and each one's score from its rows there."""
+class _InClusters(NamedTuple):
+    """A block's part of the likelihood."""
+
+    part: Independent
+    clusters: Codes  # of the part's rows
+    block: RowBlock
+
+
+def _in_clusters(family: Rowwise, problem: Regressed, at: int) -> _InClusters:
+    block, parts = problem.table.blocks.parts[at], problem.data.parts.parts
+    same_rows = [len(x) for x in parts] == [len(x) for x in problem.table.blocks.parts]
+    if same_rows and problem.data.mapping is None and not family.cumulative:
+        return _InClusters(parts[at], block.clusters, block)
     rows = working_rows(problem.table.spec, problem.standardisation, block)
-    own, source = family.independent_rows(rows)
+    return _InClusters(family.part(rows), block.clusters[family.independent_rows(rows)[1]], block)
+
+
+def _sums(family: Rowwise, problem: Regressed, point: Array, jackknife: bool, at: int) -> tuple[Codes, Array, Array]:
+    """The clusters in a block; each one's score from its rows there; and for the jackknife, its information."""
+    part, clusters, block = _in_clusters(family, problem, at)
     present = np.bincount(block.clusters) > 0
-    clusters, at = np.flatnonzero(present), (np.cumsum(present) - 1)[block.clusters]
-    part, sums = family.part(rows), partial(sparse.coo_array, shape=(len(clusters), len(source)))
-    by_equation = family.response.score(part.predictor(point), own.counts.T)
-    scores = np.hstack([sums((score, (at[source], np.arange(len(source))))) @ own.design for score in by_equation])
-    if isinstance(gaps := problem.data.shared, Gaps):
-        scores += gaps.scores(point, np.column_stack([np.bincount(at, counts) for counts in block.counts.T]))
-    return clusters, scores
-
-
-def _informations(family: Rowwise, problem: Regressed, point: Array, block: RowBlock) -> Array:
-    assert problem.table.strata is not None
-    rows = working_rows(problem.table.spec, problem.standardisation, block)
-    found = np.zeros((len(problem.table.strata), len(point), len(point)))
-    order = np.argsort(clusters := block.clusters, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(clusters[order])) + 1):
-        some = rows.take(members)
-        found[clusters[members[0]]] = family.part(some).derivatives(point).information
-        if isinstance(gaps := problem.data.shared, Gaps):
-            found[clusters[members[0]]] += gaps.of_rows(some.counts).derivatives(point).information
-    return found
+    numbers, count = np.cumsum(present) - 1, int(present.sum())
+    clusters = clusters if present.all() else numbers[clusters]
+    eta, design, gaps = part.predictor(point), np.asarray(part.design), problem.data.shared
+    by_equation = family.response.score(eta, part.counts.T)
+    scores = np.transpose([np.bincount(clusters, score * x, count) for score in by_equation for x in design.T])
+    if isinstance(gaps, Gaps):
+        classes = np.column_stack([np.bincount(numbers[block.clusters], counts) for counts in block.counts.T])
+        scores = scores + gaps.scores(point, classes)
+    if not jackknife:
+        return np.flatnonzero(present), scores, np.zeros((count, 0, 0))
+    order, informations = np.argsort(clusters, kind="stable"), np.zeros((count, len(point), len(point)))
+    weights, design = family.response.weight(eta, part.counts.T)[..., order], design.T.take(order, axis=1).T
+    for cluster, (start, end) in enumerate(pairwise(np.searchsorted(clusters[order], np.arange(count + 1)).tolist())):
+        informations[cluster] = linear.information(weights[..., start:end], design[start:end])
+        if isinstance(gaps, Gaps):
+            informations[cluster] += gaps.of_rows(classes[[cluster]]).derivatives(point).information
+    return np.flatnonzero(present), scores, informations
 
 
 def variation_at(family: Rowwise, problem: Regressed, point: Array, root: Array) -> Variation:
     """`root` is that of the inverse information there."""
     table, strata = problem.table, problem.table.strata
     assert strata is not None
-    scores, informations = np.zeros((len(strata), len(point))), None
-    for clusters, own in table.blocks.gather(partial(_scores, family, problem, point)):
+    jackknife = len(strata) <= min(JACKKNIFED, JACKKNIFE_CELLS // len(point) ** 2)
+    scores, informations = np.zeros((len(strata), len(point))), np.zeros((len(strata), *[len(point) * jackknife] * 2))
+    for clusters, own, theirs in in_threads(
+        partial(_sums, family, problem, point, jackknife), range(len(table.blocks.parts))
+    ):
         scores[clusters] += own
-    if len(strata) <= min(JACKKNIFED, JACKKNIFE_CELLS // len(point) ** 2):
-        informations = table.blocks.total(partial(_informations, family, problem, point))
+        informations[clusters] += theirs
     try:
-        return sandwich.variation(root, scores, strata, informations)
+        return sandwich.variation(root, scores, strata, informations if jackknife else None)
     except OneCluster as error:
         to_user = family.to_user(problem)
         names = np.array(family.coefficient_names(table.spec, problem.standardisation))
@@ -120,18 +139,16 @@ def _with_design(information: Array, scores: Array, pull: Array | None) -> tuple
     return shift, bread @ discount @ scores @ discount.T @ bread, bread @ prior @ bread
 
 
-def moved(family: Rowwise, problem: Regressed, posterior: Posterior, sampling: Sampling) -> Posterior:
+def moved_draws(
+    family: Rowwise, problem: Regressed, draws: Array, centre: Array, prior: Transport | None, rng: np.random.Generator
+) -> Array:
     """The weighted likelihood's draws, moved to the design's covariance (Williams and Savitsky, 2021).
 
     They are also stretched as a t is, for the design's degrees of freedom, as far as they rest on the data.
     """
-    draws, stats, prior = posterior.parameters, posterior.stats, as_prior(sampling.prior)
-    centre, shape, transport = draws.mean(axis=0), stats["log_prior"].shape, None
     information, pull = problem.data(centre).information, None
-    if isinstance(prior, NormalPrior):
-        space = family.prior_space(problem)
-        transport = family.transport(space, prior.affine(space))
-        to_z = np.linalg.pinv(transport.jacobian(z := transport.inverse(centre)))
+    if prior:
+        to_z = np.linalg.pinv(prior.jacobian(z := prior.inverse(centre)))
         root = inverse_root(information + to_z.T @ to_z)
         pull = -root @ to_z.T @ z
     else:  # a prior that learns its own scale shows its precision only in the draws
@@ -146,12 +163,18 @@ def moved(family: Rowwise, problem: Regressed, posterior: Posterior, sampling: S
 
     scale = _power(of_data + of_prior, 0.5)
     shares, axes = np.linalg.eigh((back := np.linalg.pinv(scale, hermitian=True)) @ of_data @ back)
-    squares = np.random.default_rng([sampling.seed, 1]).chisquare(found.degrees, (len(draws), 1))
+    squares = rng.chisquare(found.degrees, (len(draws), 1))
     away = (draws - centre) @ to_unit @ axes * (found.degrees / squares) ** (shares.clip(0, 1) / 2)
-    draws = centre + (shift + away @ axes.T @ scale) @ root
-    if family.cumulative:  # a long stretch can take close cuts out of order
-        cuts = slice(len(problem.table.totals) - 1)
-        draws[:, cuts] = -np.sort(-draws[:, cuts])
+    return family.in_order(problem, centre + (shift + away @ axes.T @ scale) @ root)
+
+
+def moved(family: Rowwise, problem: Regressed, posterior: Posterior, sampling: Sampling) -> Posterior:
+    draws, stats, prior, transport = posterior.parameters, posterior.stats, as_prior(sampling.prior), None
+    if isinstance(prior, NormalPrior):
+        space = family.prior_space(problem)
+        transport = family.transport(space, prior.affine(space))
+    rng, shape = np.random.default_rng([sampling.seed, 1]), stats["log_prior"].shape
+    draws = moved_draws(family, problem, draws, draws.mean(axis=0), transport, rng)
     if transport:
         stats = stats | {"log_prior": transport.log_prior(transport.inverse(draws)).reshape(shape)}
     variables = {"coefficient": family.in_user_units(problem, draws.reshape(*shape, -1))}

@@ -103,7 +103,7 @@ def averaged_log_odds(fit: Fitted, profiles: Sequence[Profile]) -> AveragedLogOd
             f"The odds ratios of {fit.family.title} are averaged over the training rows, so a saved model has only "
             "those with the default steps and strata. For others, use risks() with data=, or fit the model again."
         )
-    model, table = fit.model, fit.training_data.table
+    model, table = fit.model, fit.training_data.to_average()
     centre = (fit.mle if fit.estimate.exists else fit.scorer).draws().mean(axis=0)
     few = _few_rows(model, centre, table.sample)
     whole, part = (_tangent(model, centre, profiles, x) for x in (merged(table, model.layout.size), Blocks([few])))

@@ -9,9 +9,10 @@ from bayeslogit.blocks import Array
 from bayeslogit.labels import Label
 from bayeslogit.likelihood.linear import linear_predictor
 from bayeslogit.model import Fitted, Model, remembered
-from bayeslogit.model.inference import Bayesian, Profile
+from bayeslogit.model.inference import Bayesian, Pooled, Profile
 from bayeslogit.posterior.diagnostics import mixing
 
+MISSING = "missing_information"
 MIXING = ("r_hat", "ess_bulk", "ess_tail")
 PROFILE_ROWS, PROFILE_WORK = 100_000, 1e9  # rows, and rows x parameters², that take about a second
 SEPARATION_WORK = 100  # times as much, for the linear programmes
@@ -66,6 +67,8 @@ def coefficients(fit: Fitted, interval: str = "profile") -> pd.DataFrame:
     if design := fit.estimate.design:
         root, floor, plain = ((quantity.at(x) ** 2).sum(axis=0) for x in (design.root, design.floor, design.plain))
         columns["design_effect"] = np.maximum(root, floor) / plain
+    if isinstance(mle, Pooled):
+        columns[MISSING] = mle.missing_information(quantity)
     if mle.firth is not None:
         columns["firth"] = quantity.at(mle.firth)
     if fit.bayesian:

@@ -13,6 +13,7 @@ from bayeslogit.interpret.plan import Plan
 from bayeslogit.interpret.ratios import log_ratios
 from bayeslogit.model import Fitted, remembered
 from bayeslogit.model.fitting import maximised
+from bayeslogit.model.pooling import pooled_like
 
 
 def _split(k: int, block: RowBlock) -> RowBlock:
@@ -27,7 +28,7 @@ def _from_class(fit: Fitted, k: int) -> Fitted:
     binary = replace(table, spec=spec, blocks=blocks, sample=_split(k, table.sample), totals=totals)
     family = choose_family("logistic")
     try:
-        return maximised(binary, with_groups(family, spec), Options())
+        return pooled_like(fit, maximised(binary, with_groups(family, spec), Options()), partial(_split, k))
     except InputError as error:
         raise InputError(f"The cut below '{fit.classes[k]}' can't be fitted on its own. {error}") from error
 
@@ -36,6 +37,7 @@ def cut_odds_ratios(fit: Fitted, plan: Plan, interval: str, classes: list[int] |
     """For each of these classes or higher; by default, for every class but the lowest."""
     if not fit.family.cumulative:
         raise InputError(f'Only model="ordinal" has cuts, and this is {fit.family.title}.')
+    interval = "wald" if fit.facts.imputation else interval
     tables = {
         fit.classes[k]: log_ratios(_from_class(fit, k), plan.contrasts, plan.held).table(plan.labels, interval)
         for k in classes or range(1, len(fit.classes))

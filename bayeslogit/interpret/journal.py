@@ -27,7 +27,12 @@ RATIOS = {
 WEIGHTED = "Events, weighted"
 REFERENCE = "1 (reference)"
 
-INTERVALS = {"profile": "profile-likelihood", "wald": "Wald (delta-method)", "design": "design-based"}
+INTERVALS = {
+    "profile": "profile-likelihood",
+    "wald": "Wald (delta-method)",
+    "design": "design-based",
+    "pooled": "pooled",
+}
 
 type Line = tuple[str, str, Stratum | None, int | str]  # predictor, level, rows counted, and its ratios
 
@@ -70,7 +75,7 @@ def journal_frame(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming)
     compared = plan.contrasts
     lines, spec = list(_lines(fit, compared, naming)), fit.spec
     groups = [[(name, coded(spec, name, [x])[0]) for name, x in line[2] or ()] for line in lines]
-    counts = fit.training("The table").table.blocks.total(partial(_counts, groups))
+    counts = fit.training("The table").observed.blocks.total(partial(_counts, groups))
     shown = {title: ratios[columns].to_numpy() for title, columns in RATIOS.items() if columns[0] in ratios}
     rows, by_class = [], fit.family.cumulative and len(fit.classes) > 2
     counted = [*([f"n: {label}" for label in fit.classes] if by_class else ["Events"]), "Total"]
@@ -87,6 +92,13 @@ def journal_frame(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming)
     return pd.DataFrame(rows, columns=columns if naming.compared_classes else columns[1:])
 
 
+def _of_imputations(fit: Fitted) -> str:
+    if not (facts := fit.facts.imputation):
+        return ""
+    counted = "leave out the rows that lack that predictor" if facts.filled else "are those of the first table"
+    return f"Gaps were imputed {facts.count:,} times, and the MLE is pooled by Rubin's rules. Counts {counted}."
+
+
 def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> str:
     profile = stated_profile(fit, plan, naming)
     moderated = any(other != one.predictor for one in plan.contrasts for other, _ in one.stratum)
@@ -99,6 +111,7 @@ def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> s
         f"MLE: {'weighted ' * fit.spec.is_weighted}maximum-likelihood estimate with its 95% {interval} interval.",
         "Posterior: median with its 95% equal-tailed credible interval." if fit.posterior else "",
         "It's a pseudo-posterior, moved to the design-based covariance." * bool(fit.posterior and fit.spec.survey),
+        _of_imputations(fit),
         "Counts are unweighted." * fit.spec.is_weighted,
         f"Crude ratios come from each predictor alone{', within its strata' * moderated}; adjusted ones hold the "
         "others fixed.",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array, Blocks
-from bayeslogit.data import Encoded, RowBlock, encode
+from bayeslogit.data import Encoded, Predictor, RowBlock, encode
 from bayeslogit.data.table import cut, predictor_sums
 from bayeslogit.errors import Notice
 from bayeslogit.model import Fitted
@@ -42,9 +42,13 @@ def _block(encoded: Encoded) -> RowBlock:
     return encoded.block
 
 
-def new_rows(fit: Fitted, data: object, labelled: bool | None) -> NewRows:
-    """With their trials, by class if they are `labelled`. None leaves that to whether the data has the outcome."""
-    read = partial(encode, fit.spec, labelled=labelled, weighted=True)
+def new_rows(fit: Fitted, data: object, labelled: bool | None, with_gaps: bool = False) -> NewRows:
+    """With their trials, by class if they are `labelled`. None leaves that to whether the data has the outcome.
+
+    `with_gaps` keeps those that lack some predictors, if the model can score them.
+    """
+    with_gaps = with_gaps and fit.model.covariate_model is not None
+    read = partial(encode, fit.spec, labelled=labelled, weighted=True, with_gaps=with_gaps)
     if remote := partitions(data):
         accounts, blocks = remote.map(read).gather(_account), remote.map(read).map(_block)
     else:
@@ -60,14 +64,21 @@ def new_rows(fit: Fitted, data: object, labelled: bool | None) -> NewRows:
     return NewRows(blocks, n_rows, totals, unseen, tuple(notices))
 
 
+def _known_sums(predictors: list[Predictor], block: RowBlock) -> tuple[tuple[Array, float], ...]:
+    known = (block.having(x.name) for x in predictors)
+    return tuple(
+        (predictor_sums([x], own)[0], float(own.counts.sum())) for x, own in zip(predictors, known, strict=True)
+    )
+
+
 def are_training_rows(fit: Fitted, rows: NewRows) -> bool:
     """Whether labelled rows have the training rows' class counts, means and level shares, to nine digits."""
     if not np.allclose(rows.totals, fit.facts.totals, 1e-9, 0):
         return False
-    predictors, trials = list(fit.spec.predictors.values()), rows.totals.sum()
-    for predictor, sums in zip(predictors, rows.blocks.total(partial(predictor_sums, predictors)), strict=True):
+    predictors = list(fit.spec.predictors.values())
+    for predictor, (sums, trials) in zip(predictors, rows.blocks.total(partial(_known_sums, predictors)), strict=True):
         summary = fit.covariates.summaries[predictor.name]
         new, old = (sums, summary.shares or ()) if predictor.levels else (sums[:1], [summary.mean or 0])
-        if not np.allclose(new / trials, old, 1e-12, 1e-9 * (summary.sd or 1)):
+        if not np.allclose(new / (trials or 1), old, 1e-12, 1e-9 * (summary.sd or 1)):
             return False
     return True

@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from bayeslogit.blocks import Array
 from bayeslogit.families.family import NothingVaries
 from bayeslogit.interpret.averaging import AveragedLogOdds, averaged_log_odds
-from bayeslogit.interpret.coefficients import by_equation
+from bayeslogit.interpret.coefficients import MISSING, by_equation
 from bayeslogit.interpret.plan import Contrast, Plan, moderators
 from bayeslogit.interpret.predictor_values import Profile, Values, as_values, grid, settings, typical
 from bayeslogit.interpret.withholding import ratio_reasons
 from bayeslogit.interpret.wording import AVERAGED, Naming
 from bayeslogit.labels import Label
 from bayeslogit.model import Fitted, remembered
-from bayeslogit.model.fitting import refit, with_posterior
-from bayeslogit.model.inference import Bayesian, Wald
+from bayeslogit.model.fitting import refit
+from bayeslogit.model.inference import Bayesian, Pooled, Wald
+from bayeslogit.model.pooling import pooled_like, sampled_like
 from bayeslogit.model.quantities import Nonlinear, Quantity
 from bayeslogit.posterior.priors import Normal
 
@@ -100,6 +101,8 @@ class LogRatios:
             columns.update(zip(inference.columns, ratios, strict=True))
         if self.fit.posterior:
             columns["p_above_1"] = np.where((self.stated & ~self.fixed).ravel(), found.above_zero, np.nan)
+        if isinstance(mle := self.fit.mle, Pooled) and (self.fit.training_data or self.fit.model.constant_ratios):
+            columns[MISSING] = np.where((self.stated & ~self.fixed).ravel(), mle.missing_information(quantity), np.nan)
         table = pd.DataFrame(columns, index=by_equation(self.fit.model, labels, name))
         if self.fit.model.averaged_ratios:
             table.columns.name = AVERAGED
@@ -129,7 +132,7 @@ def log_ratios(fit: Fitted, contrasts: Sequence[Contrast], held: Profile) -> Log
 
 @remembered
 def _crude_mle(fit: Fitted, predictors: tuple[str, ...]) -> Fitted:
-    return refit(fit, fit.training("A crude odds ratio").table.only(*predictors), None)
+    return pooled_like(fit, refit(fit, fit.training("A crude odds ratio").table.only(*predictors), None))
 
 
 @remembered
@@ -139,12 +142,13 @@ def _crude_posterior(fit: Fitted, predictors: tuple[str, ...]) -> Fitted:
     if fit.sampling is None:
         return alone
     prior = fit.sampling.prior if isinstance(fit.sampling.prior, Normal) else None
-    sampled = with_posterior(alone, replace(fit.sampling, prior=prior, sampler="auto"))
+    sampled = sampled_like(fit, alone, replace(fit.sampling, prior=prior, sampler="auto"))
     return sampled if sampled.trusted else alone
 
 
 def crude_ratios(fit: Fitted, plan: Plan, interval: str, posterior: bool) -> pd.DataFrame:
     """The same contrasts in the same strata, from fits that leave out every other predictor."""
+    interval = "wald" if fit.facts.imputation else interval  # so that those with no gaps are like the others
     columns = [*MLE, *([*POSTERIOR, "p_above_1"] if posterior and fit.posterior else [])]
     values = np.full((fit.model.n_equations, len(plan.contrasts), len(columns)), np.nan)
     for name, group in groupby(enumerate(plan.contrasts), lambda item: item[1].predictor):

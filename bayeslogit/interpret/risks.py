@@ -72,7 +72,7 @@ def _rows(fit: Fitted, data: Data) -> tuple[Blocks[RowBlock], int, Array | None]
         raise InputError(reason)
     shares = known_shares(fit)
     if data is None:
-        table = fit.training("risks() without data=").table
+        table = fit.training("risks() without data=").to_average()
         return table.blocks, table.n_rows, class_weights(shares, table.totals)
     if isinstance(data, RowBlock):
         blocks = Blocks[RowBlock]([data.take(span) for span in spans(len(data), 1, min(2000, len(data) // 2 + 1))])

@@ -1,4 +1,4 @@
-"""Tests by term: by likelihood ratio, or for a survey by its design."""
+"""Tests by term: by likelihood ratio; for a survey, by its design; or pooled over imputations."""
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from bayeslogit.families.rowwise import Rowwise
 from bayeslogit.families.surveyed import variation_at
 from bayeslogit.formula.design import Term
 from bayeslogit.model import Fitted
+from bayeslogit.model.inference import Pooled
 
 SINGULAR = 1e-10  # a variance, as a share of that under simple random sampling, that is only rounding
 
@@ -46,14 +47,35 @@ def _by_design(fit: Fitted, larger: Array, smaller: Array) -> tuple[float, float
     return statistic, fdtrc(count, spare, statistic)
 
 
+def _pooled(fit: Fitted, larger: Array, smaller: Array) -> tuple[float, float]:
+    """Wald's, as the F of Li, Raghunathan and Rubin (1991). The larger model's estimate is a step from the whole's."""
+    mle = fit.mle
+    assert isinstance(mle, Pooled) and mle.estimate.covariance
+    within, whitening = mle.design, np.linalg.inv(mle.design.plain)
+    basis, inside = (linalg.orth(whitening.T @ x) if x.size else x for x in (larger, smaller))
+    tested = whitening @ basis @ linalg.null_space(inside.T @ basis)
+    count, between = tested.shape[1], mle.estimate.covariance.root[len(within.root) :] @ tested
+    statistics, growth = [], []
+    for root in filter(len, (within.root, within.floor)):
+        variances, axes = np.linalg.eigh((root @ tested).T @ (root @ tested))
+        if variances[0] <= SINGULAR or within.degrees < count:
+            return np.nan, np.nan
+        growth.append(max(((between @ axes) ** 2 / variances).sum() / count, 1e-12))
+        statistics.append(((mle.draws()[0] @ tested @ axes) ** 2 / variances).sum() / count / (1 + growth[-1]))
+    r, t = growth[int(np.argmin(statistics))], count * (mle.count - 1)
+    degrees = 4 + (t - 4) * (1 + (1 - 2 / t) / r) ** 2 if t > 4 else t * (1 + 1 / count) * (1 + 1 / r) ** 2 / 2
+    statistic = float(np.min(statistics)) * (1 - (count - 1) / within.degrees)
+    return statistic, fdtrc(count, min(degrees, within.degrees - count + 1, 1e9), statistic)
+
+
 @one_blas_thread
 def term_tests(fit: Fitted) -> pd.DataFrame:
     """Each term against the model without it, both leaving out the terms that contain it (type II)."""
     training, family, terms = fit.training("A test by term"), fit.family, fit.spec.terms
     if not isinstance(family, Regression) or fit.model.standardisation.wide:
         raise InputError("Tests by term need a regression with more distinct rows than columns.")
-    if training.surface is None or fit.estimate.parameters is None:
-        raise InputError("With groups or a survey, tests by term need an MLE, and this model has none.")
+    if fit.estimate.parameters is None:
+        raise InputError("With groups, a survey or imputations, tests by term need an MLE, and this model has none.")
 
     def without(left_out: list[Term]) -> Array:
         if not left_out:
@@ -63,7 +85,7 @@ def term_tests(fit: Fitted) -> pd.DataFrame:
             columns[term.columns] = term not in left_out and fit.model.standardisation.kept[term.columns].any()
         return family.smaller(training.problem, fit.model.standardisation.coordinates[:, columns])
 
-    rows, test = [], _by_design if fit.spec.survey else _by_likelihood
+    rows, test = [], _pooled if fit.facts.imputation else _by_design if fit.spec.survey else _by_likelihood
     for term in terms:
         own = {factor.label for factor in term.factors}
         above = [other for other in terms if own < {factor.label for factor in other.factors}]

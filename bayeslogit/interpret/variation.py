@@ -69,7 +69,9 @@ def _mle_rows(fit: Fitted, interval: str) -> Iterator[list[float]]:
         spreads = []
         for effect, label in enumerate(group.components[: len(group.columns)]):
             value, error = next(rows)
-            if interval == "profile" or not value > Z95 * error:  # near zero, Wald's limits mean nothing
+            if fit.facts.imputation and not value > Z95 * error:  # there is no one likelihood to profile
+                spreads.append([value, error, 0, value + Z95 * error, np.nan])
+            elif interval == "profile" or not value > Z95 * error:  # near zero, Wald's limits mean nothing
                 spreads.append(_profiled(fit, label, term, effect, error))
             else:
                 spreads.append([value, error, *(value * np.exp(SIDES * error / value)), np.nan])  # on the log scale
@@ -128,6 +130,6 @@ def _variation(fit: Fitted, interval: str) -> pd.DataFrame:
 
 def group_variation(fit: Fitted, interval: str) -> pd.DataFrame:
     fit.by_likelihood(interval)  # refuses an unknown one
-    table = _variation(fit, interval).copy()
-    table.attrs["interval"] = interval
+    table = _variation(fit, "wald" if fit.facts.imputation else interval).copy()
+    table.attrs["interval"] = "pooled" if fit.facts.imputation else interval
     return table

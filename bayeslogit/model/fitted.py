@@ -1,6 +1,6 @@
 """The parts of a fit, and the bundle of them that a result holds."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock, Spec, Summary, Table
+from bayeslogit.data.gaps import stacked
 from bayeslogit.errors import InputError, Notice, unknown
 from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.estimation.maximum import Surface
@@ -19,6 +20,7 @@ from bayeslogit.model.inference import Bayesian, Inference, Profile, Wald
 from bayeslogit.model.model import Model
 from bayeslogit.posterior.draws import Posterior, Sampling
 
+STACKED_ROWS = 30_000
 INTERVALS = ("profile", "wald")
 NO_MLE = ("separation", "singular_covariance", "too_many_columns", "no_mle")  # the notices that say why
 
@@ -51,6 +53,16 @@ class SurveyFacts:
 
 
 @dataclass(frozen=True)
+class ImputationFacts:
+    count: int
+    filled: dict[str, int]  # the gaps in each predictor; none are known if the tables were imputed elsewhere
+    n_incomplete: int = 0  # rows
+    auxiliary: tuple[str, ...] = ()
+    r_hat: float = np.nan
+    error: float = np.nan  # the largest Monte Carlo error of a coefficient, in standard errors
+
+
+@dataclass(frozen=True)
 class Facts:
     n_rows: int
     n_read: int
@@ -64,6 +76,7 @@ class Facts:
     n_groups: dict[str, int] = field(default_factory=dict)  # by factor
     outer_factors: dict[str, list[str]] = field(default_factory=dict)  # those that each lies within, itself included
     survey: SurveyFacts | None = None
+    imputation: ImputationFacts | None = None
 
 
 @dataclass(frozen=True)
@@ -83,19 +96,29 @@ class TrainingData:
     problem: AnyProblem
     surface: Surface | None
     sampling: Sampling | None = None
+    completions: Sequence[RowBlock] = ()  # where there are imputations; the problem is then that of one table
+    with_gaps: Table | None = None  # that they are of, unless they were made elsewhere
 
     @property
     def table(self) -> Table:
         return self.problem.table
 
+    @property
+    def observed(self) -> Table:
+        """The rows as they were given."""
+        return self.with_gaps or self.table
+
+    def to_average(self, most: int = STACKED_ROWS) -> Table:
+        """The rows; with imputations, each in several completions, as far as so many rows allow."""
+        return self.table.with_rows(stacked(self.completions, most)) if self.completions else self.table
+
     def some_rows(self, most: int) -> tuple[RowBlock, str]:
-        """The rows, or a seeded sample of them and a sentence that says so."""
-        block, n_rows = self.table.sample, self.table.n_rows
+        """Those, or a seeded sample of them and a sentence that says so."""
+        block, n_rows = (table := self.to_average(most)).sample, table.n_rows
         if len(block) > most:
             block = block.take(np.sort(np.random.default_rng(0).choice(len(block), most, replace=False)))
-        return block, "" if len(
-            block
-        ) == n_rows else f"This uses a random sample of {len(block):,} of the {n_rows:,} rows."
+        said = f"This uses a random sample of {len(block):,} of the {n_rows:,} rows."
+        return block, "" if len(block) == n_rows else said
 
 
 @dataclass(frozen=True)
@@ -206,6 +229,13 @@ class Fitted:
             raise InputError(
                 f"{what} takes the rows to be independent and unweighted, so it's withheld for a survey or clusters. "
                 "evaluate_loo(), bl.compare and bl.cross_validate hold out whole clusters instead."
+            )
+
+    def require_no_imputations(self, what: str) -> None:
+        if self.facts.imputation:
+            raise InputError(
+                f'{what} needs one complete table, so it\'s withheld where gaps are imputed. With missing="impute", '
+                "evaluate_loo(), bl.compare and bl.cross_validate impute within folds instead."
             )
 
     def sampled(self, what: str) -> Posterior:

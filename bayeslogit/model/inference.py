@@ -20,6 +20,7 @@ from bayeslogit.model import quantiles
 from bayeslogit.model.quantities import Linear, Quantity
 from bayeslogit.posterior.draws import Posterior
 
+SIMULATED = 4000
 NUDGE = 1e-6  # standard errors, for the delta method's derivatives
 
 type Scale = Callable[[Array], Array]
@@ -65,6 +66,10 @@ class Inference(ABC):
     @abstractmethod
     def points_with_effects(self) -> Array:
         """The same for `points`. They serve quantities of one row."""
+
+    @abstractmethod
+    def simulated(self) -> Array:
+        """Parameters, with any effects, that scatter as its uncertainty does."""
 
     @abstractmethod
     def interval(self, values: Array, back: Scale = np.asarray) -> Interval:
@@ -132,6 +137,11 @@ class Wald(Inference):
         points = np.vstack([self.points(), self.draws().repeat(len(effects.root), axis=0)])
         return np.hstack([points, effects.mean + NUDGE * np.vstack([0 * effects.mean, effects.shifts, effects.root])])
 
+    def simulated(self) -> Array:
+        centre, *nudged = self.points_with_effects()
+        noise = np.random.default_rng(0).standard_normal((SIMULATED // 2, len(nudged)))
+        return centre + np.vstack([noise, -noise]) @ (nudged - centre) / NUDGE
+
     def without_rows(self) -> "Wald":
         return Wald(replace(self.estimate, effects=None))
 
@@ -171,6 +181,10 @@ class Sandwich(Wald):
         """The steps along the floor's root come after the others."""
         return np.vstack([super().points(), self.draws() + NUDGE * self.design.floor])
 
+    def simulated(self) -> Array:
+        centre = self.draws_with_effects()
+        return centre + (Wald(self.estimate).simulated() - centre) * critical_value(self.design.degrees) / Z95
+
     def _limits(self, value: Array, steps: Array, back: Scale = np.asarray) -> Interval:
         """Any steps after those of `points` count towards both errors."""
         root, floor, rest = (
@@ -187,10 +201,56 @@ class Sandwich(Wald):
 
     def summarise(self, quantity: Quantity) -> Interval:
         if isinstance(quantity, Linear):
-            return self._limits(
-                quantity.at(self.draws()[0]), quantity.at(np.vstack([self.design.root, self.design.floor]))
-            )
+            return self._limits(quantity.at(self.draws()[0]), self._steps(quantity))
         return super().summarise(quantity)
+
+    def _steps(self, quantity: Linear) -> Array:
+        assert self.estimate.covariance
+        return quantity.at(np.vstack([self.estimate.covariance.root, self.design.floor]))
+
+
+@dataclass(frozen=True)
+class Pooled(Sandwich):
+    """Rubin's rules. `design` has the mean covariance within a completed table; with no survey, on infinite degrees.
+
+    The estimate's root has those rows, and then as many for (1 + 1 / count) times the covariance between the tables.
+    """
+
+    count: int
+
+    def without_rows(self) -> "Pooled":
+        return replace(self, estimate=replace(self.estimate, effects=None))
+
+    def method(self, quantity: Quantity) -> str:
+        return "pooled"
+
+    def _variances(self, steps: Array) -> tuple[Array, Array, Array]:
+        """Within a table; the same with the jackknife's floor; and between tables."""
+        ends = np.cumsum([len(self.design.root), len(self.design.root), len(self.design.floor)])
+        root, between, floor, rest = ((x**2).sum(axis=0) for x in np.split(steps, ends))
+        return root + rest, np.maximum(root, floor) + rest, between
+
+    def _share_and_degrees(self, within: Array, between: Array) -> tuple[Array, Array]:
+        """The share of the variance that is between tables, and Barnard and Rubin's (1999) degrees of freedom."""
+        share = between / np.maximum(within + between, 1e-300)
+        # Their factor (d + 1) / (d + 3) is left out, so that with nothing missing a survey keeps its own degrees.
+        inverse = share**2 / (self.count - 1) + 1 / (self.design.degrees * np.maximum(1 - share, 1e-3))
+        return share, 1 / inverse.clip(1e-12, 1)
+
+    def _limits(self, value: Array, steps: Array, back: Scale = np.asarray) -> Interval:
+        within, floored, between = self._variances(steps)
+        reach = critical_value(self._share_and_degrees(floored, between)[1]) * np.sqrt(floored + between)
+        return _normal(value, np.sqrt(within + between), back, reach)
+
+    def missing_information(self, quantity: Quantity) -> Array:
+        """Its share, for each of these quantities."""
+        if isinstance(quantity, Linear):
+            steps = self._steps(quantity)
+        else:
+            steps = (values := quantity.at(self.points()))[1:] - values[0]
+        within, _, between = self._variances(steps)
+        share = self._share_and_degrees(within, between)[0]
+        return share + (1 - share) * 2 * share**2 / (self.count - 1 + 3 * share**2)
 
 
 def _fingerprint(weights: Array) -> tuple[str, float]:
@@ -276,6 +336,9 @@ class Bayesian(Inference):
         return self.draws(most) if whole is None else _thinned(whole, most)
 
     def points_with_effects(self) -> Array:
+        return self.draws_with_effects()
+
+    def simulated(self) -> Array:
         return self.draws_with_effects()
 
     def points(self, most: float = np.inf) -> Array:

@@ -13,6 +13,7 @@ from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import AnyFamily, Ratios
 from bayeslogit.families.family import Coefficients
 from bayeslogit.families.working import working_rows
+from bayeslogit.imputation.covariates import CovariateModel
 from bayeslogit.labels import Levels
 from bayeslogit.likelihood.parameters import Layout
 from bayeslogit.likelihood.rows import Rows
@@ -27,6 +28,7 @@ class Model:
     spec: Spec
     standardisation: Standardisation
     case_control: bool = False  # its probabilities aren't absolute risks
+    covariate_model: CovariateModel | None = None  # for scoring rows with gaps
 
     @property
     def classes(self) -> Levels:

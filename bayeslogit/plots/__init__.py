@@ -1,6 +1,7 @@
 """One function a figure. Each takes a fit and an optional Axes, and returns the Figure."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.model import Fitted
-from bayeslogit.plots import chains, comparison, densities, effects, groups, performance, residuals, style
+from bayeslogit.plots import chains, comparison, densities, effects, groups, imputed, performance, residuals, style
 
 __all__ = ["PLOTS", "plot", "plot_comparison", "style"]
 
@@ -22,6 +23,7 @@ PLOTS: dict[str, Callable[..., Figure]] = {
             effects.cuts,
             groups.group_effects,
             groups.effect_quantiles,
+            imputed.imputed,
         ),
         *(densities.likelihood, densities.prior_posterior, densities.prior_predictive),
         *(performance.roc, performance.precision_recall, performance.calibration, performance.decision_curve),
@@ -35,6 +37,10 @@ OVERLAYS = ("roc", "precision_recall", "calibration", "decision_curve")
 def plot(fit: Fitted, kind: str, *args: Any, **options: Any) -> Figure:
     if kind not in PLOTS:
         raise InputError(f"There is no plot '{kind}'. Choose from {', '.join(PLOTS)}.")
+    try:
+        signature(PLOTS[kind]).bind(fit, *args, **options)
+    except TypeError as error:
+        raise InputError(f"The plot '{kind}' can't be drawn from these arguments: {error}.") from None
     figure = PLOTS[kind](fit, *args, **options)
     if not fit.trusted:
         figure.suptitle("DIAGNOSTICS FAILED: don't use this posterior", color=style.RED, weight="bold")

@@ -43,7 +43,7 @@ def ranking(ranked: Ranking, ax: Axes | None = None) -> Figure:
 def has_plane(table: Table) -> bool:
     return (
         len(table.spec.predictors) == 2
-        and not table.sample.carried
+        and not (table.sample.carried or table.gaps)
         and all(x.levels is None and x.low < x.high for x in table.spec.predictors.values())
     )
 

@@ -88,8 +88,8 @@ def cuts_of(fit: Fitted, plan: Plan, naming: Naming, ax: Axes | None = None) -> 
         raise InputError("The model has no predictors, so it has no odds ratios to plot.")
     classes, interval = (tested_cuts(np.array(fit.facts.totals), MOST_CUTS) + 1).tolist(), affordable_interval(fit)
     own = cut_odds_ratios(fit, plan, interval, classes)
-    series = {"All cuts (the model)": ratios.odds_ratios(fit.without_posterior(), plan, interval=interval)}
-    series |= {naming.or_higher(k, briefly=True): own.xs(fit.classes[k]) for k in classes}
+    series = {"All cuts (the model)": ratios.odds_ratios(fit.without_posterior(), plan, interval=interval)[ratios.MLE]}
+    series |= {naming.or_higher(k, briefly=True): own.xs(fit.classes[k])[ratios.MLE] for k in classes}
     return forest_of(captions(plan, naming), series, f"{ratio_title(naming)}, by MLE", ax)
 
 

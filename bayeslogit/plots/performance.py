@@ -12,7 +12,7 @@ from bayeslogit.checks.residuals import residuals
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.metrics import Evaluation, evaluate
-from bayeslogit.evaluate.new_groups import evaluate_held_out
+from bayeslogit.evaluate.refits import evaluate_held_out
 from bayeslogit.interpret.wording import auc_parts
 from bayeslogit.model import Fitted
 from bayeslogit.plots import style
@@ -27,8 +27,10 @@ def evaluation_of(fit: Fitted, data: Any = None, threshold: float = 0.5) -> Eval
     """On new rows if there are any; else by LOO; else, for an MLE, on the training rows."""
     if data is not None or not fit.posterior:
         return evaluate(fit, data, threshold)
-    if fit.spec.survey:
-        return evaluate_held_out(fit, None, threshold)
+    if fit.facts.imputation and not fit.facts.imputation.filled:
+        return evaluate(fit, None, threshold)
+    if fit.spec.survey or fit.facts.imputation:
+        return evaluate_held_out(fit, threshold)
     return loo.evaluation(fit, residuals(fit).left, threshold)
 
 

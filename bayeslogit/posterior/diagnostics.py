@@ -9,11 +9,14 @@ from bayeslogit.blocks import Array
 from bayeslogit.printing import printable
 
 MAX_R_HAT, MIN_ESS, MAX_PARETO_K, MAX_REJECTION_RUN = 1.01, 400, 0.7, 0.05
+MAX_IMPUTATION_R_HAT = 1.1  # imputations are far fewer than draws, so their R-hat is noisier
 SAMPLERS = {
     "laplace": "the Laplace step",
     "nuts": "NUTS",
     "conjugate": "the conjugate step (exact draws)",
     "sweeps": "sweeps through the groups",
+    "imputing": "turns at the coefficients and the gaps",
+    "mixture": "mixing each completed table's posterior",
 }
 EXACT_DRAWS = "Leave sampler= out, for exact draws."  # the remedy for divergences, in a conjugate model
 FIGURES = {
@@ -29,6 +32,8 @@ FIGURES = {
     "divergences": "Divergences",
     "e_bfmi": "Smallest E-BFMI",
     "leapfrog_steps": "Leapfrog steps a draw",
+    "imputations": "Imputations",
+    "imputation_r_hat": "Largest R-hat of the imputations",
 }
 
 
@@ -39,9 +44,9 @@ def _rounded_up(value: float, decimals: int) -> str:
 
 def figure_text(name: str, value: float) -> str:
     """One of FIGURES, rounded to the side on which it fails."""
-    if name.startswith("ess") or name in ("moves", "sweeps", "divergences"):
+    if name.startswith("ess") or name in ("moves", "sweeps", "divergences", "imputations"):
         return f"{np.floor(value):,.0f}"
-    return _rounded_up(value, 3) if name == "r_hat" else f"{value:.3g}"
+    return _rounded_up(value, 3) if name.endswith("r_hat") else f"{value:.3g}"
 
 
 def finding(problem: str) -> str:
@@ -79,6 +84,11 @@ class Diagnostics:
         ess = min(self.figures["ess_bulk"], self.figures["ess_tail"])
         r_hat = figure_text("r_hat", self.figures["r_hat"])
         return f"Diagnostics ok: {run}; R-hat at most {r_hat}, ESS at least {figure_text('ess', ess)}."
+
+    def with_imputations(self, count: int, r_hat: float, problem: str) -> "Diagnostics":
+        """R-hat is NaN for imputations that were made elsewhere."""
+        figures = {"imputations": float(count)} | ({} if np.isnan(r_hat) else {"imputation_r_hat": r_hat})
+        return replace(self, problems=(*self.problems, *filter(None, [problem])), figures=self.figures | figures)
 
     def with_remedy(self, remedy: str) -> "Diagnostics":
         """The same problems, with one remedy in place of their own."""

@@ -12,7 +12,7 @@ from bayeslogit.checks import fit_checks, normality, prior_checks
 from bayeslogit.errors import Check, InputError
 from bayeslogit.evaluate.matched import leave_sets_out
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
-from bayeslogit.evaluate.new_groups import evaluate_held_out, evaluate_new_groups
+from bayeslogit.evaluate.refits import evaluate_held_out, evaluate_new_groups
 from bayeslogit.families import proportional_odds
 from bayeslogit.interpret.coefficients import coefficients
 from bayeslogit.interpret.group_effects import each_effect
@@ -50,7 +50,7 @@ def _design(fit: Fitted) -> Iterator[str]:
 
 
 def data_section(fit: Fitted, naming: Naming) -> Section:
-    rows = []
+    rows, lacking = [], fit.facts.dropped | (fit.facts.imputation.filled if fit.facts.imputation else {})
     for name, predictor in fit.spec.predictors.items():
         summary = fit.covariates.summaries[name]
         if predictor.levels:
@@ -66,7 +66,7 @@ def data_section(fit: Fitted, naming: Naming) -> Section:
             lower, median, upper = (naming.figure(name, x) for x in summary.quartiles or ())
             described = f"median {median}, quartiles {lower} and {upper}"
             described += f", range {naming.figure(name, predictor.low)} to {naming.figure(name, predictor.high)}"
-        rows.append([naming.axis(name), described, f"{fit.facts.dropped.get(name, 0):,}"])
+        rows.append([naming.axis(name), described, f"{lacking.get(name, 0):,}"])
     others = {name: count for name, count in fit.facts.dropped.items() if name not in fit.spec.predictors}
     rows += [[naming.column(name), "", f"{count:,}"] for name, count in others.items()]
     return {
@@ -74,7 +74,13 @@ def data_section(fit: Fitted, naming: Naming) -> Section:
         "subset": fit.spec.survey and fit.spec.survey.subset,
         "design": list(_design(fit)),
         "table": pd.DataFrame(
-            rows, columns=["Column", "In the rows used" + ", weighted" * fit.spec.is_weighted, "Rows missing it"]
+            rows,
+            columns=[
+                "Column",
+                ("Where it's known" if fit.training("A report").with_gaps else "In the rows used")
+                + ", weighted" * fit.spec.is_weighted,
+                "Rows missing it",
+            ],
         ),
     }
 
@@ -252,9 +258,13 @@ def own_performance(fit: Fitted, threshold: float) -> Section | None:
     if not fit.family.scores_rows:
         return _within_sets(fit)
     note = ""
-    if fit.spec.survey:
+    if fit.spec.survey or fit.facts.imputation:
+        note = "Gaps are imputed within five folds, and a held-out row is averaged over its own." * bool(
+            fit.facts.imputation
+        )
         try:
-            return performance_section(fit, evaluate_held_out(fit, None, threshold), note)
+            section = performance_section(fit, evaluate_held_out(fit, threshold), note)
+            return _with_new_groups(fit, section, threshold) if fit.spec.groups else section
         except InputError as error:
             nothing: Section = {"ok": None, "brief": "", "hints": [], "table": None, "new_groups": None}
             return nothing | {"verdict": str(error), "optimistic": False}
@@ -327,7 +337,7 @@ def reproduction_section(fit: Fitted) -> Section:
     return {
         "call": f"import bayeslogit as bl\n\nfit = bl.{'fit' if sampling else 'mle'}(\n{arguments})",
         "seed": sampling.seed if sampling else None,
-        "checksum": fit.training("A report").table.checksum,
+        "checksum": fit.training("A report").observed.checksum,
         "versions": versions(),
     }
 
@@ -344,6 +354,8 @@ def verdicts(fit: Fitted, sections: dict[str, Section | None]) -> list[tuple[str
         )
     if (gaps := sections["gaps"]) and gaps["check"].ok is not None:
         lines.append(("data", replace(gaps["check"], message=gaps["brief"])))
+    if (imputed := sections["imputation"]) and imputed["own"]:
+        lines.append(("data", replace(imputed["check"], message=imputed["brief"])))
     done = [check for check, _ in (sections["checks"] or {})["checks"] if check.ok is not None]
     if done:
         failed = [check.name for check in done if not check.ok]

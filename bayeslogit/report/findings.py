@@ -68,7 +68,9 @@ class Findings:
         table = ratios.odds_ratios(fit, self.plan, interval=interval)
         work = len(fit.spec.predictors) * fit.model.n_equations * (fit.facts.n_rows + 20_000)
         work *= GROUPED_POSTERIOR if fit.spec.groups else 1
-        crude = ratios.crude_ratios(fit, self.plan, interval, fit.trusted and work <= CRUDE_POSTERIOR_WORK)
+        crude = ratios.crude_ratios(
+            fit, self.plan, interval, fit.trusted and work <= CRUDE_POSTERIOR_WORK and not fit.facts.imputation
+        )
         table[list(crude)] = crude.to_numpy()
         return table
 
@@ -291,12 +293,14 @@ def estimate_section(found: Findings) -> Section:
     )
     work = fit.facts.n_rows * estimate.n_parameters**2 * len(fit.spec.terms) * (1 if estimate.exists else 8)
     work *= max(int(estimate.effort) // 10, 1)
-    testable = fit.training("A report").surface and estimate.parameters is not None
+    testable = (fit.training("A report").surface or fit.facts.imputation) and estimate.parameters is not None
     tests = term_tests(fit) if testable and fit.spec.terms and work <= TEST_WORK else None
     if tests is not None:
         p_values = [text.p_value_text(p) for p in tests["p_value"]]
         statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
-        tests = pd.DataFrame({"df": tests["df"], "F" if fit.spec.survey else "χ²": statistics, "p": p_values})
+        tests = pd.DataFrame(
+            {"df": tests["df"], "F" if fit.spec.survey or fit.facts.imputation else "χ²": statistics, "p": p_values}
+        )
     drawn = [one for one in found.marginals if fit.posterior or np.isfinite(one.mle(fit)[0])][:PANELS]
     return {
         "verdict": _agreement(found),

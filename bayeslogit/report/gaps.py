@@ -1,14 +1,23 @@
-"""The report's account of the rows that were left out for their gaps."""
+"""The report's account of the gaps: the rows that were left out for them, and those that were imputed."""
 
+import numpy as np
 import pandas as pd
 
 from bayeslogit.checks import dropped
 from bayeslogit.checks.dropped import Difference
 from bayeslogit.data import Table
-from bayeslogit.interpret.wording import Naming, count, percent, series
+from bayeslogit.errors import Check, InputError
+from bayeslogit.estimation.profile_likelihood import Z95
+from bayeslogit.interpret import imputed, ratios
+from bayeslogit.interpret.coefficients import MISSING, affordable_interval
+from bayeslogit.interpret.wording import Naming, count, number, percent, ratio_text, series
 from bayeslogit.limits import NAMED_GROUP
 from bayeslogit.model import Fitted
-from bayeslogit.report.findings import Section
+from bayeslogit.plots.imputed import imputed as imputed_plot
+from bayeslogit.posterior.diagnostics import figure_text
+from bayeslogit.report import text
+from bayeslogit.report.findings import FOREST_ROWS, PANELS, Findings, Section
+from bayeslogit.report.render import picture
 
 PATTERNS, COMPARED = 6, 20
 HEADS = ["", "Rows used", "Rows left out", "Known for", "Standardised difference", "Clearly differs"]
@@ -30,26 +39,91 @@ def _row(table: Table, one: Difference, differs: bool, naming: Naming) -> list[s
     return [title, *figures, count(one.dropped.size), size, "yes" if differs else "no"]
 
 
-def gap_section(fit: Fitted, naming: Naming) -> Section | None:
-    table = fit.training("A report").table
-    if (left := table.incomplete) is None:
-        return None
-    found, patterns = dropped.differences(table, left), left.gaps.value_counts()
-    leading = sorted(found, key=lambda x: (x[0].column in table.spec.predictors, not x[1]))[:COMPARED]
+def _patterns(gaps: pd.DataFrame, n_rows: int, naming: Naming) -> pd.DataFrame:
+    patterns = gaps.value_counts()
     lacking = patterns.index[:PATTERNS].to_frame().to_numpy(bool)
-    names = [series(map(naming.column, left.gaps.columns[columns])) for columns in lacking]
+    names = [series(map(naming.column, gaps.columns[columns])) for columns in lacking]
     sizes = patterns.tolist()[:PATTERNS]
     if len(patterns) > PATTERNS:
         names.append(f"any other pattern ({len(patterns) - PATTERNS:,} in all)")
-        sizes.append(len(left.gaps) - sum(sizes))
-    rows = [[name, f"{size:,}", percent(size / table.n_read)] for name, size in zip(names, sizes, strict=True)]
-    check = dropped.verdict(table, left, found, naming)
-    alike = "and aren't clearly unlike the rest" if check.ok else "and imputing them could matter"
+        sizes.append(len(gaps) - sum(sizes))
+    rows = [[name, f"{size:,}", percent(size / n_rows)] for name, size in zip(names, sizes, strict=True)]
+    return pd.DataFrame(rows, columns=["What is missing", "Rows", "Of all rows"])
+
+
+def gap_section(fit: Fitted, naming: Naming) -> Section | None:
+    training = fit.training("A report")
+    if (left := (table := training.table).incomplete) is None:
+        return None
+    found, imputing = dropped.differences(table, left), training.observed.imputes
+    leading = sorted(found, key=lambda x: (x[0].column in table.spec.predictors, not x[1]))[:COMPARED]
+    check = dropped.verdict(table, left, found, naming, imputing)
+    alike = (
+        "and aren't clearly unlike the rest"
+        if check.ok
+        else f"and {'that' if imputing else 'imputing them'} could matter"
+    )
     return {
         "check": check,
         "brief": f"{len(left.gaps):,} of {table.n_read:,} rows are left out, {alike}",
         "compared": pd.DataFrame([_row(table, *pair, naming) for pair in leading], columns=HEADS),
         "hidden": len(found) - len(leading),
         "least": NAMED_GROUP,
-        "patterns": pd.DataFrame(rows, columns=["What is missing", "Rows", "Of all rows"]),
+        "patterns": _patterns(left.gaps, table.n_read, naming),
+    }
+
+
+def _beside_complete_rows(found: Findings) -> tuple[pd.DataFrame | None, str]:
+    """The MLE's odds ratios both ways, and how far apart they are."""
+    fit, table = found.fit, found.table
+    try:
+        alone = imputed.complete_rows(fit)
+        theirs = ratios.odds_ratios(alone, found.plan, interval=affordable_interval(alone))
+    except InputError as error:
+        return None, f"The complete rows can't be compared. {error}"
+    shown = {
+        f"The {alone.facts.n_rows:,} complete rows": [ratio_text(*row) for row in theirs[ratios.MLE].to_numpy()],
+        f"All {fit.facts.n_rows:,}, imputed": [ratio_text(*row) for row in table[ratios.MLE].to_numpy()],
+    }
+    if MISSING in table:
+        shown["Information missing"] = [text.share_text(share) for share in table[MISSING]]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value, lower, upper = np.log(table[ratios.MLE].to_numpy().T)
+        moves = pd.Series(np.abs(value - np.log(theirs["mle"].to_numpy())) / (upper - lower) * 2 * Z95)
+    said, moves = "", moves[np.isfinite(moves)]
+    if len(moves):
+        said = (
+            f"The odds ratio that imputing moves most is that of {found.captions[moves.idxmax()]}: it's "
+            f"{number(moves.max(), 2)} standard errors from the complete rows' own."
+        )
+    return pd.DataFrame(shown, found.captions).iloc[found.leading(FOREST_ROWS)], said
+
+
+def imputation_section(found: Findings) -> Section | None:
+    fit, naming = found.fit, found.naming
+    if not (facts := fit.facts.imputation):
+        return None
+    section: Section = {"line": text.imputation_line(fit, naming), "own": bool(facts.filled)}
+    if not facts.filled:
+        return section
+    block = imputed.with_gaps(fit).sample
+    gaps = pd.DataFrame({name: block.lacking([name]) for name in facts.filled})
+    unsettled = [str(notice) for notice in fit.notices if notice.code == "unsettled_imputations"]
+    settled = (
+        f"Independent chains of imputations agree (R-hat {figure_text('r_hat', facts.r_hat)}). Other imputations would "
+        f"move an estimate by about {number(facts.error, 1)} standard errors."
+    )
+    most = sorted(facts.filled, key=lambda name: -facts.filled[name])[:PANELS]
+    compared, moved = _beside_complete_rows(found)
+    return section | {
+        "check": Check("Imputation", not unsettled, " ".join(unsettled) or settled),
+        "brief": f"gaps in {facts.n_incomplete:,} of {fit.facts.n_rows:,} rows are imputed, taken as missing at random"
+        + ", and haven't settled" * bool(unsettled),
+        "compared": compared,
+        "moved": moved,
+        "patterns": _patterns(gaps[gaps.any(axis=1)], len(gaps), naming),
+        "pictures": [
+            picture(imputed_plot(fit, name, naming), f"Known and imputed values of {naming.column(name)}.")
+            for name in most
+        ],
     }

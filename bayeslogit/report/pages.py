@@ -38,6 +38,7 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, title: str | None, thres
     work = {
         "data": lambda: evidence.data_section(fit, naming),
         "gaps": lambda: gaps.gap_section(fit, naming),
+        "imputation": lambda: gaps.imputation_section(found),
         "ratios": lambda: findings.odds_ratio_section(found),
         "groups": lambda: groups.group_section(found),
         "risks": lambda: findings.risk_section(found),

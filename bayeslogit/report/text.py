@@ -13,7 +13,7 @@ from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import criteria, ratios, variation
 from bayeslogit.interpret.across_groups import population_ratios
-from bayeslogit.interpret.coefficients import affordable_interval, coefficients
+from bayeslogit.interpret.coefficients import MISSING, affordable_interval, coefficients
 from bayeslogit.interpret.plan import Plan, make_plan
 from bayeslogit.interpret.sentences import caption, why_withheld
 from bayeslogit.interpret.wording import (
@@ -35,7 +35,7 @@ from bayeslogit.model.inference import UnsavedLimits
 type Json = str | float | bool | list[Json] | dict[str, Json] | None
 
 WIDTH, MAX_LINES = 100, 120
-INTERVALS = {"profile": "profile", "wald": "Wald", "design": "design-based"}
+INTERVALS = {"profile": "profile", "wald": "Wald", "design": "design-based", "pooled": "pooled"}
 
 
 def heading(fit: Fitted) -> str:
@@ -74,7 +74,20 @@ def design_line(fit: Fitted) -> str:
     return said + " The posterior is a pseudo-posterior, moved to the design's covariance." * bool(fit.posterior)
 
 
+def imputation_line(fit: Fitted, naming: Naming) -> str:
+    facts = fit.facts.imputation
+    assert facts
+    if not facts.filled:
+        return f"Pooled over {facts.count:,} tables that were imputed elsewhere."
+    gaps = series((f"{naming.column(name)} in {count:,}" for name, count in facts.filled.items()), 8, "other columns")
+    helped = f", with the help of {series(facts.auxiliary)}" * bool(facts.auxiliary)
+    return f"Gaps in {facts.n_incomplete:,} rows ({gaps}) are imputed {facts.count:,} times{helped}."
+
+
 def likelihood_line(fit: Fitted) -> str:
+    if fit.facts.imputation:
+        lines = [imputation_line(fit, Naming.of(fit)), *([design_line(fit)] if fit.spec.survey else [])]
+        return " ".join(lines) + " The MLE doesn't exist." * (not fit.estimate.exists)
     if fit.spec.survey:
         return design_line(fit) + " The MLE doesn't exist." * (not fit.estimate.exists)
     if not fit.estimate.exists:
@@ -92,7 +105,12 @@ def likelihood_line(fit: Fitted) -> str:
 
 
 def _mle_title(table: pd.DataFrame) -> str:
-    return f"MLE (95% {INTERVALS[table.attrs['interval']]})"
+    kind = table.attrs["interval"]
+    return f"MLE (95% {INTERVALS[kind]})" if table["mle"].count() or table.empty else "MLE"
+
+
+def share_text(share: float) -> str:
+    return "–" if np.isnan(share) else f"{share:.0%}"
 
 
 def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
@@ -102,6 +120,8 @@ def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
     shown = {_mle_title(table): spans(ratios.MLE), "SE": [number(x) for x in table["mle_se"]]}
     if "design_effect" in table:
         shown["Design effect"] = [number(x, 2) for x in table["design_effect"]]
+    if MISSING in table:
+        shown["Information missing"] = [share_text(x) for x in table[MISSING]]
     if "firth" in table:
         shown["Firth"] = [number(x) for x in table["firth"]]
     if "posterior_median" in table:
@@ -301,12 +321,13 @@ def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
             if fit.spec.survey and fit.facts.survey
             else {}
         ),
+        **({"imputation": asdict(fit.facts.imputation)} if fit.facts.imputation else {}),
         "seed": fit.sampling and fit.sampling.seed,
         "notices": fit.notices,
         "mle": {
             "exists": fit.estimate.exists,
             "likelihood": criteria.kind(fit),
-            "interval": odds_ratios.attrs["interval"] if fit.spec.survey else interval,
+            "interval": odds_ratios.attrs["interval"] if fit.spec.survey or fit.facts.imputation else interval,
             **criteria.criteria(fit),
         },
         "coefficients": coefficients(fit, interval),

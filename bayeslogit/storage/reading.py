@@ -21,12 +21,13 @@ from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.interpret.predictor_values import rows_at, typical
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted, Model
-from bayeslogit.model.fitted import Facts, Preferences, SavedCovariates, Study, SurveyFacts
-from bayeslogit.model.inference import Bayesian, Profile, Sandwich, Wald
+from bayeslogit.model.fitted import Facts, Preferences, SavedCovariates, Study
+from bayeslogit.model.inference import Bayesian, Pooled, Profile, Sandwich, Wald
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.diagnostics import Diagnostics
 from bayeslogit.posterior.draws import Posterior
 from bayeslogit.storage import version_1
+from bayeslogit.storage.covariates import from_arrays
 from bayeslogit.storage.groups import with_names
 from bayeslogit.storage.layout import (
     CHECKSUM_ATTRIBUTE,
@@ -62,7 +63,7 @@ def _variables(arrays: Arrays, group: str, dims: dict[str, list[str]]) -> Variab
     return {name: Labelled(tuple(axes), arrays[f"{group}/{name}"]) for name, axes in dims.items()}
 
 
-def _mle(arrays: Arrays, stored: Description, survey: SurveyFacts | None) -> Wald:
+def _mle(arrays: Arrays, stored: Description, facts: Facts) -> Wald:
     parameters = arrays["model/mle"] if stored["exists"] else arrays.get("model/mle")
     estimate = Estimate(
         exists=bool(stored["exists"]),
@@ -79,10 +80,13 @@ def _mle(arrays: Arrays, stored: Description, survey: SurveyFacts | None) -> Wal
         else None,
     )
     kept = convert(stored["limits"], dict[str, list[float]])
-    if survey and estimate.exists:
+    if (facts.survey or facts.imputation) and estimate.exists:
         root, floor, plain = (arrays[f"model/mle_{name}"] for name in ("root", "floor", "plain"))
-        design = Variation(root, floor, plain, survey.degrees)
-        return Sandwich(replace(estimate, design=design), design, kept=kept)
+        design = Variation(root[: root.shape[1]], floor, plain, facts.survey.degrees if facts.survey else np.inf)
+        estimate = replace(estimate, design=design if facts.survey else None)
+        if facts.imputation:
+            return Pooled(estimate, design, facts.imputation.count, kept=kept)
+        return Sandwich(estimate, design, kept=kept)
     return Profile(estimate, None, arrays.get("model/firth"), kept=kept) if stored["profiled"] else Wald(estimate)
 
 
@@ -138,10 +142,11 @@ def _read(file: "h5py.File", path: Path) -> Fitted:
     facts, said = convert(stored["facts"], Facts), convert(stored["notices"], tuple[Notice, ...])
     spec = with_names(from_json(stored["spec"]), stored["groups"], facts.n_groups)
     covariates = SavedCovariates(spec, convert(stored["summaries"], dict[str, Summary]))
+    family = with_groups(FAMILIES[stored["model"]], spec)
     return Fitted(
-        Model(with_groups(FAMILIES[stored["model"]], spec), spec, standardisation, bool(stored["case_control"])),
+        Model(family, spec, standardisation, bool(stored["case_control"]), from_arrays(spec, arrays)),
         Study(facts, covariates, said, dict(stored["call"])),
-        _mle(arrays, stored["mle"], facts.survey),
+        _mle(arrays, stored["mle"], facts),
         _posterior(arrays, stored["posterior"]) if stored["posterior"] else None,
         preferences=convert(stored, Preferences),
         origin=path.resolve(),

@@ -20,8 +20,9 @@ from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.ratios import interaction_ratios, odds_ratios
 from bayeslogit.interpret.variation import group_variation
 from bayeslogit.model import Fitted
-from bayeslogit.model.inference import Profile
+from bayeslogit.model.inference import Profile, Sandwich
 from bayeslogit.outputs import Destination, replacing
+from bayeslogit.storage import covariates
 from bayeslogit.storage.groups import names_of, to_hand_on
 from bayeslogit.storage.layout import (
     CHECKSUM_ATTRIBUTE,
@@ -113,8 +114,9 @@ def _arrays(fit: Fitted) -> dict[str, Array]:
         arrays |= {"mle": estimate.parameters, "mle_root": estimate.covariance.root}
     if fit.model.standardisation.varying is not None:
         arrays["varying"] = fit.model.standardisation.varying
-    if estimate.design:
-        arrays |= {"mle_floor": estimate.design.floor, "mle_plain": estimate.design.plain}
+    if isinstance(fit.mle, Sandwich):
+        arrays |= {"mle_floor": fit.mle.design.floor, "mle_plain": fit.mle.design.plain}
+    arrays |= covariates.as_arrays(fit.model.covariate_model)
     if estimate.effects:
         arrays |= {f"effects_{name}": getattr(estimate.effects, name) for name in KeptEffects._fields}
     if fit.posterior and fit.posterior.with_effects is not None:

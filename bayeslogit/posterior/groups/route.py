@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array
+from bayeslogit.estimation.estimate import Estimate
 from bayeslogit.likelihood.grouped_rows import Index
 from bayeslogit.likelihood.spreads import Triangles
 from bayeslogit.posterior.diagnostics import MIN_ESS, mixing
@@ -45,8 +46,18 @@ class Sweeping:
     transport: Transport  # of the coefficients' prior
     places: Index  # of each element of z, in the vector of effects
     term_places: list[Index]  # in that vector, each (groups, effects)
+    origin: Array  # of θ, for where there is no MLE to start from
 
-    def _with_effects(self, theta: Array, z: Array, out: Array) -> None:
+    def chains(self, estimate: Estimate, count: int, rng: np.random.Generator) -> Chains:
+        start = self.origin if estimate.parameters is None else estimate.parameters
+        return Chains(self.joint, start, estimate.covariance.root if estimate.covariance else None, count, rng)
+
+    def log_prior(self, theta: Array) -> Array:
+        coefficients, spreads = np.split(theta, [self.joint.width], axis=-1)
+        of_coefficients = self.transport.log_prior(self.transport.inverse(coefficients))
+        return of_coefficients + priors.log_exponentials(self.joint.prior.triangles, spreads)
+
+    def with_effects(self, theta: Array, z: Array, out: Array) -> None:
         """For draws (chain, draw, ...)."""
         flat, loadings = z.reshape(-1, z.shape[-1]), self.joint.loadings(theta.reshape(-1, theta.shape[-1]))
         effects = [(loadings[:, x.own, x.own] @ x.of(flat)).reshape(len(flat), -1) for x in self.joint.groupings]
@@ -64,13 +75,14 @@ class Sweeping:
             done = sum(theta.shape[1] for theta in thetas)
             first = -(-done // every)
             if count := some.z.shape[1]:
-                self._with_effects(some.theta[:, -done % every :: every], some.z, whole[:, first : first + count])
+                self.with_effects(some.theta[:, -done % every :: every], some.z, whole[:, first : first + count])
             thetas.append(some.theta)
             of_rows.append(some.log_likelihood)
         theta, triangles = np.concatenate(thetas, axis=1), joint.prior.triangles
         coefficients, spreads = theta[..., : joint.width], theta[..., joint.width :]
-        standard = self.transport.inverse(coefficients)
-        values = self.transport.variables(standard) | priors.spread_variables(triangles, spreads)
+        values = self.transport.variables(self.transport.inverse(coefficients)) | priors.spread_variables(
+            triangles, spreads
+        )
         if every == 1:
             inverses = np.linalg.inv(triangles.matrix(spreads))
             for i, (block, places) in enumerate(zip(triangles.blocks, self.term_places, strict=True)):
@@ -78,15 +90,14 @@ class Sweeping:
         log_likelihood = np.concatenate(of_rows, axis=1)
         if joint.prior.gaps:
             log_likelihood += joint.prior.gaps.value_and_gradient(coefficients)[0]
-        log_prior = self.transport.log_prior(standard) + priors.log_exponentials(triangles, spreads)
         run = run_sweeps(model, values, {"sweeps": float(thinning)})
-        return GroupedDraws(run, theta, log_likelihood, log_prior, whole.reshape(-1, whole.shape[-1]))
+        return GroupedDraws(run, theta, log_likelihood, self.log_prior(theta), whole.reshape(-1, whole.shape[-1]))
 
     def attempts(
-        self, model: "pm.Model", start: Array, root: Array | None, sampling: Sampling, lengths: list[int]
+        self, model: "pm.Model", estimate: Estimate, sampling: Sampling, lengths: list[int]
     ) -> Iterator[GroupedDraws]:
         """Each is asked for only if the last one failed, and carries on from it."""
-        chains = Chains(self.joint, start, root, sampling.chains, np.random.default_rng(sampling.seed))
+        chains = self.chains(estimate, sampling.chains, np.random.default_rng(sampling.seed))
         thinning, draws = chains.warm_up(), lengths[0]
         for retry in range(RETRIES + 1):
             yield (found := self._attempt(chains, model, draws, thinning))

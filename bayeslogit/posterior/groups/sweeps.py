@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,14 @@ class Plan:
         return self.joint.prior.information(self.path.centre) + linalg.block_diag(of_rows, spare)
 
 
+class Kept(NamedTuple):
+    """Arrays lead with chain and draw."""
+
+    theta: Array
+    log_likelihood: Array  # of the rows, given the effects
+    z: Array  # at every so many of those draws
+
+
 @dataclass
 class Batch:
     """Chains that move together, in one thread."""
@@ -87,13 +96,19 @@ class Batch:
         for name, chance in chances.items() if plan.adapt else ():
             self._adapt(name, chance)
 
-
-class Kept(NamedTuple):
-    """Arrays lead with chain and draw."""
-
-    theta: Array
-    log_likelihood: Array  # of the rows, given the effects
-    z: Array  # at every so many of those draws
+    def run(self, plan: Plan, draws: int, thinning: int, z_at: range) -> Kept:
+        state, chains = self.state, len(self.state.z)
+        theta, log_likelihood = np.empty((chains, draws, state.theta.shape[1])), np.empty((chains, draws))
+        z = np.empty((chains, len(z_at), state.z.shape[1]))
+        self.reach.clear()
+        with np.errstate(all="ignore"):  # a wild proposal is refused, whatever it overflows to
+            for draw in range(draws):
+                for _ in range(thinning):
+                    self.sweep(plan)
+                theta[:, draw], log_likelihood[:, draw] = state.theta, state.terms.sum(axis=1)
+                if draw in z_at:
+                    z[:, z_at.index(draw)] = state.z
+        return Kept(theta, log_likelihood, z)
 
 
 def _starts(joint: Joint, centre: Array, scatter: Array) -> Array:
@@ -126,21 +141,8 @@ class Chains:
         return tuple(trades(self.joint, self.batches[0].state.theta[0]))
 
     def _run(self, plan: Plan, draws: int, thinning: int = 1, z_at: range = range(0)) -> Kept:
-        def run(batch: Batch) -> Kept:
-            state, chains = batch.state, len(batch.state.z)
-            theta, log_likelihood = np.empty((chains, draws, state.theta.shape[1])), np.empty((chains, draws))
-            z = np.empty((chains, len(z_at), state.z.shape[1]))
-            batch.reach.clear()
-            with np.errstate(all="ignore"):  # a wild proposal is refused, whatever it overflows to
-                for draw in range(draws):
-                    for _ in range(thinning):
-                        batch.sweep(plan)
-                    theta[:, draw], log_likelihood[:, draw] = state.theta, state.terms.sum(axis=1)
-                    if draw in z_at:
-                        z[:, z_at.index(draw)] = state.z
-            return Kept(theta, log_likelihood, z)
-
-        return Kept(*map(np.concatenate, zip(*in_threads(run, self.batches), strict=True)))
+        runs = in_threads(methodcaller("run", plan, draws, thinning, z_at), self.batches)
+        return Kept(*map(np.concatenate, zip(*runs, strict=True)))
 
     def _learn(self, plan: Plan, sweeps: int) -> Plan:
         """Run, and learn a new path from the last sweeps."""
