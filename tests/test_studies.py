@@ -21,6 +21,7 @@ FINDINGS = {
     "7_bayes_theorem": ("three_classes", r"from -0\.\d+ to 0\.\d+; the truth is 0"),
     "8_partial_pooling": ("partial_pooling", r"(?s)No pooling .* 3\.5 .*Complete .* 2\.9 .*Partial .* 2\.[0-2] "),
     "9_survey": ("survey", r"(?s)No design: 3\.00 .*whole design: 1\.51 \(1\.10 to 2\.06\).*is 1\.66"),
+    "10_gaps": ("gaps", r"(?s)before the gaps 1\.74, complete rows 1\.23, .*imputed 1\.7[4-6].*filled in 2\.21"),
 }
 
 
