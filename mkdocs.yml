@@ -27,6 +27,7 @@ nav:
   - designs.md
   - groups.md
   - surveys.md
+  - gaps.md
   - files-and-formulas.md
   - saved-models.md
   - large-data.md
