@@ -115,6 +115,22 @@ def test_interactions_and_curves_are_not_flattened(term):
     assert 0.3 < row["missing_information"] < 0.7
 
 
+@pytest.mark.parametrize("kind", ["interaction", "spread"])
+def test_no_effect_is_made_up_where_a_column_differs_between_arms(kind):
+    rng = np.random.default_rng(1)
+    a, arm, noise = rng.normal(size=8000), rng.integers(2, size=8000), rng.normal(size=8000)
+    x = a * arm + noise / 2 if kind == "interaction" else noise * np.where(arm, 2, 0.5)
+    whole = pd.DataFrame({"y": rng.logistic(size=8000) < x - 1, "a": a, "arm": arm, "x": x})
+    data = whole.assign(x=whole["x"].mask(rng.random(8000) < np.where(arm, 0.6, 0.2)))
+    ours = bl.mle("y ~ x + a * arm", data, missing="impute", imputations=100).coefficients()
+    assert_near(ours, bl.mle("y ~ x + a * arm", whole).coefficients("wald"), 1.7)
+
+
+def test_a_term_of_two_columns_stays_defined():
+    data = DATA.assign(high=DATA["z"] + np.exp(DATA["x"]))
+    assert np.isfinite(bl.mle("y ~ log(high - z)", data, **QUICK).coefficients()).all(axis=None)
+
+
 def test_imputed_values_are_ones_that_the_column_has():
     data = DATA.assign(visits=np.random.default_rng(0).poisson(0.7, len(DATA))).astype({"visits": float})
     data.loc[::5, "visits"] = np.nan
@@ -169,6 +185,20 @@ def test_an_auxiliary_column_recovers_information():
     assert list(swept.coefficients().index) == ["Intercept", "x", "z"]
 
 
+def test_sampling_weights_help_where_they_go_with_the_gaps():
+    """Those with a high x were sought out, and then seldom measured. Only their weights show it."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=12_000)
+    sought = x + rng.normal(0, 0.5, 12_000) > 0
+    data = pd.DataFrame({"y": rng.logistic(size=12_000) < x, "x": x, "w": np.where(sought, 1, 3)})
+    data = data[rng.random(12_000) < 1 / data["w"]]
+    lost = rng.random(len(data)) < np.where(data["w"] == 1, 0.6, 0.05)
+    result = bl.mle("y ~ x", data.assign(x=data["x"].mask(lost)), survey=bl.Survey("w"), **QUICK)
+    assert result.imputed_values().loc["x", "imputed"] == pytest.approx(
+        np.average(data["x"][lost], weights=data["w"][lost]), abs=0.1
+    )
+
+
 def test_a_missing_outcome_is_not_imputed():
     result = bl.mle(FORMULA, DATA.assign(y=DATA["y"].mask(DATA.index < 20)), **QUICK)
     assert result.n_rows == len(DATA) - 20
@@ -190,8 +220,8 @@ def test_imputations_keep_what_a_group_shares():
     shift = rng.normal(0, 2, 25)[WHOLE["site"]]
     data = WHOLE.assign(v=(shift + rng.normal(size=len(WHOLE))) * np.where(WHOLE.index % 3, 1, np.nan))
     for options in ({"formula": "y ~ v + (1 | site)"}, {"formula": "y ~ v", "clusters": "site"}):
-        filled = completions(bl.mle(data=data, **options, **QUICK))[-1].values["v"]
-        assert np.corrcoef(filled[::3], shift[::3])[0, 1] > 0.8
+        filled = [block.values["v"][::3] for block in completions(bl.mle(data=data, **options, **QUICK))]
+        assert np.corrcoef(shift[::3], filled)[0, 1:].mean() > 0.8  # the known values have 0.86
 
 
 @pytest.mark.parametrize(
@@ -290,7 +320,7 @@ def test_tables_imputed_elsewhere_are_pooled_by_rubins_rules():
     assert fit.term_tests().loc["g", "statistic"] == pytest.approx(statistic, rel=1e-4)
     assert codes(fit) == ["few_imputations"]
     assert fit.odds_ratios(crude=True).loc["x", ["crude_mle", "crude_median"]].notna().all()
-    assert "same_imputations" in codes(bl.mle("y ~ z", copies()))
+    assert "same_imputations" in codes(bl.mle("y ~ x", [*copies(), copies()[0]]))
 
 
 def test_a_prior_with_no_chain_of_its_own_is_mixed_over_tables():
@@ -343,6 +373,8 @@ def test_the_report_sets_the_complete_rows_beside_the_imputed(tmp_path):
         ("y ~ x", DATA.assign(proxy=None), {"auxiliary": ["proxy"]}, "'proxy' has no value"),
         ("y ~ x + z + v", DATA.assign(v=DATA["x"] + DATA["z"]), {}, "determine each other"),
         ("y ~ C(v)", DATA.assign(v=(DATA.index % 70).where(DATA["x"].notna())), {}, "at most 60"),
+        ("y ~ x", DATA.assign(x=DATA["x"].mask(DATA["y"] == 1)), {}, "known in no row where 'y' is 1"),
+        ("y ~ x", DATA.assign(v=DATA.index.map("p{}".format)), {"auxiliary": ["v"]}, "text. Leave it out of auxiliary"),
         ("y ~ x", DATA, {"auxiliary": ["x"]}, "in the model already"),
         ("y ~ x", DATA, {"auxiliary": ["proxi"]}, "Nearest: 'proxy'"),
         ("y ~ x", DATA, {"missing": "drop", "auxiliary": ["z"]}, "only help to impute"),

@@ -186,6 +186,7 @@ def test_every_plot_draws_and_most_take_an_axes(tmp_path):
     ranked = bl.mle("y ~ z", trial().assign(y=lambda d: d.y + (d.x > 55)), model="ordinal")
     grouped = bl.fit("y ~ z + (1 | site)", sites().rename(columns={"x": "z"}), seed=1)
     others = {"cuts": ranked, "group_effects": grouped, "effect_quantiles": grouped}
+    others["imputed"] = bl.mle("y ~ x", trial().eval("x = x.mask(z > 2)"), missing="impute", imputations=20)
     whole_figures = ("trace", "rank", "autocorrelation", "ess", "energy", "averages")
     for kind in bl.plots.PLOTS:
         arguments = ["x"] if kind in ("odds_ratio_curve", "risk", "averages", "binned_residuals") else []

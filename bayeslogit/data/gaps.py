@@ -1,17 +1,20 @@
 """Which gaps are to be imputed, and rows that have been completed in several ways."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslogit.data.row_block import RowBlock, is_gap
 from bayeslogit.data.spec import Spec
 from bayeslogit.errors import InputError, listing, unknown
 from bayeslogit.formula.terms import Formula
 
+type Snap = Callable[[str, NDArray[np.number]], NDArray[np.number]]
+
 CHOICES = ("drop", "impute")
-TRIES = 50  # at random values for which every term is defined
+TRIES = 500  # at random values for which every term is defined
 
 
 def auxiliary_columns(missing: str, auxiliary: Sequence[str] | str | None, taken: Collection[str]) -> tuple[str, ...]:
@@ -33,15 +36,19 @@ def fillable(formula: Formula) -> frozenset[str]:
     return frozenset(formula.predictors) - {name for node in formula.offsets for name in node.names()}
 
 
-def filled_at_random(spec: Spec, block: RowBlock) -> RowBlock:
-    """With each gap taken from a known value of its column. It's only a start, or a stand-in for checks of shape."""
+def filled_at_random(spec: Spec, block: RowBlock, snap: Snap | None = None) -> RowBlock:
+    """With each gap taken from a known value of its column. It's only a start, or a stand-in for checks of shape.
+
+    `snap` takes a column's name and those values to the ones that may be used.
+    """
     gaps = {name: found for name, x in block.values.items() if (found := is_gap(x)).any()}
     values, rng = {name: block.values[name].copy() for name in gaps}, np.random.default_rng(0)
     wrong = np.ones(len(block), bool)
     filled, factors = block.with_values(values), [x for x in spec.factors if gaps.keys() & x.predictors]
     for _ in range(TRIES):
         for name, x in values.items():
-            x[gaps[name] & wrong] = rng.choice(x[~gaps[name]], np.count_nonzero(gaps[name] & wrong))
+            taken = rng.choice(x[~gaps[name]], np.count_nonzero(gaps[name] & wrong))
+            x[gaps[name] & wrong] = snap(name, taken) if snap else taken
         undefined = {factor.label: factor.undefined(filled.values) for factor in factors}
         if not (wrong := np.any([*undefined.values(), np.zeros(len(block), bool)], axis=0)).any():
             return filled

@@ -17,7 +17,7 @@ from bayeslogit.data.counting import Counting
 from bayeslogit.data.findings import Findings, row_notices
 from bayeslogit.data.incomplete import incomplete_rows, lost_levels
 from bayeslogit.data.missing import GivenTokens, NaValues
-from bayeslogit.data.predictors import identifier_notices
+from bayeslogit.data.predictors import Predictor, identifier_notices
 from bayeslogit.data.records import records
 from bayeslogit.data.roles import ReadBlock, Roles, read_columns, types_of, with_proportions
 from bayeslogit.data.row_block import RowBlock
@@ -108,6 +108,13 @@ def _rows(asked: _Asked) -> tuple[Blocks[RawRows], sampling.Domain | None]:
     return Blocks([domain.rows if domain else loaded]), domain
 
 
+def _auxiliary(findings: Findings, name: str) -> Predictor:
+    try:
+        return findings.predictor(name)
+    except InputError as error:  # its advice is for a formula
+        raise InputError(f"{str(error).split('. ')[0]}. Leave it out of auxiliary=.") from error
+
+
 def _conventions(found: Columns, roles: Roles, column_types: Mapping[str, ColumnType]) -> Conventions:
     shown = next((kind.decimal for kind in column_types.values() if kind.decimal), found.marks.shown)
     day_first = next((kind.order for kind in column_types.values() if kind.order), None)
@@ -189,7 +196,7 @@ def prepare(
     if response.kind == "condition":
         outcome = with_condition(outcome, findings, cleaned, n_rows)
     predictors = {name: findings.predictor(name, references.get(name), name in asked.swept) for name in parsed.inputs}
-    helping = {name: findings.predictor(name) for name in asked.auxiliary}
+    helping = {name: _auxiliary(findings, name) for name in asked.auxiliary}
     notices += identifier_notices([name for name, x in predictors.items() if name in asked.swept and not x.levels])
 
     # Arrays, and what the formula's functions learn from them.

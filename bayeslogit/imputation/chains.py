@@ -73,6 +73,12 @@ def _refuse(table: Table) -> None:
             f"Imputing takes at most {MAX_IMPUTED_COLUMNS} columns, and this model has {count:,}. Use fewer terms; a "
             "factor with many levels can be group effects."
         )
+    for name in table.gaps:
+        if not (known := table.sample.having(name).counts.any(axis=0)).all():
+            raise InputError(
+                f"'{name}' is known in no row where '{spec.outcome.name}' is {spec.outcome.classes[known.argmin()]}, "
+                "so nothing shows how it goes with that. Leave it out."
+            )
     numeric = [term for term in spec.terms if all(factor.levels is None for factor in term.factors)]
     if len(complete) < 2 * len(spec.columns) or not complete.counts.any(axis=0).all():
         return

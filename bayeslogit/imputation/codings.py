@@ -18,7 +18,7 @@ BAND = 0.05  # latent standard deviations
 # Features are scaled so that each coefficient's prior is standard Normal.
 LINEAR, CURVED = 1.4, 0.2
 GRID = np.linspace(-6, 6, 97)
-STEPS = np.linspace(-4, 4, 65)
+STEPS = np.linspace(-4, 4, 129)
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,23 @@ class Coding:
             return np.array([LINEAR * self.scores, CURVED * (self.scores**2 - 1)])
         return LINEAR * (np.eye(len(self)) if len(self) != 2 else np.array([[-0.5, 0.5]]))
 
-    def fitted_to(self, shares: Array, means: Array, noise: float) -> "Coding":
-        """With bands that have these shares, where the latent values are these means plus Normal noise.
+    @cached_property
+    def plain(self) -> Array:
+        """The same for its products with other columns."""
+        return self.features[:1] / LINEAR if self.cuts is not None else self.features / LINEAR * (1 + (len(self) == 2))
+
+    def with_shares(self, sizes: Array) -> "Coding":
+        """With bands of a standard Normal in these proportions. None is quite empty."""
+        below = np.append(0, np.cumsum(sizes + 1e-6 * sizes.sum()))
+        return self if self.cuts is None else Coding(self.values, ndtri(below / below[-1]))
+
+    def fitted_to(self, shares: Array, means: Array, noise: Array) -> "Coding":
+        """With bands that have these shares, where the latent values are these means plus such Normal noise.
 
         It's the noise that should be Normal, and not the column, which may have a hump for each level of another.
         """
-        chances = np.exp(-(STEPS**2) / 2)
-        points = np.sort(means)[(ndtr(STEPS) * len(means)).astype(int)]
-        total = np.sqrt(means.var() + noise**2)
-        below = ndtr((GRID[:, None] - (points - means.mean()) / total) / max(noise / total, 0.1)) @ chances
+        chances, rows = np.exp(-(STEPS**2) / 2), np.argsort(means)[(ndtr(STEPS) * len(means)).astype(int)]
+        total = np.sqrt(means.var() + np.mean(noise**2))
+        below = ndtr((GRID[:, None] - (means[rows] - means.mean()) / total) / (noise[rows] / total).clip(0.1)) @ chances
         inner = np.interp(ndtri(np.cumsum(shares)[:-1]), ndtri((below / chances.sum()).clip(1e-15, 1 - 1e-15)), GRID)
         return Coding(self.values, np.concatenate([[-np.inf], inner, [np.inf]]))

@@ -26,8 +26,7 @@ TURNS = 12  # at each of a row's gaps, where it has several
 
 class Conditional(NamedTuple):
     coding: Coding
-    coefficients: Array  # (1 or levels, features): of the intercept, and then of every column's features in turn
-    noise: float
+    coefficients: Array  # (2 or levels, features): of the intercept, and then of every column's features in turn
 
 
 @dataclass(frozen=True)
@@ -41,20 +40,24 @@ class CovariateModel:
         rows = rng.permutation(len(some[0]))[:ROWS]
         block = RowBlock.joined(some := [x.take(rows) for x in some])
         weights = np.concatenate([units_of(table, x) for x in some]) / len(some)
-        codings = [coding_of(x, block.values[name], POOLED * len(some)) for name, x in predictors.items()]
+        codings = [coding_of(x, table.sample.values[name], POOLED) for name, x in predictors.items()]
         codes = [coding.codes(block.values[name]) for name, coding in zip(predictors, codings, strict=True)]
-        regressors, found = (
-            Regressors.of([x.features[:, own] for x, own in zip(codings, codes, strict=True)], weights),
-            {},
-        )
+        codings = [x.with_shares(np.bincount(own, weights, len(x))) for x, own in zip(codings, codes, strict=True)]
+        regressors = Regressors.of([x.features[:, own] for x, own in zip(codings, codes, strict=True)], weights)
+        found = {}
         for at, (name, coding) in enumerate(zip(predictors, codings, strict=True)):
-            model = regression(coding, regressors.given(at, len(codings)), len(regressors.matrix), jitter=0)
+            model = regression(
+                coding,
+                regressors.given(other for other in range(len(codings)) if other != at),
+                len(regressors.matrix),
+                jitter=0,
+            )
             if coding.cuts is None and len(coding) > MAX_IMPUTED_LEVELS:  # these go by their shares alone
                 model.coefficients[:, 0] = np.log(np.bincount(codes[at], weights, len(coding)) + 0.01) / INTERCEPT
             else:
                 for _ in range(UPDATES):
                     model.update(regressors, codes[at], rng)
-            found[name] = Conditional(coding, model.coefficients, model.noise)
+            found[name] = Conditional(coding, model.coefficients)
         return CovariateModel(found)
 
     @property
@@ -75,12 +78,12 @@ class CovariateModel:
             known[places[name]] = coding.features[:, coding.codes(block.values[name])]
         fixed, codes = {name: self.columns[name].coefficients @ known for name in lacking}, dict[str, Codes]()
         for name in lacking * (TURNS if len(lacking) > 1 else 1):
-            coding, coefficients, noise = self.columns[name]
+            coding, coefficients = self.columns[name]
             means = fixed[name][:, None]
             for other, own in codes.items():
                 if other != name:
                     means = means + (coefficients[:, places[other]] @ self.columns[other].coding.features)[:, own]
-            codes[name] = drawn(coding, means, noise, (rng.permutation(count)[:, None] + 0.5) / count)
+            codes[name] = drawn(coding, means, (rng.permutation(count)[:, None] + 0.5) / count)
         return codes
 
     def fillings(self, block: RowBlock, count: int) -> Iterator[RowBlock]:

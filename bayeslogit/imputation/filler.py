@@ -1,14 +1,17 @@
 """A table's gaps as they stand in one chain, and the sweep that redraws them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import combinations
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import linalg, sparse
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import Predictor, RowBlock, Table, groups
@@ -17,12 +20,15 @@ from bayeslogit.data.row_block import WEIGHT, is_gap
 from bayeslogit.errors import InputError
 from bayeslogit.formula.syntax import quoted
 from bayeslogit.imputation.codings import Codes, Coding
-from bayeslogit.imputation.regressions import Regression, Regressors, drawn, regression
+from bayeslogit.imputation.regressions import Regression, Regressors, drawn, noise_of, regression
 from bayeslogit.limits import MAX_IMPUTED_LEVELS, MAX_IMPUTED_ROWS
 
 type Outcomes = Callable[[RowBlock], Array]  # log probabilities, shape (classes, rows)
 
 TRIES, TRIES_WITH_AUXILIARY = 2, 6  # values proposed for a gap in one sweep
+OUTCOME, WEIGHTS = "\0", ""  # names that no column has
+LINKED = 0.01  # the level at which a predictor is taken to go with the sampling weights
+IN_THE_FORMULA, BESIDES, FEW_PRODUCTS = 1.0, 0.2, 30  # prior scales of products' coefficients; and features
 REBANDED = 3  # sweeps between two fits of a numeric column's bands
 AGREEING = 5  # pairs within groups that chance would make differ: if none does, the column describes whole groups
 
@@ -69,6 +75,25 @@ def _describes(units: Codes, x: NDArray[np.number]) -> bool:
     n_groups, unlike = len(np.unique(units)), 1 - np.sum((np.bincount(values) / len(values)) ** 2)
     pairs = len(np.unique(units * (values.max() + 1) + values))
     return bool(pairs == n_groups and (len(units) - n_groups) * unlike >= AGREEING)
+
+
+class Product(NamedTuple):
+    """Of some columns, as a feature."""
+
+    names: tuple[str, ...]
+    scale: float  # of its coefficients' prior
+
+
+def _products(table: Table, widths: dict[str, int], lacking: Collection[str], has_auxiliary: bool) -> list[Product]:
+    """The formula's interactions; every other pair, if those are few; and for auxiliary columns, the outcome's."""
+    found = {frozenset(term.predictors): IN_THE_FORMULA for term in table.spec.terms if len(term.predictors) > 1}
+    pairs = [frozenset(pair) for pair in combinations(table.spec.predictors, 2)]
+    of_outcome = [frozenset((OUTCOME, name)) for name in table.spec.predictors if name not in lacking]
+    for more, scale in ((pairs, BESIDES), (of_outcome * has_auxiliary, IN_THE_FORMULA)):
+        if sum(prod(widths[name] for name in pair) for pair in more) <= FEW_PRODUCTS:
+            found = dict.fromkeys(more, scale) | found
+    useful = (names for names in found if has_auxiliary or not names >= set(lacking))
+    return [Product(tuple(sorted(names)), found[names]) for names in useful]
 
 
 class Gaps(NamedTuple):
@@ -130,7 +155,10 @@ class Filler:
         settled = {name: _gaps(x, factors) for name, x in block.values.items()}
         block = block.with_values({name: x for name, (x, _) in settled.items()})
         codings = {name: coding_of(x, block.values[name]) for name, x in (described | table.auxiliary).items()}
-        gaps, block = {name: found for name, (_, found) in settled.items()}, filled_at_random(spec, block)
+        gaps, block = (
+            {name: found for name, (_, found) in settled.items()},
+            filled_at_random(spec, block, lambda name, x: codings[name].values[codings[name].codes(x)]),
+        )
         values = dict(block.values)
         for name, found in gaps.items():  # a group's rows start alike
             values[name] = values[name].copy()
@@ -149,23 +177,39 @@ class Filler:
         self._own = block.counts / weights[:, None]  # one unit's counts
         if spec.is_weighted:  # who was sampled may say something of the gaps
             coding = Coding.of_numbers(block.sampling_weights)
-            after |= {"": (coding, coding.codes(block.sampling_weights))} if len(coding) > 1 else {}
-            gaps[""], weights = _gaps(weights, [])[1], weights * weights.sum() / (weights @ weights)
-        features = [[coding.features[:, codes] for coding, codes in some] for some in (before, after.values())]
+            after |= {WEIGHTS: (coding, coding.codes(block.sampling_weights))} if len(coding) > 1 else {}
+            gaps[WEIGHTS], weights = _gaps(weights, [])[1], weights * weights.sum() / (weights @ weights)
         outcome = Coding.of_levels(len(table.totals)).features @ (block.counts.T / block.trials)
-        self._regressors = Regressors.of([*features[0], outcome, *features[1]], weights)
+        self._plain = {name: columns[name][0].plain[:, columns[name][1]] for name in described}
+        self._plain[OUTCOME] = outcome
+        products = _products(table, {name: len(x) for name, x in self._plain.items()}, lacking.keys(), bool(after))
+        features = [coding.features[:, codes] for coding, codes in (*before, *after.values())]
+        self._regressors = Regressors.of([*features, outcome, *map(self._features, products)], weights)
+        self._products = dict(enumerate(products, len(features) + 1))
 
-        places = {name: (at, len(before)) for at, name in enumerate(described) if name in lacking}
-        places |= {name: (at, at) for at, name in enumerate(after, len(before) + 1)}
+        places = {name: at for at, name in enumerate(described) if name in lacking}
         self._columns = []
-        for name, (place, among) in places.items():
+        for name, place in (places | {name: at for at, name in enumerate(after, len(before))}).items():
             (coding, codes), whole = (columns | after)[name], gaps[name].groups is not None
             _check_levels(name, coding)
-            given = self._regressors.given(place, among)
-            model = regression(coding, given, len(self._regressors.matrix), () if whole else factors)
+            # An auxiliary column's means must be sums over the predictors with gaps, and so have no products of those.
+            barred = {name, OUTCOME} if name in lacking else set(lacking)
+            given = [at for at in range(max(place, len(before))) if at != place] + [len(features)] * (name in after)
+            given += [at for at, product in self._products.items() if not barred & set(product.names)]
+            size = len(self._regressors.matrix)
+            model = regression(coding, self._regressors.given(given), size, () if whole else factors)
+            if name == WEIGHTS and not any(self._is_linked(place, at, model, gaps[x]) for x, at in places.items()):
+                continue  # weights that the other columns explain would only add noise
             self._columns.append(Column(name, place, name in lacking, gaps[name], codes, model))
         self._auxiliary = [column for column in self._columns if not column.is_predictor]
         self._now, self._sweeps = self.holed.block, 0
+
+    def _is_linked(self, place: int, predictor: int, model: Regression, gaps: Gaps) -> bool:
+        known = ~np.isin(np.arange(len(self.holed.block)), gaps.rows)
+        return self._regressors.chance_of_no_link(place, predictor, model.given, known) < LINKED
+
+    def _features(self, product: Product) -> Array:
+        return product.scale * reduce(linalg.khatri_rao, (self._plain[name] for name in product.names))
 
     @property
     def cells(self) -> dict[str, NDArray[np.integer]]:
@@ -221,7 +265,7 @@ class Filler:
         """Propose from the column's regression, and accept by all that is modelled given the column."""
         (rows, owners, _, at), model = column.gaps, column.model
         uniform = rng.random((TRIES_WITH_AUXILIARY if self._auxiliary else TRIES, len(at)))
-        offers = drawn(model.coding, means[:, None, at], model.noise, uniform)
+        offers = drawn(model.coding, means[:, None, at], uniform)
         tried = np.vstack([column.codes[rows], offers[:, owners]])
         logs = self._of_auxiliary(column, tried)
         if column.is_predictor:
@@ -249,8 +293,12 @@ class Filler:
             self._redraw(column, means, outcomes, rng)
             if model.coding.cuts is not None and self._sweeps % REBANDED == 0:
                 shares = np.bincount(codes, weights, len(model.coding)) / weights.sum()
-                model.coding = model.coding.fitted_to(shares, means[0], model.noise)
+                model.coding = model.coding.fitted_to(shares, means[0], noise_of(means))
             self._regressors.change(column.place, model.coding.features[:, column.codes])
+            self._plain[column.name] = model.coding.plain[:, column.codes]
+            for at, product in self._products.items():
+                if column.name in product.names:
+                    self._regressors.change(at, self._features(product))
 
     def fork(self) -> "Filler":
         """A copy for another chain."""

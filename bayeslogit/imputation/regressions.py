@@ -1,13 +1,14 @@
 """One column's regression on others: linear for a numeric column's latent values, and softmax for categories."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.linalg import lapack
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import chdtrc, expit, ndtr, ndtri
 
 from bayeslogit.blocks import Array
 from bayeslogit.estimation.independent import Independent
@@ -18,6 +19,7 @@ from bayeslogit.likelihood import binomial, categorical
 INTERCEPT = 10.0  # its prior's standard deviation
 WIDE = 0.25  # a band of latent values that its middle can't stand for
 PRIOR_SQUARES = 0.1  # what the prior of a variance adds to its sum of squares, with one observation
+LOG_NOISE = (-5.0, 1.5)  # the latent values' own standard deviation is about 1
 LONGEST = 2.0  # a Newton step in a group's log-odds
 
 
@@ -42,16 +44,30 @@ class Regressors:
         self.gram[own, own] += np.eye(len(features))
         self.gram[:, own] = self.gram[own].T
 
-    def given(self, column: int, among: int) -> Codes:
-        """The features of the first `among` columns, but for this one's."""
-        every = np.arange(self.places[among - 1].stop)
-        return every[(every < self.places[column].start) | (every >= self.places[column].stop)]
+    def chance_of_no_link(self, column: int, other: int, given: Codes, rows: NDArray[np.bool_]) -> float:
+        """A robust Wald test that `other` adds nothing to a regression of the column's first feature, in these rows."""
+        x, y, weights = self.matrix[given][:, rows], self.matrix[self.places[column].start, rows], self.weights[rows]
+        each = np.linalg.solve(
+            np.dot(x * weights, x.T) + np.eye(len(x)), x * weights
+        )  # a row's pull on each coefficient
+        own = (given >= self.places[other].start) & (given < self.places[other].stop)
+        found, pulls = each[own] @ y, each[own] * (y - each @ y @ x)
+        return float(chdtrc(own.sum(), found @ np.linalg.pinv(pulls @ pulls.T, hermitian=True) @ found))
+
+    def given(self, columns: Iterable[int]) -> Codes:
+        """The intercept, and these columns' features."""
+        return np.concatenate([[0], *(np.arange(self.places[at].start, self.places[at].stop) for at in columns)])
 
 
-def drawn(coding: Coding, means: Array, noise: float, uniform: Array) -> Codes:
-    """From means (1 or levels, ...) and uniform numbers (...)."""
+def noise_of(means: Array) -> Array:
+    """A numeric column's second mean is the log of its latent noise."""
+    return np.exp(means[1].clip(*LOG_NOISE))
+
+
+def drawn(coding: Coding, means: Array, uniform: Array) -> Codes:
+    """From means (2 or levels, ...) and uniform numbers (...)."""
     if coding.cuts is not None:
-        return np.searchsorted(coding.cuts[1:-1], means[0] + noise * ndtri(uniform))
+        return np.searchsorted(coding.cuts[1:-1], means[0] + noise_of(means) * ndtri(uniform))
     below = np.cumsum(np.exp(means - means.max(axis=0)), axis=0)
     return (below[:-1] < uniform * below[-1]).sum(axis=0)
 
@@ -59,11 +75,9 @@ def drawn(coding: Coding, means: Array, noise: float, uniform: Array) -> Codes:
 class Regression(ABC):
     """The present draw of its parameters. With `jitter` at 0, they settle at their best values instead."""
 
-    noise = 1.0
-
     def __init__(self, coding: Coding, given: Codes, groups: Sequence[Codes], size: int, jitter: float) -> None:
         self.coding, self.given, self.groups, self.jitter = coding, given, groups, jitter
-        count = 1 if coding.cuts is not None else len(coding)
+        count = 2 if coding.cuts is not None else len(coding)
         self.coefficients = np.zeros((count, size))  # of every feature, with 0 for those that aren't given
         self.effects = [np.zeros((count, codes.max() + 1)) for codes in groups]
         self.precisions = np.full((len(groups), count), 4.0)  # of those effects
@@ -72,7 +86,7 @@ class Regression(ABC):
         return sum((x[:, codes[rows]] for x, codes in zip(self.effects, self.groups, strict=True)), 0.0)
 
     def means(self, features: Array, rows: Codes | slice = slice(None)) -> Array:
-        """For these rows' features: the latent mean, or each level's log-odds."""
+        """For these rows' features: the latent mean and log noise, or each level's log-odds."""
         return np.dot(self.coefficients, features) + self.of_groups(rows)
 
     def _move_groups(self, factor: int, k: int, score: Array, weight: Array, rng: Generator) -> Array:
@@ -102,28 +116,54 @@ class Linear(Regression):
         assert cuts is not None
         tied = np.flatnonzero((np.diff(cuts) > WIDE)[codes])
         ends = np.array([cuts[codes[tied]], cuts[codes[tied] + 1]])
-        lower, upper = ndtr((ends - means[tied]) / self.noise)
+        lower, upper = ndtr((ends - means[0, tied]) / (noise := noise_of(means[:, tied])))
         chances = (lower + rng.random(len(tied)) * (upper - lower)).clip(1e-15, 1 - 1e-15)
-        latent[tied] = (means[tied] + self.noise * ndtri(chances)).clip(*ends)
+        latent[tied] = (means[0, tied] + noise * ndtri(chances)).clip(*ends)
         return latent
 
+    def _update_noise(
+        self, regressors: Regressors, root: Array, residuals: Array, before: Array, rng: Generator
+    ) -> None:
+        """A scoring step for the log variance, whose information is half the Gram matrix. It differs between rows only
+        as far as the evidence for that stands out from chance."""
+        weights, given = regressors.weights, self.given
+        ratios = np.minimum((residuals / before) ** 2 / np.average((residuals / before) ** 2, weights=weights), 12)
+        working = np.dot(regressors.matrix, weights * (2 * np.log(before) + ratios - 1))[given]
+        found, count = lapack.dtrtrs(root, working, lower=True)[0], len(given) - 1
+        found[0], scatter = 0, max(float(ratios.var()), 1)
+        by_chance = scatter * (count + 3 * np.sqrt(2 * count))
+        kept = max(0, 1 - by_chance / max(float(found @ found), 1e-300)) if count else 0
+        found = kept * found + self.jitter * np.sqrt(kept * scatter) * rng.standard_normal(len(given))
+        self.coefficients[1, given] = lapack.dtrtrs(root, found / 2, lower=True, trans=1)[0]
+        shape = np.exp(np.dot(self.coefficients[1], regressors.matrix).clip(-5, 5)) if kept else 1
+        squares, size = weights @ (residuals / shape) ** 2 + PRIOR_SQUARES, weights.sum() + 1
+        self.coefficients[1, 0] += np.log(squares / (rng.chisquare(size) if self.jitter else size)) / 2 / INTERCEPT
+
     def update(self, regressors: Regressors, codes: Codes, rng: Generator) -> Array:
-        matrix, weights, given = regressors.matrix, regressors.weights, self.given
-        self._latent = self._with_ties(self.means(matrix)[0], codes, rng)
-        rest = np.ravel(self._latent - self.of_groups())
+        """The means are fitted by least squares, which needs no weights for the noise."""
+        matrix, weights, given, before = (
+            regressors.matrix,
+            regressors.weights,
+            self.given,
+            self.means(regressors.matrix),
+        )
+        self._latent = self._with_ties(before, codes, rng)
+        rest = self._latent - np.atleast_2d(self.of_groups())[0]
         root = lapack.dpotrf(regressors.gram[given][:, given], lower=True)[0]
+        self._update_noise(regressors, root, self._latent - before[0], noise_of(before), rng)
         explained = lapack.dtrtrs(root, np.dot(matrix, weights * rest)[given], lower=True)[0]
-        squares, count = weights @ rest**2 - explained @ explained + PRIOR_SQUARES, weights.sum() + 1
-        self.noise = float(np.sqrt(squares / (rng.chisquare(count) if self.jitter else count)))
-        explained += self.jitter * self.noise * rng.standard_normal(len(given))
+        typical = np.sqrt(max(weights @ rest**2 - explained @ explained, 0) / weights.sum())
+        explained += self.jitter * typical * rng.standard_normal(len(given))
         self.coefficients[0, given] = lapack.dtrtrs(root, explained, lower=True, trans=1)[0]
-        means, information = self.means(matrix), weights / self.noise**2
+        means = self.means(matrix)
         for factor in range(len(self.groups)):
+            information = weights / noise_of(means) ** 2
             means[0] += self._move_groups(factor, 0, information * (self._latent - means[0]), information, rng)
         return means
 
     def log_density(self, means: Array, rows: Codes) -> Array:
-        return -(((self._latent[rows] - means[0]) / self.noise) ** 2) / 2
+        noise = noise_of(means)
+        return -(((self._latent[rows] - means[0]) / noise) ** 2) / 2 - np.log(noise)
 
 
 class Softmax(Regression):

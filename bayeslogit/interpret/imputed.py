@@ -54,5 +54,5 @@ def complete_rows(fit: Fitted) -> Fitted:
     table = with_gaps(fit)
     counts = table.sample.counts * ~table.sample.lacking(table.gaps)[:, None]
     if not counts.any(axis=0).all():
-        raise InputError("The complete rows don't have every class, so they can't be fitted alone.")
+        raise InputError("They don't have every class." if counts.any() else "No row is complete.")
     return refit(fit, table.with_rows(table.with_counts(counts).sample), None)

@@ -164,7 +164,9 @@ def risk_sentence(
     before, after = (percent_parts(*table.loc[f"risk[{value}]", columns])[0] for value in (first, last))
     gap, lower, upper = point_parts(*table.loc[f"difference[{last}]", columns])
     unchanged = ["the other predictors"] * (len(fit.spec.predictors) > 1) + ["the offset"] * bool(fit.spec.offsets)
-    others = f", with {series(unchanged)} as observed," if unchanged else ","
+    others = (
+        f", with {series(unchanged)} as observed{' or imputed' * bool(fit.facts.imputation)}," if unchanged else ","
+    )
     over = "the data, reweighted to the known class shares" if known_shares(fit) is not None else "the data"
     over = "the population that the weights stand for" if fit.spec.is_weighted else over
     over += " and over the groups" * bool(fit.spec.groups)

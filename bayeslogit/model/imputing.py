@@ -18,7 +18,7 @@ from bayeslogit.model.fitted import STACKED_ROWS, Fitted, ImputationFacts
 from bayeslogit.model.fitting import as_fit, facts_of, maximised
 from bayeslogit.model.inference import Bayesian, Pooled, Wald
 from bayeslogit.model.pooling import by_rubins_rules, mixed, pooled, rowwise, some_of
-from bayeslogit.posterior.diagnostics import MIN_ESS
+from bayeslogit.posterior.diagnostics import MIN_ESS, figure_text
 from bayeslogit.posterior.draws import Posterior, Sampling
 from bayeslogit.posterior.priors import Default, NormalPrior
 
@@ -72,8 +72,12 @@ def over_copies(tables: Sequence[Table], family: AnyFamily, sampling: Sampling |
                 f"{facts.error:.2f} standard errors. Use at least {np.ceil(100 * share):.0f} tables."
             )
             said.append(Notice("few_imputations", message))
-    if len(stacked(completions, 2 * len(completions[0]), len(tables))) == len(completions[0]):
-        said.append(Notice("same_imputations", "The tables are all the same in the model's columns."))
+    if repeated := len(tables) - len({table.checksum for table in tables}):
+        message = (
+            f"{repeated} of the {len(tables)} tables repeat another in the model's columns. If one was given twice, "
+            "the intervals are too narrow."
+        )
+        said.append(Notice("same_imputations", message))
     return _whole(one, mle, posterior, sampling, tables[0], completions, facts, *said)
 
 
@@ -83,9 +87,9 @@ def _unsettled(chains: Chains) -> str:
     remedy = (
         "Leave out imputations=, or raise it."
         if chains.fixed
-        else ("The known values say too little of the gaps: leave out the columns with most, or merge rare levels.")
+        else ("Try another seed; if it recurs, leave out the column with most gaps, or fill in any that are certain.")
     )
-    return f"The imputations haven't settled: their R-hat is {chains.r_hat:.2f}. {remedy}"
+    return f"The imputations haven't settled: their R-hat is {figure_text('r_hat', chains.r_hat)}. {remedy}"
 
 
 def _posterior(one: Fitted, chains: Chains, drawn: Posterior | None, sampling: Sampling) -> Posterior:

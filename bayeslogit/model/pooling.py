@@ -37,7 +37,7 @@ def some_of(completions: Sequence[RowBlock], most: int) -> list[RowBlock]:
 def by_rubins_rules(one: Fitted, found: Estimates) -> Wald:
     """`one` is the fit to the table that the others' estimates were sought from."""
     if found.absent:
-        others = " With imputations, the other coefficients have no MLE either."
+        others = " With imputations, the other coefficients have no MLE either. Merging rare levels may restore it."
         said = tuple(replace(x, message=x.message + others * (x.code == "separation")) for x in found.absent.notices)
         return Wald(Estimate(False, None, None, np.nan, one.estimate.n_parameters, said))
     points, count = np.array(found.points), len(found.points)
