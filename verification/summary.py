@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from verification.claims import Outcomes, crowded_model, right_model
 from verification.faults import FAULTS, TRAPS, Trial
+from verification.gaps import GAPPED, SLOWLY_GAPPED, right_imputations
 from verification.groups import CALIBRATED, GROUPED, right_groups, uniformity
 from verification.matched import MATCHED, right_sets
 from verification.studies import CROWDED, HUGE, STUDIES
@@ -37,6 +38,12 @@ SURVEYS_COVERED = Kind("Coverage in surveys, in percent: at least 92", 0.92, 1)
 FEW_COVERED = Kind("Coverage with few clusters, in percent: at least 90", 0.9, 1)
 SURVEYS_ALARMS = Kind("False alarms in surveys, in percent of right fits: at most 5", 0, 0.05)
 BIAS = Kind("Bias under informative sampling, in percent of a standard error: at most 25", 0, 0.25, bias)
+IMPUTED = (
+    Kind("Coverage with imputations, in percent: at least 92", 0.92, 1),
+    Kind("False alarms with imputations, in percent of right fits: at most 5", 0, 0.05),
+    Kind("Bias with imputations, in percent of a standard error: at most 25", 0, 0.25, bias),
+    Kind("Bias of the complete rows alone, in percent of a standard error: at least 25", 0.25, np.inf, bias),
+)
 TRAPPED = Kind("Wrong verdicts, in percent: at most 5", 0, 0.05)
 
 
@@ -74,6 +81,8 @@ JOBS = {
     **{one.name: Job(one.ranks, (UNIFORM,), 0.3 if "sampler" in one.options else 1) for one in CALIBRATED},
     **{x.name: Job(partial(right_survey, x), (SURVEYS_COVERED, SURVEYS_ALARMS, BIAS), 5) for x in SURVEYS},
     **{x.name: Job(partial(right_survey, x), (FEW_COVERED, SURVEYS_ALARMS), 3) for x in FEW_CLUSTERS},
+    **{x.name: Job(partial(right_imputations, x), IMPUTED, 3) for x in GAPPED},
+    **{x.name: Job(partial(right_imputations, x), IMPUTED, 2) for x in SLOWLY_GAPPED},
     **{study.name: Job(partial(crowded_model, study), (CROWDED_COVERED,)) for study in CROWDED},
     **{_in_words(trial): Job(partial(_spoke, trial), (FOUND,), 0.3) for trial in FAULTS},
     **{_in_words(trial): Job(partial(_spoke, trial), (TRAPPED,), 0.4) for trial in TRAPS},
