@@ -100,6 +100,13 @@ def tables() -> dict[str, str]:
                 for case, x in results["surveys"].items()
             ),
         ),
+        "gaps": table(
+            ["a whole posterior", "bayeslogit", "IterativeImputer and Bambi", "ratio", "target"],
+            (
+                [case, f"{x['ours']:.2g} s", f"{x['theirs']:.0f} s", f"**{x['theirs'] / x['ours']:.0f}**", 20]
+                for case, x in results["gaps"].items()
+            ),
+        ),
         "commands": table(["work", "measured", "target"], commands),
         "breadth": table(["seconds", *heads], cells),
     }

@@ -7,6 +7,7 @@ import cluster
 import commands
 import designs
 import discriminants
+import gaps
 import group_sizes
 import groups
 import likelihoods
@@ -21,6 +22,7 @@ OTHERS = {
     "groups": groups,
     "group_sizes": group_sizes,
     "surveys": surveys,
+    "gaps": gaps,
     "discriminants": discriminants,
     "commands": commands,
     "breadth": breadth,
