@@ -19,16 +19,21 @@ from bayeslogit.interpret import (
     coefficients,
     criteria,
     cuts,
+    describing,
     group_effects,
     imputed,
+    methods,
     predictions,
     ratios,
     risks,
     sentences,
+    subgroups,
     term_tests,
     variation,
 )
+from bayeslogit.interpret import exposure as exposure_effects
 from bayeslogit.interpret.plan import At, Per, make_plan
+from bayeslogit.interpret.predictor_values import known_predictor
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitted import Preferences
@@ -196,8 +201,8 @@ class Result:
     def sentences(
         self, per: Per = None, at: At = None, crude: bool = False, labels: Words = None, units: Words = None
     ) -> list[str]:
-        """Each odds ratio in words. With `crude=True` they say where adjusting reverses one."""
-        fit, plan = self._fitted, make_plan(self._fitted, per, at)
+        """Each odds ratio in words, for the report's steps. With `crude=True` they say where adjusting reverses one."""
+        fit, plan = self._fitted, make_plan(self._fitted, per, at, round_steps=True)
         table = ratios.odds_ratios(fit, plan, crude, "wald" if fit.posterior else "profile")
         return sentences.ratio_sentences(fit, plan, table, self._naming(labels, units))
 
@@ -207,16 +212,51 @@ class Result:
         at: At = None,
         labels: Words = None,
         units: Words = None,
-        interval: str = "profile",
-        as_in_report: bool = False,
+        interval: str | None = None,
+        columns: Sequence[str] | None = None,
+        level: float = 0.95,
     ) -> JournalTable:
-        """Counts by level, and crude beside adjusted odds ratios, for CSV, LaTeX or Word.
+        """The report's table: counts by level, and crude beside adjusted odds ratios, for CSV, LaTeX or Word.
 
-        `as_in_report=True` takes the report's round steps, and its Wald intervals where profiles would be slow.
+        `columns` picks from "counts", "crude", "adjusted", "mle", "posterior" and "p". `level` is the intervals'. The
+        MLE's are "profile" intervals, or "wald" ones where those would be slow.
         """
-        fit, plan = self._fitted, make_plan(self._fitted, per, at, round_steps=as_in_report)
-        found = ratios.odds_ratios(fit, plan, True, coefficients.affordable_interval(fit) if as_in_report else interval)
-        return journal_table(fit, plan, found, self._naming(labels, units))
+        fit, plan = self._fitted.at_level(level), make_plan(self._fitted, per, at, round_steps=True)
+        found = ratios.with_crude(fit, plan, interval or coefficients.affordable_interval(fit))
+        return journal_table(fit, plan, found, self._naming(labels, units), columns)
+
+    def describe(self, by: str | None = None, labels: Words = None, units: Words = None) -> pd.DataFrame:
+        """A paper's Table 1: counts or summaries, missing values and, by a predictor or the outcome, standardised
+        differences. A measurement as `by` is cut at its quartiles."""
+        return describing.describe(self._fitted, by, self._naming(labels, units))
+
+    def effects(self, exposure: str, per: Per = None, at: At = None, interval: str = "profile") -> pd.DataFrame:
+        """One predictor's odds ratio, risks, risk ratio and difference, number needed to treat and E-value, both
+        adjusted and crude. A measurement is compared over the report's step, from its median."""
+        plan = make_plan(self._fitted, per, at, round_steps=True)
+        return exposure_effects.effects(self._fitted, plan, exposure, interval, self._naming())
+
+    def subgroups(
+        self, exposure: str, by: Sequence[str], per: Per = None, at: At = None, interval: str = "profile"
+    ) -> pd.DataFrame:
+        """The exposure's odds ratio in each subgroup, with the counts in each arm and a test of interaction.
+
+        Each of `by` adds its one interaction to the model. A measurement is split at its median.
+        """
+        found = subgroups.subgroups(
+            self._fitted, make_plan(self._fitted, per, at), exposure, by, interval, self._naming()
+        )
+        found.attrs = {}
+        return found
+
+    def methods(self, exposure: str | None = None, labels: Words = None) -> str:
+        """A paragraph for a paper, which is true of this fit."""
+        named = exposure and known_predictor(self._fitted.spec, exposure)
+        return methods.methods(self._fitted, self._naming(labels), named)
+
+    def curve_tests(self) -> pd.DataFrame:
+        """For each predictor with a spline or a polynomial: a test of that against a straight line."""
+        return term_tests.curve_tests(self._fitted)
 
     def term_tests(self) -> pd.DataFrame:
         """Likelihood-ratio tests by term; with a survey or imputations, F tests. Each leaves out its interactions."""

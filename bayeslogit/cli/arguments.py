@@ -94,6 +94,10 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
         "--small-groups", action="store_true", help="in the saved model, keep groups with under 10 observations too"
     )
     command.add_argument("--table", metavar="FILE", help="write the odds-ratio table: .csv, .tex or, for Word, .html")
+    command.add_argument(
+        "--columns", metavar="KIND", nargs="+", help="of that table: counts, crude, adjusted, mle, posterior, p"
+    )
+    command.add_argument("--level", type=float, default=0.95, help="of that table's intervals (default: 0.95)")
     command.add_argument("--json", action="store_true", help="print JSON instead of text")
     model = _modelling(command)
     model.add_argument(

@@ -103,7 +103,7 @@ def fit(given: Namespace) -> int:
         if given.save:
             result.save(given.save, small_groups=given.small_groups)
         if write_table:
-            write_table(result.table(per, at, as_in_report=True), given.table)
+            write_table(result.table(per, at, columns=given.columns, level=given.level), given.table)
         if given.output:
             result.report(given.output, title=given.title, per=per, at=at)
         say(*(f"Wrote {path}" for path in (given.save, given.table, given.output) if path))

@@ -22,7 +22,7 @@ from bayeslogit.formula.functions import State, walk
 from bayeslogit.formula.groups import GroupTerm
 from bayeslogit.formula.scope import Scope, Values
 from bayeslogit.formula.syntax import column, quoted
-from bayeslogit.formula.terms import Formula
+from bayeslogit.formula.terms import Formula, expand
 from bayeslogit.likelihood.coded import CodedDesign
 
 
@@ -134,6 +134,12 @@ class Spec:
     def is_weighted(self) -> bool:
         """By a survey's weights."""
         return bool(self.survey and self.survey.weights)
+
+    def plus(self, terms: str) -> "Spec":
+        """With further terms of the same predictors, as they would be typed."""
+        formula = expand(f"{self.formula} + {terms}", self.parsed.others)
+        wider = build(formula, self.outcome, self.inputs, self.learnt, self.conventions)
+        return replace(wider, matched=self.matched, survey=self.survey, levels=self.levels)
 
     def only(self, *predictors: str) -> "Spec":
         """These predictors' terms alone, with any offset and groups. One that no such term has gets its own factors."""

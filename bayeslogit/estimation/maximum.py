@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtri
 
 from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.estimation import profile_likelihood
@@ -50,16 +51,15 @@ class Surface:
         likelihood = self.separation.limit if self.separation else self.likelihood
         return profile_likelihood.reach(likelihood, self.point, self.root, self.value, aims, drops)
 
-    def limits(self, contrasts: Array, estimates: Array) -> Array:
-        """Lower and upper 95% profile limits, shape (2, contrasts). An infinite estimate has one finite limit."""
+    def limits(self, contrasts: Array, estimates: Array, level: float = 0.95) -> Array:
+        """Lower and upper profile limits, shape (2, contrasts). An infinite estimate has one finite limit."""
+        drop = float(chdtri(1, 1 - level)) / 2
         aims, ends = np.vstack([-contrasts, contrasts]), np.concatenate([-estimates, estimates])
         highest, finite = np.full(len(aims), np.inf), np.isfinite(ends)
-        highest[finite] = self.reach(aims[finite], np.full(finite.sum(), profile_likelihood.DROP))
+        highest[finite] = self.reach(aims[finite], np.full(finite.sum(), drop))
         for i in np.flatnonzero(ends == -np.inf):
             stride = 1 / self.likelihood.movement(aims[i] / (aims[i] @ aims[i]))
-            highest[i] = profile_likelihood.search(
-                self.likelihood, self.point, self.value - profile_likelihood.DROP, aims[i], stride
-            )
+            highest[i] = profile_likelihood.search(self.likelihood, self.point, self.value - drop, aims[i], stride)
         return highest.reshape(2, -1) * [[-1], [1]]
 
     @one_blas_thread

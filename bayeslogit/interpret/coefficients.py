@@ -51,7 +51,7 @@ def coefficient_mixing(fit: Fitted) -> dict[str, list[float]]:
 
 
 def posterior_columns(draws: Array) -> dict[str, Array]:
-    found = Bayesian.interval(draws)
+    found = Bayesian.of_draws(draws)
     columns = {"posterior_mean": draws.mean(axis=0), "posterior_sd": found.error}
     return columns | {f"posterior_{name}": x for name, x in zip(Bayesian.columns, found.with_limits, strict=True)}
 

@@ -84,7 +84,7 @@ def shrunk(fit: Fitted, effect: Effect) -> Array:
     """Each group's estimate and limits, shape (3, groups)."""
     draws = effect_draws(fit, effect, 1000)
     if fit.posterior:
-        return Bayesian.interval(draws).with_limits
+        return Bayesian.of_draws(draws).with_limits
     assert fit.estimate.effects
     return draws + np.outer(
         [0, -Z95, Z95], np.linalg.norm(fit.estimate.effects.root[:, effect.places], axis=0) * effect.unit

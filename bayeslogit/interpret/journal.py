@@ -11,11 +11,12 @@ import pandas as pd
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
+from bayeslogit.errors import unknown
 from bayeslogit.interpret.plan import Contrast, Plan, Stratum
 from bayeslogit.interpret.predictor_values import coded, is_discrete
-from bayeslogit.interpret.ratios import MLE, POSTERIOR, stated_profile
+from bayeslogit.interpret.ratios import MLE, POSTERIOR, p_values, stated_profile
 from bayeslogit.interpret.sentences import why_withheld
-from bayeslogit.interpret.wording import Naming, percent, plain, ratio_text, series
+from bayeslogit.interpret.wording import Naming, p_value_text, percent, plain, ratio_text, series
 from bayeslogit.model import Fitted
 
 RATIOS = {
@@ -24,7 +25,8 @@ RATIOS = {
     "Adjusted OR, MLE": MLE,
     "Adjusted OR, posterior": POSTERIOR,
 }
-WEIGHTED = "Events, weighted"
+WEIGHTED, P_VALUE = "Events, weighted", "p, MLE"
+PARTS = ("counts", "crude", "adjusted", "mle", "posterior", "p")
 REFERENCE = "1 (reference)"
 
 INTERVALS = {
@@ -37,7 +39,7 @@ INTERVALS = {
 type Line = tuple[str, str, Stratum | None, int | str]  # predictor, level, rows counted, and its ratios
 
 
-def _counts(groups: Sequence[Sequence[tuple[str, Any]]], block: RowBlock) -> Array:
+def counts_in(groups: Sequence[Sequence[tuple[str, Any]]], block: RowBlock) -> Array:
     """Shape (groups, without and with any sampling weights, classes)."""
     counts, observed = np.zeros((len(groups), 2, block.counts.shape[1])), block.observed
     for i, group in enumerate(groups):
@@ -70,15 +72,37 @@ def _lines(fit: Fitted, compared: Sequence[Contrast], naming: Naming) -> Iterato
                 yield name, text, (*own, *others) if countable else None, i
 
 
+def chosen(frame: pd.DataFrame, parts: Sequence[str] | None) -> pd.DataFrame:
+    """With these kinds of column. Naming neither crude nor adjusted keeps both, and so for MLE and posterior."""
+    if parts is None:
+        return frame
+    asked = {str(part).lower() for part in ([parts] if isinstance(parts, str) else parts)}
+    for part in asked - set(PARTS):
+        raise unknown("kind of column called", part, PARTS)
+    for pair in ({"crude", "adjusted"}, {"mle", "posterior"}):
+        asked |= set() if asked & pair else pair
+
+    def kinds(title: str) -> set[str]:
+        if title in RATIOS:
+            return set(title.lower().replace(" or,", "").split())
+        return set() if title in ("Outcome", "Predictor", "Level") else {"p" if title == P_VALUE else "counts"}
+
+    return frame[[title for title in frame if kinds(title) <= asked]]
+
+
 def journal_frame(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> pd.DataFrame:
     """Every cell is text. With over two classes there is a block for each class against the reference."""
     compared = plan.contrasts
     lines, spec = list(_lines(fit, compared, naming)), fit.spec
     groups = [[(name, coded(spec, name, [x])[0]) for name, x in line[2] or ()] for line in lines]
-    counts = fit.training("The table").observed.blocks.total(partial(_counts, groups))
+    counts = fit.training("The table").observed.blocks.total(partial(counts_in, groups))
     shown = {title: ratios[columns].to_numpy() for title, columns in RATIOS.items() if columns[0] in ratios}
+    chances = p_values(fit, plan, "profile" if ratios.attrs["interval"] == "profile" else "wald")
     rows, by_class = [], fit.family.cumulative and len(fit.classes) > 2
-    counted = [*([f"n: {label}" for label in fit.classes] if by_class else ["Events"]), "Total"]
+    counted = [
+        *([f"n: {naming.level(spec.outcome.name, label)}" for label in fit.classes] if by_class else ["Events"]),
+        "Total",
+    ]
     for k in range(1, fit.model.n_equations + 1):
         for (name, level, group, cell), (count, weighted) in zip(lines, counts, strict=True):
             row = {"Outcome": naming.odds_of(k), "Predictor": naming.column(name), "Level": level}
@@ -87,8 +111,10 @@ def journal_frame(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming)
             row[WEIGHTED] = "" if group is None or not weighted.any() else percent(weighted[k] / weighted.sum())
             for title, values in shown.items():
                 row[title] = cell if isinstance(cell, str) else ratio_text(*values[(k - 1) * len(compared) + cell])
+            row[P_VALUE] = "" if isinstance(cell, str) else p_value_text(chances[(k - 1) * len(compared) + cell])
             rows.append(row)
     columns = ["Outcome", "Predictor", "Level", *counted, *[WEIGHTED] * (fit.spec.is_weighted and not by_class), *shown]
+    columns += [P_VALUE] * bool(np.isfinite(chances).any())
     return pd.DataFrame(rows, columns=columns if naming.compared_classes else columns[1:])
 
 
@@ -99,22 +125,26 @@ def _of_imputations(fit: Fitted) -> str:
     return f"Gaps were imputed {facts.count:,} times, and the MLE is pooled by Rubin's rules. Counts {counted}."
 
 
-def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> str:
+def footnote(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming, titles: Sequence[str]) -> str:
+    """For a table with these columns."""
+    has = {word: any(word in title for title in titles) for word in ("OR, MLE", "posterior", "Crude", P_VALUE)}
     profile = stated_profile(fit, plan, naming)
     moderated = any(other != one.predictor for one in plan.contrasts for other, _ in one.stratum)
-    interval = INTERVALS[ratios.attrs["interval"]]
+    interval, level = INTERVALS[ratios.attrs["interval"]], f"{100 * fit.mle.level:.6g}%"
     groups = list(dict.fromkeys(naming.column(group.term.name) for group in fit.spec.groups))
     parts = [
         "" if fit.trusted else "DIAGNOSTICS FAILED: don't use the posterior columns.",
         f"Odds ratios (OR) of {naming.outcome()}, from {fit.family.title}.",
         f"From lowest to highest, the classes are {series(map(str, fit.classes), 50)}." * fit.family.cumulative,
-        f"MLE: {'weighted ' * fit.spec.is_weighted}maximum-likelihood estimate with its 95% {interval} interval.",
-        "Posterior: median with its 95% equal-tailed credible interval." if fit.posterior else "",
-        "It's a pseudo-posterior, moved to the design-based covariance." * bool(fit.posterior and fit.spec.survey),
+        f"MLE: {'weighted ' * fit.spec.is_weighted}maximum-likelihood estimate with its {level} {interval} interval."
+        * has["OR, MLE"],
+        "The p-value is from the test that matches the MLE's interval." * has[P_VALUE],
+        f"Posterior: median with its {level} equal-tailed credible interval." * has["posterior"],
+        "It's a pseudo-posterior, moved to the design-based covariance." * bool(has["posterior"] and fit.spec.survey),
         _of_imputations(fit),
         "Counts are unweighted." * fit.spec.is_weighted,
         f"Crude ratios come from each predictor alone{', within its strata' * moderated}; adjusted ones hold the "
-        "others fixed.",
+        "others fixed." * has["Crude"],
         "Each compares the odds of two average risks, with the predictor set to each value in every row."
         * naming.averaged,
         f"Both compare rows within a set of {naming.column(fit.spec.matched)}." if fit.spec.matched else "",

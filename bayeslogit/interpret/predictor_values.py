@@ -27,8 +27,20 @@ def is_discrete(covariates: Covariates, name: str) -> bool:
     return covariates.spec.predictors[name].levels is not None or covariates.summaries[name].two_valued
 
 
+def round_quartiles(covariates: Covariates, name: str) -> list[float]:
+    """To the power of ten that is under a fifth of the gap between them. Each stays within the column's range, and
+    keeps a digit of its own."""
+    predictor, quartiles = covariates.spec.predictors[name], covariates.summaries[name].quartiles or ()
+    found, gap = [], (quartiles[2] - quartiles[0]) / 5
+    for x in quartiles:
+        finest = min(gap, abs(x), 1 if predictor.is_date else np.inf)
+        near = round(x, -int(np.floor(np.log10(finest)))) if finest else x
+        found.append(near if predictor.low <= near <= predictor.high else x)
+    return found if len(set(found)) == len(set(quartiles)) else list(quartiles)
+
+
 def typical(covariates: Covariates) -> Profile:
-    """Each predictor's median, or its commonest level."""
+    """Each predictor's median as a round number, or its commonest level."""
     profile: Profile = {}
     for name, predictor in covariates.spec.predictors.items():
         summary = covariates.summaries[name]
@@ -39,7 +51,7 @@ def typical(covariates: Covariates) -> Profile:
                 predictor.high if 2 * (summary.mean or 0) > predictor.low + predictor.high else predictor.low
             )
         else:
-            profile[name] = (summary.quartiles or ())[1]
+            profile[name] = round_quartiles(covariates, name)[1]
     return profile
 
 
@@ -50,7 +62,11 @@ def settings(covariates: Covariates, name: str, given: Values | None = None) -> 
         if predictor.levels is not None:
             return list(predictor.levels)
         summary = covariates.summaries[name]
-        return [predictor.low, predictor.high] if summary.two_valued else list(dict.fromkeys(summary.quartiles or ()))
+        return (
+            [predictor.low, predictor.high]
+            if summary.two_valued
+            else list(dict.fromkeys(round_quartiles(covariates, name)))
+        )
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if predictor.levels is not None:
         values = [

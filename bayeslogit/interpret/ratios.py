@@ -27,6 +27,8 @@ from bayeslogit.model.quantities import Nonlinear, Quantity
 from bayeslogit.posterior.priors import Normal
 
 MLE, POSTERIOR = Wald.columns, Bayesian.columns
+CRUDE_POSTERIOR_WORK, FIXED_ROWS = 5e5, 20_000  # predictors x rows; and the rows that a fit's overheads count as
+GROUPED_POSTERIOR = 12  # times as much
 
 
 @dataclass(frozen=True)
@@ -135,15 +137,19 @@ def _crude_mle(fit: Fitted, predictors: tuple[str, ...]) -> Fitted:
     return pooled_like(fit, refit(fit, fit.training("A crude odds ratio").table.only(*predictors), None))
 
 
-@remembered
-def _crude_posterior(fit: Fitted, predictors: tuple[str, ...]) -> Fitted:
-    """Priors that name or pool coefficients give way to the default."""
-    alone = _crude_mle(fit, predictors)
+def sampled_alike(fit: Fitted, other: Fitted) -> Fitted:
+    """Other terms on the same rows, with a posterior if the fit has one. Priors that name or pool coefficients give
+    way to the default."""
     if fit.sampling is None:
-        return alone
+        return other
     prior = fit.sampling.prior if isinstance(fit.sampling.prior, Normal) else None
-    sampled = sampled_like(fit, alone, replace(fit.sampling, prior=prior, sampler="auto"))
-    return sampled if sampled.trusted else alone
+    sampled = sampled_like(fit, other, replace(fit.sampling, prior=prior, sampler="auto"))
+    return sampled if sampled.trusted else other
+
+
+@remembered
+def crude_fit(fit: Fitted, predictors: tuple[str, ...]) -> Fitted:
+    return sampled_alike(fit, _crude_mle(fit, predictors))
 
 
 def crude_ratios(fit: Fitted, plan: Plan, interval: str, posterior: bool) -> pd.DataFrame:
@@ -157,10 +163,10 @@ def crude_ratios(fit: Fitted, plan: Plan, interval: str, posterior: bool) -> pd.
         if predictor.levels or predictor.low < predictor.high:
             predictors = tuple(other for other in fit.spec.predictors if other in used)
             try:
-                alone = (_crude_posterior if posterior else _crude_mle)(fit, predictors)
+                alone = (crude_fit if posterior else _crude_mle)(fit, predictors)
             except NothingVaries:  # within matched sets
                 continue
-            table = log_ratios(alone, some, typical(alone.covariates)).table(at, interval)
+            table = log_ratios(alone.at_level(fit.mle.level), some, typical(alone.covariates)).table(at, interval)
             values[:, at] = table.reindex(columns=columns).to_numpy().reshape(len(values), len(at), -1)
     index = by_equation(fit.model, plan.labels)
     return pd.DataFrame(values.reshape(-1, len(columns)), index, columns).add_prefix("crude_")
@@ -180,6 +186,23 @@ def odds_ratios(fit: Fitted, plan: Plan, crude: bool = False, interval: str = "p
         table.attrs["profile"] = plan.held
         table.columns.name = f"at {profile}" if len(profile) < 60 else "at .attrs['profile']"
     return table
+
+
+def with_crude(fit: Fitted, plan: Plan, interval: str) -> pd.DataFrame:
+    """For tables that are shown unasked: with the crude MLE, and the crude posterior too where that is quick."""
+    table = odds_ratios(fit, plan, interval=interval)
+    work = len(fit.spec.predictors) * fit.model.n_equations * (fit.facts.n_rows + FIXED_ROWS)
+    work *= GROUPED_POSTERIOR if fit.spec.groups else 1
+    crude = crude_ratios(fit, plan, interval, fit.trusted and work <= CRUDE_POSTERIOR_WORK and not fit.facts.imputation)
+    table[list(crude)] = crude.to_numpy()
+    return table
+
+
+def p_values(fit: Fitted, plan: Plan, interval: str) -> Array:
+    """The MLE's, for each row of the odds ratios."""
+    every = log_ratios(fit, plan.contrasts, plan.held)
+    found = fit.by_likelihood(interval).p_values(every.quantity) if plan.contrasts else np.zeros(0)
+    return np.where((every.stated & ~every.fixed).ravel(), found, np.nan)
 
 
 def interaction_ratios(fit: Fitted, plan: Plan, interval: str = "profile") -> pd.DataFrame:

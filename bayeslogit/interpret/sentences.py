@@ -68,10 +68,12 @@ def _held(fit: Fitted, one: Contrast, naming: Naming, held: Profile) -> str:
         return f", holding the {len(others)} other predictors fixed{where}"
     if not fit.model.ratios_at_a_profile:
         return f", holding {series([*map(naming.column, others), *offset])} fixed"
-    return f", holding fixed {naming.settings((name, held[name]) for name in others)}"
+    return f", {naming.where([(name, held[name]) for name in others])}"
 
 
-def ratio_sentence(fit: Fitted, one: Contrast, k: int, row: pd.Series, naming: Naming, plan: Plan) -> str:
+def ratio_sentence(
+    fit: Fitted, one: Contrast, k: int, row: pd.Series, naming: Naming, plan: Plan, brief: bool = False
+) -> str:
     """`row` is that comparison's row of the odds ratios, for class k."""
     value, lower, upper = (float(row[column]) for column in fit.headline.columns)
     strata = [pair for pair in one.stratum if pair[0] != one.predictor]
@@ -97,10 +99,10 @@ def ratio_sentence(fit: Fitted, one: Contrast, k: int, row: pd.Series, naming: N
         more = f"{naming.step(name, abs(one.step), counted=True)} {ways[one.step > 0]}"
         finding = f"are {texts[0]} times as high {limits} when {naming.column(name)} is {more}"
     else:
-        value_side, base_side = (naming.setting(name, x) for x in (one.value, one.base))
-        finding = f"for {value_side} are {texts[0]} times the odds for {base_side} {limits}"
+        value_side, base_side = naming.both(name, one.value, one.base)
+        finding = f"are {texts[0]} times as high {value_side} as {base_side} {limits}"
     sentence = f"{opening} odds of {naming.odds_of(k)} {finding}{held}."
-    if fit.posterior:
+    if fit.posterior and not brief:
         side, probability = ("above", row["p_above_1"]) if value >= 1 else ("below", 1 - row["p_above_1"])
         sentence += f" The probability that this odds ratio is {side} 1 is {chance(probability)}."
     if lower < 1 < upper:
@@ -126,13 +128,15 @@ def reversal(fit: Fitted, row: Mapping[str, float]) -> str:
     )
 
 
-def ratio_sentences(fit: Fitted, plan: Plan, table: pd.DataFrame, naming: Naming) -> list[str]:
+def ratio_sentences(fit: Fitted, plan: Plan, table: pd.DataFrame, naming: Naming, brief: bool = False) -> list[str]:
     """One for each row of the table, and none if the diagnostics failed."""
     if not fit.trusted:
         return []
     rows = table.assign(withheld=[table.attrs["withheld"].get(label, "") for label in table.index])
     return [
-        ratio_sentence(fit, plan.contrasts[i % len(plan.contrasts)], 1 + i // len(plan.contrasts), row, naming, plan)
+        ratio_sentence(
+            fit, plan.contrasts[i % len(plan.contrasts)], 1 + i // len(plan.contrasts), row, naming, plan, brief
+        )
         for i, row in enumerate(rows.to_dict("records"))
     ]
 
@@ -163,6 +167,7 @@ def risk_sentence(
     last = plain(furthest)
     before, after = (percent_parts(*table.loc[f"risk[{value}]", columns])[0] for value in (first, last))
     gap, lower, upper = point_parts(*table.loc[f"difference[{last}]", columns])
+    sides = naming.both(name, values[0], furthest)
     unchanged = ["the other predictors"] * (len(fit.spec.predictors) > 1) + ["the offset"] * bool(fit.spec.offsets)
     others = (
         f", with {series(unchanged)} as observed{' or imputed' * bool(fit.facts.imputation)}," if unchanged else ","
@@ -171,7 +176,7 @@ def risk_sentence(
     over = "the population that the weights stand for" if fit.spec.is_weighted else over
     over += " and over the groups" * bool(fit.spec.groups)
     return (
-        f"Averaged over {over}{others} the model puts the risk of {event} at {before} for "
-        f"{naming.setting(name, values[0])} and {after} for {naming.setting(name, furthest)}: a difference of {gap} "
+        f"Averaged over {over}{others} the model puts the risk of {event} at {before} {sides[0]} and {after} "
+        f"{sides[1]}: a difference of {gap} "
         f"percentage points ({fit.headline.interval_name} {lower} to {upper})."
     )

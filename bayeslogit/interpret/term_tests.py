@@ -1,5 +1,7 @@
 """Tests by term: by likelihood ratio; for a survey, by its design; or pooled over imputations."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy import linalg
@@ -15,6 +17,7 @@ from bayeslogit.formula.design import Term
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import Pooled
 
+COLUMNS, CURVE_ROWS = ["df", "statistic", "p_value"], 20_000
 SINGULAR = 1e-10  # a variance, as a share of that under simple random sampling, that is only rounding
 
 
@@ -68,29 +71,57 @@ def _pooled(fit: Fitted, larger: Array, smaller: Array) -> tuple[float, float]:
     return statistic, fdtrc(count, min(degrees, within.degrees - count + 1, 1e9), statistic)
 
 
-@one_blas_thread
-def term_tests(fit: Fitted) -> pd.DataFrame:
-    """Each term against the model without it, both leaving out the terms that contain it (type II)."""
-    training, family, terms = fit.training("A test by term"), fit.family, fit.spec.terms
-    if not isinstance(family, Regression) or fit.model.standardisation.wide:
+def _tested(fit: Fitted, larger: Array, smaller: Array) -> tuple[int, float, float]:
+    """Its degrees of freedom, statistic and p-value."""
+    test = _pooled if fit.facts.imputation else _by_design if fit.spec.survey else _by_likelihood
+    count = larger.shape[1] - smaller.shape[1]
+    return (count, *test(fit, larger, smaller)) if count else (0, np.nan, np.nan)
+
+
+def _without(fit: Fitted, left_out: list[Term], *added: Array) -> Array:
+    """Directions that span the model without these terms, and with any other combinations of its working columns."""
+    family, standardisation = fit.family, fit.model.standardisation
+    if not isinstance(family, Regression) or standardisation.wide:
         raise InputError("Tests by term need a regression with more distinct rows than columns.")
     if fit.estimate.parameters is None:
         raise InputError("With groups, a survey or imputations, tests by term need an MLE, and this model has none.")
+    problem = fit.training("A test by term").problem
+    if not left_out:
+        return np.eye(fit.estimate.n_parameters)
+    columns = np.ones(len(fit.spec.columns), bool)
+    for term in fit.spec.terms:
+        columns[term.columns] = term not in left_out and standardisation.kept[term.columns].any()
+    return family.smaller(problem, np.column_stack([standardisation.coordinates[:, columns], *added]))
 
-    def without(left_out: list[Term]) -> Array:
-        if not left_out:
-            return np.eye(fit.estimate.n_parameters)
-        columns = np.ones(len(fit.spec.columns), bool)
-        for term in terms:
-            columns[term.columns] = term not in left_out and fit.model.standardisation.kept[term.columns].any()
-        return family.smaller(training.problem, fit.model.standardisation.coordinates[:, columns])
 
-    rows, test = [], _pooled if fit.facts.imputation else _by_design if fit.spec.survey else _by_likelihood
-    for term in terms:
-        own = {factor.label for factor in term.factors}
-        above = [other for other in terms if own < {factor.label for factor in other.factors}]
-        larger, smaller = without(above), without([*above, term])
-        count = larger.shape[1] - smaller.shape[1]
-        rows.append((count, *(test(fit, larger, smaller) if count else (np.nan, np.nan))))
-    index = pd.Index([term.label for term in terms], name="term")
-    return pd.DataFrame(rows, index=index, columns=["df", "statistic", "p_value"])
+def _containing(fit: Fitted, term: Term) -> list[Term]:
+    own = {factor.label for factor in term.factors}
+    return [other for other in fit.spec.terms if own < {factor.label for factor in other.factors}]
+
+
+@one_blas_thread
+def term_tests(fit: Fitted, terms: Sequence[Term] | None = None) -> pd.DataFrame:
+    """Each term against the model without it, both leaving out the terms that contain it (type II)."""
+    _without(fit, [])  # refuses what can't be tested
+    rows = {}
+    for term in fit.spec.terms if terms is None else terms:
+        above = _containing(fit, term)
+        rows[term.label] = _tested(fit, _without(fit, above), _without(fit, [*above, term]))
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), COLUMNS)
+
+
+@one_blas_thread
+def curve_tests(fit: Fitted) -> pd.DataFrame:
+    """Each curve that could be a straight line, against that line. Both leave out the predictor's interactions."""
+    _without(fit, [])
+    block, rows = fit.training("A test of curves").some_rows(CURVE_ROWS)[0], {}
+    for name in (name for name, x in fit.spec.predictors.items() if not x.levels and fit.family.scores_rows):
+        own = [term for term in fit.spec.terms if term.predictors == (name,)]
+        if sum(term.width for term in own) < 2:
+            continue
+        above = [term for term in fit.spec.terms if name in term.predictors and term not in own]
+        design, x = fit.model.rows(block).design, block.values[name]
+        line = np.linalg.lstsq(design, x := (x - x.mean()) / x.std())[0]
+        if np.abs(design @ line - x).max() < 1e-6:
+            rows[name] = _tested(fit, _without(fit, above), _without(fit, above + own, line))
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="predictor"), COLUMNS)

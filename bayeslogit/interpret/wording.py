@@ -11,6 +11,7 @@ from bayeslogit.errors import InputError, unknown
 from bayeslogit.labels import Levels, day_text
 from bayeslogit.model import Fitted
 
+YES, NO = frozenset({"1", "yes", "y", "true", "present"}), frozenset({"0", "no", "n", "false", "absent"})
 CURRENCIES = ("$", "£", "€", "¥")
 PERIODS = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25, "decade": 3652.5}  # in days
 MORE_DIGITS = 6  # that a figure may get, so that it isn't taken for another
@@ -122,6 +123,14 @@ def chance(probability: float) -> str:
     return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
 
 
+def p_value_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else number(p, 2, [0.01, 0.05, 1])
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def series(names: Iterable[str], most: int = 6, others: str = "others") -> str:
     """a, b and c."""
     parts = list(names)
@@ -139,6 +148,7 @@ class Naming:
     units: Mapping[str, str] = field(default_factory=dict)
     averaged: bool = False  # the odds ratios are those of averaged risks
     cumulative: bool = False  # they are of a higher class
+    two_valued: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # such numeric predictors' values
 
     def __post_init__(self) -> None:
         known = [self.spec.outcome.name, *self.spec.parsed.grouping_columns, *self.spec.inputs]
@@ -152,9 +162,9 @@ class Naming:
     @staticmethod
     def of(fit: Fitted) -> "Naming":
         """With the labels and units that the model was saved with, if any."""
-        return Naming(
-            fit.spec, fit.preferences.labels, fit.preferences.units, fit.model.averaged_ratios, fit.family.cumulative
-        )
+        summaries, labels, units = fit.covariates.summaries, fit.preferences.labels, fit.preferences.units
+        pairs = {name: (x.low, x.high) for name, x in fit.spec.predictors.items() if summaries[name].two_valued}
+        return Naming(fit.spec, labels, units, fit.model.averaged_ratios, fit.family.cumulative, pairs)
 
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))
@@ -190,9 +200,28 @@ class Naming:
     def has_label(self, name: str, value: object) -> bool:
         return f"{name}[{plain(value)}]" in self.labels
 
+    def _yes_or_no(self, name: str, value: object) -> bool | None:
+        """Which, where the column says only whether a row has something."""
+        column, outcome = self.spec.predictors.get(name), self.spec.outcome
+        values = (column.levels or self.two_valued.get(name, ())) if column else outcome.classes
+        answers = {plain(x).casefold() for x in values}
+        return plain(value).casefold() in YES if len(answers) == 2 and answers & YES and answers & NO else None
+
+    def among(self, name: str, value: object, again: bool = False) -> str:
+        """The rows with this value: among smokers; with ht; where race is white. `again` has "it" for the column."""
+        if self.has_label(name, value):
+            return f"among {self.level(name, value)}"
+        column = "it" if again else self.column(name)
+        if (answer := self._yes_or_no(name, value)) is not None:
+            return f"{'with' if answer else 'without'} {column}"
+        return f"where {column} is {self.amount(name, value)}"
+
+    def both(self, name: str, value: object, base: object) -> tuple[str, str]:
+        """The two sides of a comparison, in that order."""
+        return self.among(name, value), self.among(name, base, again=not self.has_label(name, value))
+
     def where(self, pairs: Sequence[tuple[str, object]]) -> str:
-        """where race = white; among smokers."""
-        return f"{'among' if self.has_label(*pairs[0]) else 'where'} {self.settings(pairs)}"
+        return series((self.among(name, value) for name, value in pairs), 12)
 
     def level(self, name: str, value: object) -> str:
         return str(self.labels.get(f"{name}[{plain(value)}]", self.amount(name, value)))
@@ -208,7 +237,12 @@ class Naming:
         outcome = self.spec.outcome
         if outcome.trials:
             return f"{'' if outcome.classes[k] else 'not '}{self.column(outcome.name)}"
-        return self.setting(outcome.name, outcome.classes[k])
+        name, label = outcome.name, outcome.classes[k]
+        if self.has_label(name, label):
+            return self.level(name, label)
+        if (answer := self._yes_or_no(name, label)) is not None:
+            return f"{'' if answer else 'not '}{self.column(name)}"
+        return f"{self.column(name)} being {plain(label)}"
 
     def or_higher(self, k: int, briefly: bool = False) -> str:
         """An ordered outcome from its class k upwards."""
@@ -231,4 +265,6 @@ class Naming:
         classes = self.spec.outcome.classes
         if self.cumulative and len(classes) > 2:
             return f"a higher class of {self.column(self.spec.outcome.name)}"
-        return self.event(k) + (f" rather than {classes[0]}" if len(classes) > 2 else "")
+        return self.event(k) + (
+            f" rather than {self.level(self.spec.outcome.name, classes[0])}" if len(classes) > 2 else ""
+        )

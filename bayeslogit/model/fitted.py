@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
+from numbers import Real
 from pathlib import Path
 from typing import Concatenate, NamedTuple, Protocol, cast
 
@@ -215,6 +216,15 @@ class Fitted:
     def draws_with_effects(self, most: float = np.inf) -> Array:
         """For scoring rows, each with its own group's effects if those are known."""
         return self.scorer.draws_with_effects(most)
+
+    def at_level(self, level: float) -> "Fitted":
+        """The same fit, with intervals of this probability."""
+        if not isinstance(level, Real) or not 0.5 <= level < 1:
+            raise InputError(f"level is {level!r}. Give a probability from 0.5 to under 1, such as 0.9.")
+        if level == self.mle.level:
+            return self
+        bayesian = replace(self.bayesian, level=level, kept={}) if self.bayesian else None
+        return replace(self, mle=replace(self.mle, level=level, kept={}), bayesian=bayesian)
 
     def without_posterior(self) -> "Fitted":
         return replace(self, bayesian=None)

@@ -7,7 +7,8 @@ from hashlib import sha256
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy import linalg
+from scipy.special import chdtrc, expit, stdtr
 
 from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.errors import InputError
@@ -20,7 +21,7 @@ from bayeslogit.model import quantiles
 from bayeslogit.model.quantities import Linear, Quantity
 from bayeslogit.posterior.draws import Posterior
 
-SIMULATED = 4000
+LEVEL, SIMULATED = 0.95, 4000
 NUDGE = 1e-6  # standard errors, for the delta method's derivatives
 
 type Scale = Callable[[Array], Array]
@@ -50,6 +51,7 @@ class Inference(ABC):
 
     # By label, what it took the training rows to work out. A saved model has these in place of the rows.
     kept: dict[str, list[float]] = field(default_factory=dict, compare=False)
+    level: float = LEVEL  # of its intervals
 
     @abstractmethod
     def draws(self, most: float = np.inf) -> Array:
@@ -100,9 +102,12 @@ class Inference(ABC):
         return Interval(*np.transpose([self.kept[label] for label in quantity.labels]))
 
 
-def _normal(value: Array, error: Array, back: Scale = np.asarray, reach: Array | None = None) -> Interval:
-    reach = Z95 * error if reach is None else reach
-    return Interval(back(value), error, back(value - reach), back(value + reach), np.nan * value)
+class Spread(NamedTuple):
+    """Of an estimate. Its limits are a t's, on this scale."""
+
+    error: Array
+    scale: Array
+    degrees: Array | float = np.inf
 
 
 @dataclass(frozen=True)
@@ -124,8 +129,7 @@ class Wald(Inference):
 
     def points(self, most: float = np.inf) -> Array:
         """The estimate, then a tiny step from it along each row of the covariance's root."""
-        assert self.estimate.covariance
-        return self.draws() + NUDGE * np.insert(self.estimate.covariance.root, 0, 0, axis=0)
+        return self.draws() + NUDGE * np.insert(self.root, 0, 0, axis=0)
 
     def draws_with_effects(self, most: float = np.inf) -> Array:
         effects = self.estimate.effects
@@ -149,7 +153,37 @@ class Wald(Inference):
         return np.concatenate([values, values[0] + NUDGE * root])
 
     def interval(self, values: Array, back: Scale = np.asarray) -> Interval:
-        return _normal(values[0], np.linalg.norm(values[1:] - values[0], axis=0) / NUDGE, back)
+        return self._around(values[0], self.spread((values[1:] - values[0]) / NUDGE), back)
+
+    def spread(self, steps: Array) -> Spread:
+        """From a quantity's change along each row of `points`, for a whole standard error."""
+        return Spread(error := np.linalg.norm(steps, axis=0), error)
+
+    def _around(self, value: Array, spread: Spread, back: Scale = np.asarray) -> Interval:
+        reach = critical_value(spread.degrees, self.level) * spread.scale
+        return Interval(back(value), spread.error, back(value - reach), back(value + reach), np.nan * value)
+
+    @property
+    def root(self) -> Array:
+        """The directions in which `points` step."""
+        assert self.estimate.covariance
+        return self.estimate.covariance.root
+
+    def _steps(self, quantity: Quantity) -> tuple[Array, Array]:
+        if isinstance(quantity, Linear):
+            return quantity.at(self.draws()[0]), quantity.at(self.root)
+        values = quantity.at(self.points())
+        return values[0], (values[1:] - values[0]) / NUDGE
+
+    def p_values(self, quantity: Quantity) -> Array:
+        """Against zero, by the same method as the limits."""
+        if self.estimate.parameters is None or not (self.estimate.exists or isinstance(quantity, Linear)):
+            return self.summarise(quantity).value
+        value, steps = self._steps(quantity)
+        _, scale, degrees = self.spread(steps)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            found = 2 * stdtr(degrees, -np.abs(value) / scale)
+        return found if self.estimate.exists else np.where(np.isfinite(self.summarise(quantity).value), found, np.nan)
 
     def probabilities(self, log_odds: Array) -> Array:
         found = self.interval(categorical.against_rest(categorical.log_probabilities(log_odds).mT).mT, expit)
@@ -161,11 +195,11 @@ class Wald(Inference):
     def summarise(self, quantity: Quantity) -> Interval:
         estimate = self.estimate
         if isinstance(quantity, Linear) and estimate.parameters is not None and estimate.covariance:
-            errors = np.linalg.norm(quantity.weights @ estimate.covariance.root.T, axis=1)
-            return _normal(quantity.weights @ estimate.parameters, errors)
+            value, steps = self._steps(quantity)
+            return self._around(value, self.spread(steps))
         if estimate.exists:
             return super().summarise(quantity)
-        return _normal(*np.full((2, len(quantity.weights) if isinstance(quantity, Linear) else quantity.size), np.nan))
+        return Interval(*np.full((5, len(quantity.weights) if isinstance(quantity, Linear) else quantity.size), np.nan))
 
 
 @dataclass(frozen=True)
@@ -177,36 +211,24 @@ class Sandwich(Wald):
     def without_rows(self) -> "Sandwich":
         return self
 
-    def points(self, most: float = np.inf) -> Array:
+    @property
+    def root(self) -> Array:
         """The steps along the floor's root come after the others."""
-        return np.vstack([super().points(), self.draws() + NUDGE * self.design.floor])
+        return np.vstack([super().root, self.design.floor])
 
     def simulated(self) -> Array:
         centre = self.draws_with_effects()
         return centre + (Wald(self.estimate).simulated() - centre) * critical_value(self.design.degrees) / Z95
 
-    def _limits(self, value: Array, steps: Array, back: Scale = np.asarray) -> Interval:
+    def spread(self, steps: Array) -> Spread:
         """Any steps after those of `points` count towards both errors."""
         root, floor, rest = (
             (x**2).sum(axis=0) for x in np.split(steps, np.cumsum([len(self.design.root), len(self.design.floor)]))
         )
-        reach = critical_value(self.design.degrees) * np.sqrt(np.maximum(root, floor) + rest)
-        return _normal(value, np.sqrt(root + rest), back, reach)
-
-    def interval(self, values: Array, back: Scale = np.asarray) -> Interval:
-        return self._limits(values[0], (values[1:] - values[0]) / NUDGE, back)
+        return Spread(np.sqrt(root + rest), np.sqrt(np.maximum(root, floor) + rest), self.design.degrees)
 
     def method(self, quantity: Quantity) -> str:
         return "design"
-
-    def summarise(self, quantity: Quantity) -> Interval:
-        if isinstance(quantity, Linear):
-            return self._limits(quantity.at(self.draws()[0]), self._steps(quantity))
-        return super().summarise(quantity)
-
-    def _steps(self, quantity: Linear) -> Array:
-        assert self.estimate.covariance
-        return quantity.at(np.vstack([self.estimate.covariance.root, self.design.floor]))
 
 
 @dataclass(frozen=True)
@@ -230,26 +252,22 @@ class Pooled(Sandwich):
         root, between, floor, rest = ((x**2).sum(axis=0) for x in np.split(steps, ends))
         return root + rest, np.maximum(root, floor) + rest, between
 
-    def _share_and_degrees(self, within: Array, between: Array) -> tuple[Array, Array]:
-        """The share of the variance that is between tables, and Barnard and Rubin's (1999) degrees of freedom."""
-        share = between / np.maximum(within + between, 1e-300)
+    def degrees(self, share: Array) -> Array:
+        """Barnard and Rubin's (1999), where this share of the variance is between tables."""
         # Their factor (d + 1) / (d + 3) is left out, so that with nothing missing a survey keeps its own degrees.
-        inverse = share**2 / (self.count - 1) + 1 / (self.design.degrees * np.maximum(1 - share, 1e-3))
-        return share, 1 / inverse.clip(1e-12, 1)
+        return 1 / (share**2 / (self.count - 1) + 1 / (self.design.degrees * np.maximum(1 - share, 1e-3))).clip(
+            1e-12, 1
+        )
 
-    def _limits(self, value: Array, steps: Array, back: Scale = np.asarray) -> Interval:
+    def spread(self, steps: Array) -> Spread:
         within, floored, between = self._variances(steps)
-        reach = critical_value(self._share_and_degrees(floored, between)[1]) * np.sqrt(floored + between)
-        return _normal(value, np.sqrt(within + between), back, reach)
+        total = floored + between
+        return Spread(np.sqrt(within + between), np.sqrt(total), self.degrees(between / np.maximum(total, 1e-300)))
 
     def missing_information(self, quantity: Quantity) -> Array:
         """Its share, for each of these quantities."""
-        if isinstance(quantity, Linear):
-            steps = self._steps(quantity)
-        else:
-            steps = (values := quantity.at(self.points()))[1:] - values[0]
-        within, _, between = self._variances(steps)
-        share = self._share_and_degrees(within, between)[0]
+        within, _, between = self._variances(self._steps(quantity)[1])
+        share = between / np.maximum(within + between, 1e-300)
         return share + (1 - share) * 2 * share**2 / (self.count - 1 + 3 * share**2)
 
 
@@ -285,9 +303,15 @@ class Profile(Wald):
         found = self._asked(quantity, 3 if self.with_limits else 1)
         value, error = found[:, 0], np.where(np.isfinite(found[:, 0]), wald.error, np.nan)
         if not self.with_limits:
-            return _normal(value, error)
+            return self._around(value, Spread(error, error))
         lower, upper = np.sort(found[:, 1:]).T
         return Interval(value, error, lower, upper, np.nan * value)
+
+    def p_values(self, quantity: Quantity) -> Array:
+        if self.method(quantity) != "profile" or not self.surface or not isinstance(quantity, Linear):
+            return super().p_values(quantity)
+        tops = [self.surface.within(linalg.null_space(row[None])) if row.any() else np.nan for row in quantity.weights]
+        return chdtrc(1, 2 * np.maximum(self.surface.value - np.array(tops), 0))
 
     @one_blas_thread
     def _asked(self, quantity: Linear, needed: int) -> Array:
@@ -300,7 +324,7 @@ class Profile(Wald):
             asked /= np.where(lengths > 0, lengths, 1)
             answers = self.surface.estimates(asked)[None]
             if needed > 1:
-                answers = np.vstack([answers, self.surface.limits(asked, answers[0])])
+                answers = np.vstack([answers, self.surface.limits(asked, answers[0], self.level)])
             self.kept.update(zip(new, (answers.T * lengths).tolist(), strict=True))
         elif new:
             keys = [
@@ -354,9 +378,12 @@ class Bayesian(Inference):
         )
         return values + np.tensordot(noise, root, 1)
 
+    def interval(self, values: Array, back: Scale = np.asarray) -> Interval:
+        return self.of_draws(values, back, self.level)
+
     @staticmethod
-    def interval(values: Array, back: Scale = np.asarray) -> Interval:
-        median, lower, upper = quantiles.centre_and_limits(back(values))
+    def of_draws(values: Array, back: Scale = np.asarray, level: float = LEVEL) -> Interval:
+        median, lower, upper = np.quantile(back(values), [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
         return Interval(median, values.std(axis=0, ddof=1), lower, upper, (values > 0).mean(axis=0))
 
     @staticmethod

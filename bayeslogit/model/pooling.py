@@ -68,9 +68,11 @@ def pooled_like(fit: Fitted, one: Fitted, change: Callable[[RowBlock], RowBlock]
         return one
     completions = training.completions
     if not facts.filled:
-        return pooled(one, map(change, completions))
-    some = evenly(len(completions), REFITTED_WITH_GROUPS if fit.spec.groups else len(completions))
-    return pooled(one, (change(completions[at]) for at in some), ERRORS_EVERY)
+        found = pooled(one, map(change, completions))
+    else:
+        some = evenly(len(completions), REFITTED_WITH_GROUPS if fit.spec.groups else len(completions))
+        found = pooled(one, (change(completions[at]) for at in some), ERRORS_EVERY)
+    return replace(found, study=replace(found.study, facts=replace(found.facts, imputation=facts)))
 
 
 def sampled_like(fit: Fitted, again: Fitted, sampling: Sampling) -> Fitted:

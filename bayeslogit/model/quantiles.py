@@ -7,13 +7,8 @@ from bayeslogit.blocks import Array
 TAIL = 0.025
 
 
-def centre_and_limits(draws: Array) -> Array:
-    """The median and the equal-tailed 95% limits over the first axis."""
-    return np.quantile(draws, [0.5, TAIL, 1 - TAIL], axis=0)
-
-
 def limits(draws: Array) -> Array:
-    """The same limits alone, several times faster: NumPy vectorises a partition only at one place, on the last axis."""
+    """Equal-tailed 95% limits over the first axis. NumPy vectorises a partition only at one place, on the last axis."""
     work = np.moveaxis(draws, 0, -1).copy()
     whole, part = divmod(TAIL * (len(draws) - 1), 1)
     ends = []

@@ -13,7 +13,7 @@ from bayeslogit.interpret.group_effects import Effect, each_effect, shrunk, unsh
 from bayeslogit.interpret.variation import known_grouping
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
-from bayeslogit.model.quantiles import centre_and_limits
+from bayeslogit.model.inference import Bayesian
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, literal, styled
 
@@ -97,7 +97,9 @@ def effect_quantiles(
     count, normal = draws.shape[1], np.random.default_rng(0).standard_normal((400, draws.shape[1]))
     at = _evenly(count, MOST_QUANTILES)
     ours, theirs = (
-        centre_and_limits(np.sort((x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True))[:, at])
+        Bayesian.of_draws(
+            np.sort((x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True))[:, at]
+        ).with_limits
         for x in (draws, normal)
     )
     figure, ax = canvas(ax)

@@ -1,7 +1,7 @@
 """The journal table in the forms that it's handed on in. Users' text stays text in each."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,7 +97,9 @@ def writer(path: Destination) -> Callable[[JournalTable, Destination], str]:
     return forms[suffix]
 
 
-def journal_table(fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming) -> JournalTable:
+def journal_table(
+    fit: Fitted, plan: Plan, ratios: pd.DataFrame, naming: Naming, columns: Sequence[str] | None = None
+) -> JournalTable:
     """From the plan's odds ratios, with the crude ones."""
-    frame, note = journal.journal_frame(fit, plan, ratios, naming), journal.footnote(fit, plan, ratios, naming)
-    return JournalTable(frame, note, fit.origin, fit.trusted)
+    frame = journal.chosen(journal.journal_frame(fit, plan, ratios, naming), columns)
+    return JournalTable(frame, journal.footnote(fit, plan, ratios, naming, list(frame)), fit.origin, fit.trusted)

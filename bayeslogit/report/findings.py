@@ -23,6 +23,7 @@ from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import (
     Naming,
     number,
+    p_value_text,
     percent_parts,
     plain,
     point_parts,
@@ -39,8 +40,6 @@ from bayeslogit.report.render import Picture, picture
 
 HEADLINES, SENTENCES, PANELS, RISK_TABLES, FOREST_ROWS = 3, 20, 6, 12, 120
 FEW_LEVELS = 4
-CRUDE_POSTERIOR_WORK = 5e5  # predictors x rows, with a fit's overheads counted as 20,000 rows
-GROUPED_POSTERIOR = 12  # times as much
 RISK_ROWS, CURVE_ROWS, RISK_VALUES, TEST_WORK = 10_000, 1000, 12, 3e9
 
 type Section = dict[str, Any]
@@ -64,15 +63,7 @@ class Findings:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        fit, interval = self.fit, affordable_interval(self.fit)
-        table = ratios.odds_ratios(fit, self.plan, interval=interval)
-        work = len(fit.spec.predictors) * fit.model.n_equations * (fit.facts.n_rows + 20_000)
-        work *= GROUPED_POSTERIOR if fit.spec.groups else 1
-        crude = ratios.crude_ratios(
-            fit, self.plan, interval, fit.trusted and work <= CRUDE_POSTERIOR_WORK and not fit.facts.imputation
-        )
-        table[list(crude)] = crude.to_numpy()
-        return table
+        return ratios.with_crude(self.fit, self.plan, affordable_interval(self.fit))
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -296,7 +287,7 @@ def estimate_section(found: Findings) -> Section:
     testable = (fit.training("A report").surface or fit.facts.imputation) and estimate.parameters is not None
     tests = term_tests(fit) if testable and fit.spec.terms and work <= TEST_WORK else None
     if tests is not None:
-        p_values = [text.p_value_text(p) for p in tests["p_value"]]
+        p_values = [p_value_text(p) for p in tests["p_value"]]
         statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
         tests = pd.DataFrame(
             {"df": tests["df"], "F" if fit.spec.survey or fit.facts.imputation else "χ²": statistics, "p": p_values}

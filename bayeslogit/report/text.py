@@ -22,6 +22,7 @@ from bayeslogit.interpret.wording import (
     count,
     number,
     number_parts,
+    p_value_text,
     percent,
     plain,
     ratio_text,
@@ -59,9 +60,10 @@ def data_line(fit: Fitted, naming: Naming) -> str:
             f"{rows}. Event: {naming.event()}, in {count(observed[1])} ({percent(facts.totals[1] / total)}{weighted})."
         )
     shares = [f"; {percent(n / total)}{weighted}" * bool(weighted) for n in facts.totals]
-    counts = ", ".join(f"{k} ({count(n)}{share})" for k, n, share in zip(classes, observed, shares, strict=True))
+    names = [naming.level(fit.spec.outcome.name, label) for label in classes]
+    counts = ", ".join(f"{k} ({count(n)}{share})" for k, n, share in zip(names, observed, shares, strict=True))
     said = f"{rows}. Classes of {naming.column(fit.spec.outcome.name)}"
-    return f"{said}, lowest first: {counts}." if naming.cumulative else f"{said}: {counts}. Reference: {classes[0]}."
+    return f"{said}, lowest first: {counts}." if naming.cumulative else f"{said}: {counts}. Reference: {names[0]}."
 
 
 def design_line(fit: Fitted) -> str:
@@ -128,10 +130,6 @@ def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
         shown["Posterior median (95%)"] = spans([f"posterior_{column}" for column in ratios.POSTERIOR])
         shown["SD"] = [number(x) for x in table["posterior_sd"]]
     return pd.DataFrame(shown, table.index)
-
-
-def p_value_text(p: float) -> str:
-    return "< 0.001" if p < 0.001 else number(p, 2, [0.01, 0.05, 1])
 
 
 def variation_texts(table: pd.DataFrame) -> pd.DataFrame:

@@ -62,6 +62,7 @@ class Function:
     takes: ClassVar[dict[str, Setting]] = {}  # the constants after those
     takes_levels: ClassVar[bool] = False  # categorical arguments arrive as codes; otherwise they are refused
     is_basis: ClassVar[bool] = False  # it gives `width` numbered columns, so nothing can enclose it
+    learnt_in_words: ClassVar[str] = "from the data, {}"  # with a place for its state
 
     def __init_subclass__(cls) -> None:
         FUNCTIONS.update(dict.fromkeys(cls.__dict__.get("names", ()), cls))

@@ -46,6 +46,7 @@ class Polynomial(Basis):
     """The state is the mean and sd, then one shift for each degree, then the squared norms from degree 0."""
 
     names = ("poly",)
+    learnt_in_words = "orthogonal, from the mean, SD, shifts and squared norms {}"
     takes: ClassVar = {"degree": whole(MAX_DEGREE, 1), "raw": flag(False)}
 
     @property
@@ -92,6 +93,7 @@ def _are_knots(knots: Sequence[float]) -> bool:
 class Spline(Basis):
     """The state is the knots, with the boundary at each end."""
 
+    learnt_in_words = "knots at {}, of which the first and last are the boundary"
     takes: ClassVar = {"df": whole(MAX_COLUMNS), "knots": NUMBERS, "Boundary.knots": NUMBERS}
 
     def on(self, knots: Array) -> "BSpline | CubicSpline":
@@ -198,6 +200,7 @@ class RestrictedCubicSplines(Basis):
     """Harrell's rcs(x, number of knots) or rcs(x, knots): x, then truncated cubics that are straight at both ends."""
 
     names = ("rcs",)
+    learnt_in_words = "knots at {}"
     takes: ClassVar = {"parms": NUMBERS._replace(default=(5.0,))}
 
     @property
