@@ -17,6 +17,7 @@ from support import codes, message, python
 
 import bayeslogit as bl
 from bayeslogit.cli import main
+from bayeslogit.imputation.filler import Filler
 
 FORMULA = "y ~ x * arm + z + g + log(dose)"
 QUICK = {"missing": "impute", "imputations": 40}
@@ -197,6 +198,12 @@ def test_sampling_weights_help_where_they_go_with_the_gaps():
     assert result.imputed_values().loc["x", "imputed"] == pytest.approx(
         np.average(data["x"][lost], weights=data["w"][lost]), abs=0.1
     )
+
+
+def test_weights_that_the_outcome_explains_stay_out_of_a_categorical_columns_imputation():
+    data = WHOLE.assign(g=WHOLE["g"].mask(WHOLE.index % 5 == 0), w=1 + 3 * (WHOLE["y"] == 0) + WHOLE["z"] ** 2)
+    table = bl.mle("y ~ g + z", data, survey=bl.Survey("w"), **QUICK)._fitted.training("").observed
+    assert [column.name for column in Filler(table)._columns] == ["g"]
 
 
 def test_a_missing_outcome_is_not_imputed():

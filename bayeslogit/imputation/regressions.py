@@ -45,14 +45,14 @@ class Regressors:
         self.gram[:, own] = self.gram[own].T
 
     def chance_of_no_link(self, column: int, other: int, given: Codes, rows: NDArray[np.bool_]) -> float:
-        """A robust Wald test that `other` adds nothing to a regression of the column's first feature, in these rows."""
-        x, y, weights = self.matrix[given][:, rows], self.matrix[self.places[column].start, rows], self.weights[rows]
-        each = np.linalg.solve(
-            np.dot(x * weights, x.T) + np.eye(len(x)), x * weights
-        )  # a row's pull on each coefficient
+        """A robust score test that, in these rows, `other` says nothing more of the column's first feature."""
+        x, root = self.matrix[:, rows].T, np.sqrt(self.weights[rows, None])
         own = (given >= self.places[other].start) & (given < self.places[other].stop)
-        found, pulls = each[own] @ y, each[own] * (y - each @ y @ x)
-        return float(chdtrc(own.sum(), found @ np.linalg.pinv(pulls @ pulls.T, hermitian=True) @ found))
+        rest, left = root * x[:, given[~own]], root * x[:, [self.places[column].start, *given[own]]]
+        left -= rest @ np.linalg.lstsq(rest, left)[0]
+        scores = left[:, 1:] * left[:, :1]
+        ones, _, rank, _ = np.linalg.lstsq(scores, np.ones(len(scores)), rcond=1e-6)  # levels' features sum to one
+        return float(chdtrc(max(rank, 1), scores.sum(axis=0) @ ones))
 
     def given(self, columns: Iterable[int]) -> Codes:
         """The intercept, and these columns' features."""
