@@ -37,6 +37,7 @@ class Summary:
     few_valued: bool = False  # a rating scale or a small count: a few values, each seen again and again
     design_effect: float = 1.0  # of the groups or the survey, on its mean
     of_groups: bool = False  # it describes whole groups
+    exact_quartiles: bool = False  # format version 1 kept its intervals at these, and not at round numbers near them
 
 
 @dataclass(frozen=True)

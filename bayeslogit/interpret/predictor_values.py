@@ -31,6 +31,8 @@ def round_quartiles(covariates: Covariates, name: str) -> list[float]:
     """To the power of ten that is under a fifth of the gap between them. Each stays within the column's range, and
     keeps a digit of its own."""
     predictor, quartiles = covariates.spec.predictors[name], covariates.summaries[name].quartiles or ()
+    if covariates.summaries[name].exact_quartiles:
+        return list(quartiles)
     found, gap = [], (quartiles[2] - quartiles[0]) / 5
     for x in quartiles:
         finest = min(gap, abs(x), 1 if predictor.is_date else np.inf)

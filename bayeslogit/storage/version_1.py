@@ -35,14 +35,15 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
     if "model/mle" in found and not stored["mle"]["exists"]:
         empty["model/mle_root"] = np.zeros((0, *found["model/mle"].shape))
     arrays = {name: entry(_flattened(name, values[()])) for name, values in (empty | found).items()}
-    ungrouped = {"design_effect": 1.0, "of_groups": False}
-    summaries = {name: x | ungrouped | {"few_valued": x["two_valued"]} for name, x in stored["summaries"].items()}
+    implied = {"design_effect": 1.0, "of_groups": False, "exact_quartiles": True}
+    summaries = {name: x | implied | {"few_valued": x["two_valued"]} for name, x in stored["summaries"].items()}
     added: Description = {
         "format_version": 2,
         "threshold": 0.5,
         "labels": {},
         "units": {},
         "groups": {},
+        "performance": None,
         "arrays": arrays,
     }
     added["posterior"] = posterior and posterior | {"limits": {}}
