@@ -8,10 +8,11 @@ from bayeslogit.errors import Check, InputError, Notice
 if TYPE_CHECKING:
     from bayeslogit import datasets, likelihood, plots, priors
     from bayeslogit.api import compare, cross_validate, fit, load, mle
+    from bayeslogit.comparisons import Comparison, Validation
     from bayeslogit.data.survey import Frequencies, Survey
     from bayeslogit.evaluate.metrics import Evaluation, cost_threshold
     from bayeslogit.reading import read
-    from bayeslogit.results import MLE, Comparison, Fit, Validation
+    from bayeslogit.results import MLE, Fit
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,7 +43,8 @@ __all__ = [
 _MODULES = ("datasets", "likelihood", "plots", "priors", "sklearn")
 _HOMES = {
     **dict.fromkeys(("compare", "cross_validate", "fit", "load", "mle"), "api"),
-    **dict.fromkeys(("MLE", "Comparison", "Fit", "Validation"), "results"),
+    **dict.fromkeys(("MLE", "Fit"), "results"),
+    **dict.fromkeys(("Comparison", "Validation"), "comparisons"),
     **dict.fromkeys(("Evaluation", "cost_threshold"), "evaluate.metrics"),
     **dict.fromkeys(("Frequencies", "Survey"), "data.survey"),
     "read": "reading",

@@ -1,9 +1,11 @@
 """The functions that users start from."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bayeslogit import storage
+from bayeslogit.comparisons import Comparison
 from bayeslogit.data.copies import is_copies
 from bayeslogit.data.missing import GivenTokens
 from bayeslogit.data.survey import Survey
@@ -11,6 +13,7 @@ from bayeslogit.errors import InputError
 from bayeslogit.evaluate import folds as folding
 from bayeslogit.evaluate import matched as matched_sets
 from bayeslogit.evaluate import refits
+from bayeslogit.evaluate.advice import advice, nested_tests
 from bayeslogit.evaluate.ranking import by_loo
 from bayeslogit.labels import Label
 from bayeslogit.model.request import Arguments, Shares, fit_model, new_seed, origin_of
@@ -18,7 +21,7 @@ from bayeslogit.outputs import Destination
 from bayeslogit.posterior.draws import Sampling
 from bayeslogit.posterior.priors import GivenPrior
 from bayeslogit.reading.source import Data
-from bayeslogit.results import MLE, Comparison, Fit, Result
+from bayeslogit.results import MLE, Fit, Result
 
 
 def mle(
@@ -156,17 +159,20 @@ def load(path: Destination) -> Any:
     return Fit(fitted) if fitted.posterior else MLE(fitted)
 
 
-def compare(fits: Mapping[str, Fit]) -> Comparison:
-    """Rank fits of the same outcome on the same rows by leave-one-out log p(y | x), or by held-out clusters."""
+def compare(fits: Mapping[str, Result]) -> Comparison:
+    """Rank fits of the same outcome on the same rows by leave-one-out log p(y | x), and test any that are nested.
+
+    MLEs, surveys and fits with imputations are ranked by five folds instead.
+    """
     if not isinstance(fits, Mapping) or not all(isinstance(one, Result) for one in fits.values()):
         raise InputError('bl.compare takes fits by name, as in {"small": fit, "large": other}.')
     each = {str(name): one._fitted for name, one in fits.items()}
-    refitted = any(fitted.spec.survey or fitted.facts.imputation for fitted in each.values())
+    refitted = any(fitted.spec.survey or fitted.facts.imputation or not fitted.posterior for fitted in each.values())
     by_sets = any(fitted.spec.matched for fitted in each.values())
-    return Comparison(
-        (matched_sets.by_loo if by_sets else refits.compare if refitted else by_loo)(each),
-        [fitted.origin for fitted in each.values()],
-    )
+    ranking = (matched_sets.by_loo if by_sets else refits.compare if refitted else by_loo)(each)
+    sizes = {name: fitted.estimate.n_parameters for name, fitted in each.items()}
+    ranking = replace(ranking, advice=advice(ranking, sizes), tests=nested_tests(each))
+    return Comparison(ranking, [fitted.origin for fitted in each.values()])
 
 
 def cross_validate(
@@ -214,4 +220,5 @@ def cross_validate(
         ordinal = len(table.totals) > 2 and bool(order is not None or table.spec.offsets)
         models = ("logistic", *["ordinal"] * ordinal, "lda", "qda", "knn")
     scheme = matched_sets if matched else folding
-    return Comparison(scheme.cross_validate(table, models, folds, options, sampling, link), [origin_of(data)])
+    ranking = scheme.cross_validate(table, models, folds, options, sampling, link)
+    return Comparison(replace(ranking, advice=advice(ranking, {})), [origin_of(data)])

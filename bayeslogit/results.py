@@ -10,10 +10,11 @@ import pandas as pd
 
 from bayeslogit import pointwise, scoring, storage, trees
 from bayeslogit.blocks import Array
-from bayeslogit.checks import fit_checks, prior_checks, validation
+from bayeslogit.checks import fit_checks, prior_checks
+from bayeslogit.comparisons import Validation
 from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.evaluate import loo, matched, metrics, refits
-from bayeslogit.evaluate.ranking import Ranking
+from bayeslogit.evaluate.recalibration import recalibrated
 from bayeslogit.interpret import (
     across_groups,
     coefficients,
@@ -38,7 +39,7 @@ from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitted import Preferences
 from bayeslogit.model.request import origin_of
-from bayeslogit.outputs import Destination, writable, write_text
+from bayeslogit.outputs import Destination, writable
 from bayeslogit.posterior.diagnostics import Diagnostics
 from bayeslogit.printing import printable
 from bayeslogit.reading.source import Data
@@ -221,6 +222,7 @@ class Result:
         `columns` picks from "counts", "crude", "adjusted", "mle", "posterior" and "p". `level` is the intervals'. The
         MLE's are "profile" intervals, or "wald" ones where those would be slow.
         """
+        self._fitted.training("The journal table")
         fit, plan = self._fitted.at_level(level), make_plan(self._fitted, per, at, round_steps=True)
         found = ratios.with_crude(fit, plan, interval or coefficients.affordable_interval(fit))
         return journal_table(fit, plan, found, self._naming(labels, units), columns)
@@ -296,9 +298,13 @@ class Result:
             return matched.as_arviz(matched.leave_sets_out(self._fitted))
         return loo.as_arviz(self._fitted, loo.whole_loo(self._fitted))
 
-    def validate(self, data: Data, threshold: float | None = None) -> "Validation":
-        """Discrimination, calibration and the shift in predictors on new labelled data."""
+    def validate(self, data: Data, threshold: float | None = None) -> Validation:
+        """Discrimination, calibration and the shift in predictors on new data. With no outcome, the shift alone."""
         return Validation(self._fitted, data, self._threshold(threshold))
+
+    def recalibrate(self, data: Data, slope: bool = True) -> Self:
+        """The model with its log-odds shifted and scaled to fit new labelled rows; with `slope=False`, only shifted."""
+        return type(self)(recalibrated(self._fitted, data, slope))
 
     def plot(self, kind: str = "forest", *args: Any, **options: Any) -> "Figure":
         """A figure by name. Most take `ax=`. An unknown name lists the others."""
@@ -316,14 +322,30 @@ class Result:
         labels: Words = None,
         units: Words = None,
         threshold: float | None = None,
+        exposure: str | None = None,
+        subgroups: Sequence[str] = (),
+        notes: str = "",
     ) -> Path:
-        """Write one offline HTML file. A numeric predictor's step is a round number near its standard deviation."""
-        from bayeslogit.report.pages import fit_report
+        """Write one offline HTML file; or a Word file, if it's named .docx.
+
+        With an `exposure` it's about that predictor, and `subgroups` names others to split its odds ratio by. `notes`
+        is your own text, for the top of the page. A numeric predictor's step is a round number near its standard
+        deviation.
+        """
+        from bayeslogit.report import pages
 
         fit = self._fitted
         writable(path, fit.origin)
-        naming, threshold = self._naming(labels, units), self._threshold(threshold)
-        return write_text(path, fit_report(fit, make_plan(fit, per, at, round_steps=True), naming, title, threshold))
+        naming, plan = self._naming(labels, units), make_plan(fit, per, at, round_steps=True)
+        by, threshold = [subgroups] if isinstance(subgroups, str) else list(subgroups or ()), self._threshold(threshold)
+        given = {"title": title, "exposure": exposure, "subgroups": by, "notes": notes, "at": plan.at}
+        steps = {name: step if isinstance(step, str) else float(step) for name, step in (per or {}).items()}
+        words = {"labels": dict(naming.labels), "units": dict(naming.units), "per": steps}
+        source = {name: repr(x) for name, x in (given | words).items() if x} | (
+            {"threshold": repr(threshold)} if threshold != 0.5 else {}
+        )
+        asked = pages.Question(title, threshold, exposure, by, notes, source)
+        return pages.write(pages.fit_report(fit, plan, naming, asked), path)
 
     def check_saveable(self) -> None:
         """Raise what `save` would if the model can't be saved."""
@@ -449,67 +471,3 @@ class Fit(Result):
     def prior_sensitivity(self) -> pd.DataFrame:
         """For each odds ratio: power-scaling sensitivities, its shift and width against the MLE's, and a verdict."""
         return prior_checks.prior_sensitivity(self._fitted)
-
-
-class Validation:
-    """How a model does on new labelled data."""
-
-    def __init__(self, fit: Fitted, data: Data, threshold: float) -> None:
-        self._fitted, self._origin = fit, origin_of(data)
-        self.evaluation: metrics.Evaluation = metrics.evaluate(fit, data, threshold)
-        """The metrics and curves."""
-        self.shift: pd.DataFrame = validation.predictor_shift(fit, data)
-        """How far each predictor is from the training rows."""
-        self.checks: list[Check] = validation.validation_checks(self.evaluation, self.shift)
-        """The verdicts on calibration and shift."""
-        self.notices: list[Notice] = list(self.evaluation.notices)
-        """What the user should know, such as rows that couldn't be scored."""
-
-    def __repr__(self) -> str:
-        return printable(text.validation_summary(self.evaluation, self.shift, self.checks))
-
-    def report(self, path: Destination = "validation.html") -> Path:
-        """Write one offline HTML file."""
-        from bayeslogit.report.pages import validation_report
-
-        writable(path, self._fitted.origin, self._origin)
-        return write_text(path, validation_report(self._fitted, self.evaluation, self.shift))
-
-
-class Comparison:
-    """Models in order of how well they predict rows that they didn't see."""
-
-    def __init__(self, ranking: Ranking, origins: Sequence[Path | None]) -> None:
-        self._ranking, self._origins = ranking, origins
-        self.table: pd.DataFrame = ranking.table
-        """The ranking, best first. What couldn't be ranked comes last, with NaN."""
-        self.winner: str | None = ranking.winner
-        """The model that leads all others by two standard errors, if there is one."""
-        self.trusted: bool = ranking.trusted
-        """False if any posterior failed its diagnostics."""
-        self.verdict: str = ranking.verdict
-        """That finding in words."""
-        self.evaluations: dict[str, metrics.Evaluation] = ranking.evaluations
-        """Each ranked entry's metrics and curves."""
-        self.notices: list[Notice] = list(ranking.notices)
-        """What the user should know."""
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def summary(self, notices: bool = True) -> str:
-        """What printing shows."""
-        return printable(text.ranking_summary(self._ranking, notices))
-
-    def plot(self, kind: str = "ranking", **options: Any) -> "Figure":
-        """A figure by name: "ranking", "roc", "calibration" or "boundaries"."""
-        from bayeslogit.plots import plot_comparison
-
-        return plot_comparison(self._ranking, kind, **options)
-
-    def report(self, path: Destination = "comparison.html", *, title: str | None = None) -> Path:
-        """Write one offline HTML file."""
-        from bayeslogit.report.pages import comparison_report
-
-        writable(path, *self._origins)
-        return write_text(path, comparison_report(self._ranking, title))

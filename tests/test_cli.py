@@ -29,8 +29,8 @@ def model():
 
 def test_demo(capsys):
     assert main(["demo"]) == 0
-    assert "Odds ratios of diagnosis = malignant" in capsys.readouterr().out
-    assert "Absolute risks" in Path("report.html").read_text()
+    assert "Logistic regression: survived ~ sex + class + age" in capsys.readouterr().out
+    assert "E-value" in Path("report.html").read_text()
 
 
 def test_fit_prints_results_and_keeps_notices_apart(capsys):

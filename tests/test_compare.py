@@ -107,13 +107,12 @@ def test_compare_refits_a_row_that_loo_cannot_reweigh():
     assert row["elpd_loo"] != pytest.approx(fit.loo().elpd)
 
 
-def test_compare_refuses_other_rows_other_outcomes_and_mles():
+def test_compare_refuses_other_rows_and_other_outcomes():
     data = trial(80)
     fit = bl.fit("y ~ x", data, seed=1)
     others = {
         "same rows": bl.fit("y ~ x", data[1:], seed=1),
         "different outcomes": bl.fit("k ~ x", data, seed=1),
-        "posterior": fit.mle,
     }
     for cause, other in others.items():
         with pytest.raises(bl.InputError, match=cause):

@@ -64,6 +64,7 @@ def test_a_case_control_sample_withholds_what_needs_the_population():
             "accuracy",
             *(f"{s}_predictive_value" for s in ("positive", "negative")),
             "calibration_shift",
+            "observed_over_expected",
         ]
         assert found.gain[0] > 0
         for call in (lambda found=found: found.precision_recall, found.decision_curve):

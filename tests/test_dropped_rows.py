@@ -15,7 +15,7 @@ def compared(formula, data, **options):
     fit = bl.mle(formula, data, **options)._fitted
     table = fit.training("").table
     found = dropped.differences(table, table.incomplete)
-    return found, dropped.verdict(table, table.incomplete, found, Naming.of(fit))
+    return found, dropped.verdict(table, table.incomplete, found, Naming.of(fit), imputing=False)
 
 
 def with_gaps(data, chance, seed=0, column="z"):
@@ -84,10 +84,10 @@ def test_the_report_shows_patterns_and_no_lone_rows_values(formula, options, tmp
     data.to_csv(path := tmp_path / "gaps.csv", index=False)
     page = bl.mle(formula, path, **options).report(tmp_path / "a.html").read_text()
     assert '<td class="text">z and g</td><td>10</td><td>2.5%</td>' in page
-    assert "Standardised difference" in page
+    assert page.count("Standardised difference") == 2  # the other is Table 1's
     page = bl.mle(formula, data[39:], **options).report(tmp_path / "a.html").read_text()
     assert "Too little is known" in page
-    assert "Standardised difference" not in page
+    assert page.count("Standardised difference") == 1
 
 
 def test_gaps_that_bias_an_odds_ratio_are_found_though_the_margins_agree():

@@ -12,6 +12,7 @@ from support import codes, message, sites
 import bayeslogit as bl
 from bayeslogit.blocks import one_blas_thread
 from bayeslogit.estimation import laplace, quadrature
+from bayeslogit.interpret.predictor_values import typical
 
 SPREAD = "sd(Intercept | site)"
 
@@ -352,5 +353,5 @@ def test_other_links_have_the_likelihood_of_brute_force(link, law):
     assert mle.log_likelihood == pytest.approx(theirs(point, data), abs=3e-3)
     np.testing.assert_allclose(errors**2, np.diag(np.linalg.inv(-approx_hess(point, theirs, args=(data,)))), rtol=0.02)
     assert mle.group_variation().loc["icc(site)", "mle"] == pytest.approx(point[2] ** 2 / (point[2] ** 2 + law.var()))
-    risks = [law.cdf(point[0] + point[1] * x) for x in data.x.median() + np.array([0, 1])]
+    risks = [law.cdf(point[0] + point[1] * x) for x in typical(mle._fitted.covariates)["x"] + np.array([0, 1])]
     assert mle.odds_ratios().loc["x", "mle"] == pytest.approx(np.exp(np.diff(logit(risks)))[0], rel=1e-6)

@@ -181,7 +181,7 @@ def test_the_report_says_how_much_groups_differ_and_names_no_small_one(tmp_path)
     assert "tiny" not in page + pictures
     assert "<b>clinic" not in page
     ratio = fitted().group_variation().loc["median_odds_ratio(site)", "posterior_median"]
-    for said in (f"{ratio:.2f} times", "Averaged over groups", "Prediction in new groups", "Normal effects"):
+    for said in (f"{ratio:.2f} times", "Averaged over groups", "New groups", "Normal effects"):
         assert said in page
 
 

@@ -39,7 +39,7 @@ def test_interactions_have_a_row_for_each_stratum_and_their_ratio():
     )
     other = bl.mle("y ~ x * g", data, reference={"g": "b"}).coefficients()
     np.testing.assert_allclose(np.log(ratios.loc["x | g=b"]), other.loc["x", columns], rtol=1e-5)
-    assert f"g[b] | x={data['x'].median():.10g}" in mle.odds_ratios().index
+    assert f"g[b] | x={data['x'].median():.0f}" in mle.odds_ratios().index
 
 
 def test_many_moderators_are_varied_one_at_a_time():
@@ -70,7 +70,7 @@ def test_softmax_tables_lead_with_the_class():
         np.exp(fit.coefficients().loc[("top", "g[b]"), "mle"])
     )
     assert fit.risks("g").xs("risk[b]", level=1)["mle"].sum() == pytest.approx(1)
-    assert "k = low rather than mid" in fit.sentences()[0]
+    assert "k being low rather than mid" in fit.sentences()[0]
 
 
 def test_risks_are_averaged_within_each_draw():
@@ -131,12 +131,10 @@ def test_sentences_name_the_event_the_comparison_the_step_and_what_is_fixed():
         per={"balance": 500}, crude=True, labels={"balance": "card balance"}, units={"balance": "$"}
     )
     assert re.match(
-        r"The odds of default = Yes are 1[78]\.\d times as high .* card balance is \$500 higher, holding student fixed",
+        r"The odds of default are 1[78]\.\d times as high .* card balance is \$500 higher, holding student fixed",
         balance,
     )
-    assert re.search(
-        r"for student = Yes are 0\.\d+ times the odds for student = No.*opposite directions: 1\.(49|5\d)", student
-    )
+    assert re.search(r"are 0\.\d+ times as high with student as without it.*opposite directions: 1\.(49|5\d)", student)
     assert "opposite" not in balance
     assert not re.search(
         FORBIDDEN, " ".join([balance, student, *birthwt_fit().sentences(), *birthwt_fit().mle.sentences()])
@@ -158,13 +156,13 @@ def test_the_journal_table_counts_events_by_level():
         .frame
     )
     rows = frame.set_index(["Predictor", "Level"])
-    assert rows.loc["race", "white"].tolist() == ["23", "96", *["1 (reference)"] * 4]
+    assert rows.loc["race", "white"].tolist() == ["23", "96", *["1 (reference)"] * 4, ""]
     assert rows.loc["Hypertension", "present"][["Events", "Total", "Adjusted OR, MLE"]].tolist() == [
         "7",
         "12",
         "6.04 (1.59 to 25.9)",
     ]
-    assert rows.loc["smoke", "1, where race = black"][["Events", "Total"]].tolist() == ["6", "10"]
+    assert rows.loc["smoke", "1, where race is black"][["Events", "Total"]].tolist() == ["6", "10"]
     assert rows.loc["lwt", "per 10 lb"]["Adjusted OR, MLE"].startswith("0.85 ")
 
 

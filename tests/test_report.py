@@ -2,68 +2,18 @@
 
 import base64
 import html
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import numpy as np
-import pandas as pd
 import pytest
+from browser import chromium, in_browser
 from matplotlib.figure import Figure
 from support import birthwt_fit, gaussians, public, sites, trial
 
 import bayeslogit as bl
 
-SECTIONS = [
-    "summary",
-    "data",
-    "model",
-    "ratios",
-    "risks",
-    "estimates",
-    "checks",
-    "performance",
-    "computation",
-    "prior",
-    "reproduction",
-]
+SECTIONS = "summary ratios calculator words risks performance data model estimates checks computation prior methods"
 ODD = {"a": "<b>bold</b>", "b": "$5-$10", "c": "_x \\frac{ 日本"}
-PROBE = """<iframe style="border: 0; width: %dpx; height: 800px" srcdoc="%s" onload="
-const page = this.contentDocument;
-document.body.textContent = JSON.stringify({
-  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-  broken: [...page.images].filter(image => !image.naturalWidth || !image.alt).length,
-  images: page.images.length,
-  intruders: page.querySelectorAll('script, b, link, iframe').length,
-  fetched: this.contentWindow.performance.getEntriesByType('resource').length,
-  finding: page.querySelector('.headlines li, .alarm, #ranking strong')?.getBoundingClientRect().bottom,
-  text: page.body.innerText})"></iframe>"""
-
-
-def chromium(folder, *arguments):
-    names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    assert program, "These tests need Chromium; `make test` installs it."
-    flags = "headless disable-gpu disable-quic no-first-run disable-sync"
-    flags += " disable-background-networking disable-component-update"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [program, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder / 'profile'}", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-
-
-def in_browser(path, width=1200):
-    """What holds of every page is asserted here; the rest is returned."""
-    (probe := path.with_name("probe.html")).write_text(
-        '<meta charset="utf-8">' + PROBE % (width, html.escape(path.read_text()))
-    )
-    dom = chromium(path.parent, "--dump-dom", probe.as_uri())
-    seen = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
-    assert [seen[key] for key in ("overflow", "broken", "intruders", "fetched")] == [0, 0, 0, 0]
-    assert not re.search(r"(?:src|href)=\"(?!data:|#)|url\(|@import", path.read_text())
-    assert not re.search(r"\bnan\b|\bNone\b|times as likely|significan|no effect", seen["text"])
-    return seen
 
 
 def picture_text(path):
@@ -74,16 +24,17 @@ def picture_text(path):
 
 def test_the_birthwt_report_on_a_desk_a_phone_and_paper(tmp_path):
     path = birthwt_fit().report(tmp_path / "report.html", labels={"low[1]": "low birth weight"}, units={"lwt": "lb"})
-    assert re.findall(r'<section id="(\w+)"', path.read_text()) == SECTIONS
+    assert re.findall(r'<section id="(\w+)"', path.read_text()) == [*SECTIONS.split(), "reproduction"]
     assert path.stat().st_size < 3e6
     for width in (1200, 375):
         seen = in_browser(path, width)
         assert seen["finding"] < 800
+        assert seen["height"] < (3 if width > 600 else 5) * 850
+        assert ("6.04 (1.59 to 25.9)" in seen["text"]) == (width > 600)  # a phone has room only for the posterior's
     assert seen["images"] > 20
     for expected in (
         "The odds of low birth weight",
         "20 lb for lwt",
-        "6.04 (1.59 to 25.9)",
         "seed=1",
         "log(p / (1 − p))",
     ):
@@ -93,14 +44,16 @@ def test_the_birthwt_report_on_a_desk_a_phone_and_paper(tmp_path):
     assert 5 < len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) < 16
 
 
-def test_the_reports_own_call_reproduces_it(tmp_path):
+def test_the_reports_own_call_reproduces_the_whole_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     data = trial()
-    fit = bl.fit("k ~ x", data, event="top", prior=bl.priors.Normal(1.0))
-    scope = {"data": data}
-    exec(
-        html.unescape(re.search(r"<pre>(.*?)</pre>", fit.report(tmp_path / "r.html").read_text(), re.DOTALL)[1]), scope
-    )
-    pd.testing.assert_frame_equal(scope["fit"].coefficients(), fit.coefficients(), rtol=1e-10)
+    fit = bl.fit("k ~ x + z + g", data, event="top", prior=bl.priors.Normal(1.0))
+    asked = {"exposure": "x", "subgroups": ["g"], "notes": "It's <ours>.", "title": "T", "threshold": 0.3}
+    page = fit.report(
+        "r.html", per={"x": 3}, at={"z": [0, 1]}, labels={"x": "X"}, units={"x": "kg"}, **asked
+    ).read_text()
+    exec(html.unescape(re.search(r"<pre.*?>(.*?)</pre>", page, re.DOTALL)[1]), {"data": data})
+    assert (tmp_path / "report.html").read_text() == page
 
 
 @pytest.mark.parametrize("model", ["softmax", "lda", "qda"])
@@ -130,7 +83,7 @@ def test_a_wide_report_stays_readable(tmp_path):
 @pytest.mark.parametrize(
     ("make", "expected", "absent"),
     [
-        (lambda: bl.fit("y ~ 1", {"y": [1] * 4 + [0] * 6}, seed=1), "The probability of y = 1 is 40.", "Adjusted OR"),
+        (lambda: bl.fit("y ~ 1", {"y": [1] * 4 + [0] * 6}, seed=1), "The probability of y is 40.", "Adjusted OR"),
         (lambda: bl.mle("y ~ cr(x, df=3) * g", trial()), "95% confidence interval", "credible"),
         (
             lambda: bl.mle("y ~ t + c", trial().eval("t = 2460000 + z / 20").assign(c=5)),
@@ -140,7 +93,7 @@ def test_a_wide_report_stays_readable(tmp_path):
         (lambda: bl.mle("y ~ x", {"x": range(10), "y": np.arange(10) > 4}), "Separation", "times as high"),
         (
             lambda: bl.fit("y ~ x", {"x": range(10), "y": np.arange(10) > 4}, sampler="nuts", seed=1),
-            "1 of 1 results leans on it",
+            "The data says too little about x",
             "agree:",
         ),
         (lambda: bl.fit("y ~ x", trial(), case_control=True, seed=1), "Withheld", "percentage points"),

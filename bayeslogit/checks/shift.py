@@ -113,9 +113,9 @@ def _numbers(summary: Summary, sums: Array, sizes: _Sizes) -> list[float]:
 
 def predictor_shift(fit: Fitted, data: object) -> pd.DataFrame:
     """Means, or the share of the level that moved most, with the change in training standard deviations."""
-    rows, trained = new_rows(fit, data, labelled=True, with_gaps=True), np.array(fit.facts.totals)
+    rows, trained = new_rows(fit, data, labelled=None, with_gaps=True), np.array(fit.facts.totals)
     # Another mix of classes moves every predictor, which is no news where the mix is a matter of design.
-    designed = fit.model.case_control or known_shares(fit) is not None
+    designed = (fit.model.case_control or known_shares(fit) is not None) and len(rows.totals) > 1
     weights = class_weights(trained / trained.sum() if designed else None, rows.totals)
     described = [(predictor, fit.covariates.summaries[name]) for name, predictor in fit.spec.predictors.items()]
     sums, total = rows.blocks.total(partial(_sums, described, weights)), float(rows.totals.sum())

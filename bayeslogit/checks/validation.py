@@ -1,6 +1,7 @@
 """Whether a model's probabilities still hold on new data."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,19 @@ from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array
 from bayeslogit.checks.shift import predictor_shift, shift_check
-from bayeslogit.errors import Check
+from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.intervals import deviance
-from bayeslogit.evaluate.metrics import TRAINING, Evaluation
-from bayeslogit.interpret.wording import count, number, percent
+from bayeslogit.evaluate.metrics import TRAINING, Evaluation, evaluate
+from bayeslogit.evaluate.original import original_performance
+from bayeslogit.interpret.new_rows import new_rows
+from bayeslogit.interpret.wording import auc_parts, count, number, percent
+from bayeslogit.model import Fitted
+from bayeslogit.model.fitted import Performance
+from bayeslogit.model.request import origin_of
+from bayeslogit.reading.source import Data
 
-__all__ = ["predictor_shift", "validation_checks"]
-
+VERDICT, AUC_MATTERS = "Verdict", 0.05
 LEVEL = 0.02  # shared among the level, the slope and the shape of each class's probabilities
 MATTERS = 0.03  # in log-odds: a smaller fault is no fault, however sure
 EXCUSED = 0.07  # in log-odds: the fit's own sampling error is allowed for up to this, or up to the new rows' own
@@ -71,5 +77,70 @@ def _calibration_check(evaluation: Evaluation) -> Check:
     return Check(name, True, f"On the new rows, probabilities are not clearly off the observed rates{level}.")
 
 
-def validation_checks(evaluation: Evaluation, shift: pd.DataFrame) -> list[Check]:
-    return [_calibration_check(evaluation), shift_check(shift)]
+class Validated(NamedTuple):
+    evaluation: Evaluation | None  # None if the rows have no outcome
+    shift: pd.DataFrame
+    checks: list[Check]
+    discrimination: Check | None
+    verdict: Check
+    notices: tuple[Notice, ...]
+    source: str | None  # the file's name
+    original: Performance | None
+
+    @property
+    def grounds(self) -> list[Check]:
+        """Of the verdict."""
+        return [*self.checks, self.discrimination] if self.discrimination else self.checks
+
+
+def _discrimination_check(evaluation: Evaluation, original: Performance | None) -> Check:
+    """A fall counts if it's beyond the chance of both samples, and large enough to matter."""
+    name, (value, lower, upper) = "Discrimination", evaluation.table.loc["auc"]
+    if np.isnan(lower) or evaluation.source == TRAINING:
+        return Check(name, None, "These rows can't show how well it tells new cases apart.")
+    said = f"The AUC is {auc_parts(value, lower, upper)[0]}"
+    if original and not np.isnan((before := original.figures["auc"])[1]):
+        said += f", and was {auc_parts(*before)[0]} on {original.source}"
+        if before[0] - value > max(np.hypot(before[0] - before[1], upper - value), AUC_MATTERS):
+            return Check(name, False, f"{said}: it tells the outcomes apart clearly less well.")
+    if lower <= 0.5:
+        return Check(name, False if upper < 0.5 + 2 * AUC_MATTERS else None, f"{said}: not clearly better than chance.")
+    return Check(name, True, f"{said}.")
+
+
+def _verdict(calibration: Check, shift: Check, discrimination: Check) -> Check:
+    moved = " The new rows differ from those that it was fitted to." * (shift.ok is False)
+    if discrimination.ok is False:
+        return Check(
+            VERDICT, False, f"Don't use the model on rows like these: it tells their outcomes apart poorly.{moved}"
+        )
+    if calibration.ok is False:
+        return Check(
+            VERDICT,
+            False,
+            f"Recalibrate the model before using it on rows like these: its probabilities are off.{moved}",
+        )
+    if not (calibration.ok and discrimination.ok):
+        return Check(VERDICT, None, f"These rows can't show whether the model holds.{moved}")
+    return Check(VERDICT, True, f"The model holds on these rows, as far as they can show.{moved}")
+
+
+def validate(fit: Fitted, data: Data, threshold: float) -> Validated:
+    """Without an outcome column, only the predictors' drift."""
+    rows = new_rows(fit, data, labelled=None, with_gaps=True)
+    source = origin.name if (origin := origin_of(data)) else None
+    if len(rows.totals) > 1:
+        evaluation, original = evaluate(fit, data, threshold), original_performance(fit)
+        shift = predictor_shift(fit, data)
+        calibration, moved, apart = (
+            _calibration_check(evaluation),
+            shift_check(shift),
+            _discrimination_check(evaluation, original),
+        )
+        verdict = _verdict(calibration, moved, apart)
+        return Validated(evaluation, shift, [calibration, moved], apart, verdict, evaluation.notices, source, original)
+    if not rows.n_rows:
+        raise InputError(" ".join(["There are no rows to check.", *map(str, rows.notices)]))
+    moved = shift_check(shift := predictor_shift(fit, data))
+    said = f"These rows have no '{fit.spec.outcome.name}', so only their drift is checked. {moved}"
+    return Validated(None, shift, [moved], None, Check(VERDICT, moved.ok, said), rows.notices, source, None)

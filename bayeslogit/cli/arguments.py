@@ -23,6 +23,10 @@ def _number_pair(text: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError(f"'{value}' isn't a number") from None
 
 
+def _step(text: str) -> tuple[str, float | str]:
+    return _pair(text) if _pair(text)[1] == "doubling" else _number_pair(text)
+
+
 def _pairs(group: Any, flag: str, metavar: str, about: str, numbers: bool = False) -> None:
     kind = _number_pair if numbers else _pair
     group.add_argument(flag, metavar=metavar, type=kind, action="append", default=[], help=f"{about}; may be repeated")
@@ -88,7 +92,9 @@ def _command(commands: Any, name: str, about: str, output: str, default: str | N
 
 
 def _fit(commands: Any) -> argparse.ArgumentParser:
-    command = _command(commands, "fit", "fit a model, and print its odds ratios", "write the HTML report here")
+    command = _command(
+        commands, "fit", "fit a model, and print its odds ratios", "write the report here: HTML, or Word for .docx"
+    )
     command.add_argument("--save", metavar="FILE", help="save the model, for predict and validate")
     command.add_argument(
         "--small-groups", action="store_true", help="in the saved model, keep groups with under 10 observations too"
@@ -110,8 +116,15 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
     model.add_argument("--sampler", choices=("auto", "nuts"), default="auto", help="(default: auto)")
     model.add_argument("--case-control", action="store_true", help="withhold absolute risks")
     model.add_argument("--mle", action="store_true", help="maximum likelihood alone, with no posterior")
+    question = command.add_argument_group("the report's question")
+    question.add_argument("--exposure", metavar="COLUMN", help="the predictor that the report is about")
+    question.add_argument("--subgroups", metavar="COLUMN", nargs="+", default=[], help="to split its odds ratio by")
+    question.add_argument("--notes", metavar="TEXT", default="", help="your own text, for the top of the report")
     words = command.add_argument_group("the wording of results")
-    _pairs(words, "--per", "COLUMN=STEP", "the step of a numeric predictor's odds ratio", numbers=True)
+    words.add_argument(
+        "--per", metavar="COLUMN=STEP", type=_step, action="append", default=[],
+        help="the step of a numeric predictor's odds ratio, or doubling; may be repeated",
+    )  # fmt: skip
     _pairs(words, "--at", "COLUMN=VALUE", "a moderator's value")
     _pairs(words, "--label", "COLUMN=TEXT", "what to call a column")
     _pairs(words, "--unit", "COLUMN=UNIT", "a column's unit")
@@ -133,13 +146,17 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     _command(commands, "demo", "fit a bundled example, and write its report", "(default: report.html)", "report.html")
     fit = _fit(commands)
-    compare = _command(commands, "compare", "rank classifiers by cross-validation", "write the HTML report here")
+    compare = _command(
+        commands, "compare", "rank classifiers by cross-validation", "write the report here: HTML, or Word for .docx"
+    )
     compare.add_argument(
         "--models",
         nargs="+",
         metavar="MODEL",
         help="(default: logistic lda qda knn, and with --order, ordinal)",
     )
+    compare.add_argument("--formulas", metavar="FORMULA", nargs="+", help="rank these against FORMULA, and not models")
+    compare.add_argument("--mle", action="store_true", help="with --formulas: by maximum likelihood alone")
     compare.add_argument("--folds", type=int, default=10, help="(default: 10)")
     compare.add_argument("--json", action="store_true", help="print JSON instead of text")
     _modelling(compare)
@@ -147,8 +164,12 @@ def parser() -> argparse.ArgumentParser:
         commands, "predict", "score new rows with a saved model", "write a CSV here, not to standard output"
     )
     validate = _with_model(
-        commands, "validate", "check a saved model on new labelled rows", "write the HTML report here"
+        commands,
+        "validate",
+        "check a saved model on new rows",
+        "write the report here: HTML, or Word for .docx",
     )
+    validate.add_argument("--recalibrate", metavar="FILE", help="save the model here, recalibrated to the new rows")
     for command in (fit, predict, validate):
         command.add_argument(
             "--threshold",

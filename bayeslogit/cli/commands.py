@@ -17,7 +17,13 @@ from bayeslogit.reading import read
 from bayeslogit.report import export, text
 
 FAILED = 3
-DEMO = "diagnosis ~ mean_radius + mean_texture + mean_smoothness + mean_symmetry"
+QUESTION = ("title", "exposure", "subgroups", "notes")
+DEMO = [
+    "survived ~ sex + "
+"class + age", "--weights=people", "--reference=sex=Male", "--exposure=sex", "--subgroups", "class",
+    "--label=survived[Yes]=survival", "--label=sex[Female]=women", "--label=sex[Male]=men", "--seed=1",
+    "--title=Did women fare better on the Titanic?",
+]  # fmt: skip
 PRIORS = {"normal": priors.Normal, "ridge": priors.Ridge, "horseshoe": priors.Horseshoe}
 
 
@@ -77,14 +83,15 @@ def _strata(pairs: Iterable[tuple[str, str]]) -> dict[str, list[Any]]:
 
 
 def demo(given: Namespace) -> int:
-    data = str(datasets.path("breast_cancer"))
-    return fit(parser().parse_args(["fit", data, DEMO, "--event=malignant", "--seed=1", f"--output={given.output}"]))
+    return fit(parser().parse_args(["fit", str(datasets.path("titanic")), *DEMO, f"--output={given.output}"]))
 
 
 def fit(given: Namespace) -> int:
     _check_outputs([given.output, given.save, given.table], given.data, *given.copies)
     if given.small_groups and not given.save:
         raise InputError("--small-groups keeps them in a saved model, so it needs --save.")
+    if (given.exposure or given.subgroups or given.notes) and not given.output:
+        raise InputError("--exposure, --subgroups and --notes shape the report, so they need -o.")
     write_table = given.table and export.writer(given.table)
     if given.threshold is not None:
         check_threshold(given.threshold)
@@ -105,19 +112,28 @@ def fit(given: Namespace) -> int:
         if write_table:
             write_table(result.table(per, at, columns=given.columns, level=given.level), given.table)
         if given.output:
-            result.report(given.output, title=given.title, per=per, at=at)
+            result.report(given.output, per=per, at=at, **{name: getattr(given, name) for name in QUESTION})
         say(*(f"Wrote {path}" for path in (given.save, given.table, given.output) if path))
     return 0 if result.trusted else FAILED
 
 
 def compare(given: Namespace) -> int:
     _check_outputs([given.output], given.data)
-    options = _model_options(given) | _sampling_options(given)
-    compared = api.cross_validate(given.formula, _data(given), given.models, given.folds, **options)
+    options = _model_options(given) | ({} if given.mle else _sampling_options(given))
+    if (given.mle and not given.formulas) or (given.formulas and given.models):
+        raise InputError("Compare either --models or --formulas; --mle goes with --formulas.")
+    if given.formulas:
+        fitter, model = api.mle if given.mle else api.fit, "ordinal" if given.order else "auto"
+        formulas = [given.formula, *given.formulas]
+        compared = api.compare({formula: fitter(formula, _data(given), model=model, **options) for formula in formulas})
+    else:
+        compared = api.cross_validate(given.formula, _data(given), given.models, given.folds, **options)
     whole = {
         "winner": compared.winner,
         "verdict": compared.verdict,
+        "advice": compared.advice,
         "table": compared.table,
+        "tests": compared.tests,
         "notices": compared.notices,
     }
     shown = json.dumps(text.strict(whole), indent=2) if given.json else compared.summary(notices=False)
@@ -144,12 +160,15 @@ def predict(given: Namespace) -> int:
 
 
 def validate(given: Namespace) -> int:
-    _check_outputs([given.output], given.data, given.model)
+    _check_outputs([given.output, given.recalibrate], given.data, given.model)
     validation = (model := api.load(given.model)).validate(_data(given), given.threshold)
+    mended = model.recalibrate(_data(given)) if given.recalibrate else None
     with showing(str(validation)):
         _notify(validation.notices)
         if given.output:
             say(f"Wrote {validation.report(given.output)}")
+        if mended:
+            say(str(mended.notices[-1]), f"Wrote {mended.save(given.recalibrate)}")
     return 0 if model.trusted else FAILED
 
 

@@ -10,11 +10,13 @@ from scipy.special import expit, logit
 
 from bayeslogit.blocks import Array, Blocks
 from bayeslogit.estimation.independent import Independent
-from bayeslogit.estimation.newton import along, maximise
+from bayeslogit.estimation.newton import along, inverse_root, maximise, penalised
 from bayeslogit.estimation.objective import LogLikelihood
+from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.evaluate.intervals import auc_limits, wilson, with_odds_times
 from bayeslogit.likelihood import binomial
 
+LEAST_SMOOTHED, FURTHEST = 20, 15  # distinct scores, events and others, for a smooth curve; and its log-odds
 UNTOLD = 100  # a standard error, in log-odds, that says only that the classes don't overlap
 
 
@@ -72,13 +74,13 @@ class Scores:
             beaten = (np.cumsum(self.others) - self.others / 2) / self.others.sum()
             return beaten, 1 - (np.cumsum(self.events) - self.events / 2) / self.events.sum()
 
-    def _above(self, thresholds: Array) -> tuple[Array, Array]:
+    def above(self, thresholds: Array) -> tuple[Array, Array]:
         """True and false positives when the event is called from each threshold on."""
         at = len(self.log_odds) - np.searchsorted(self.log_odds, logit(thresholds) - 1e-9)
         return self.called[0][at], self.called[1][at]
 
     def confusion(self, threshold: float) -> Array:
-        true, false = self._above(np.array(threshold))
+        true, false = self.above(np.array(threshold))
         return np.array([[self.others.sum() - false, false], [self.events.sum() - true, true]]).clip(0)
 
     def auc(self) -> Array:
@@ -135,9 +137,43 @@ class Scores:
                 found[1] = line.point[1], np.sqrt(np.linalg.pinv(line.information)[1, 1])
         return np.where(found[:, 1:] < UNTOLD, found.round(8), np.nan)  # Newton's method gives no more digits
 
+    def observed_over_expected(self) -> Array:
+        """With the limits of the observed share."""
+        events, size, expected, _ = (x[0] for x in self.sums(np.zeros(len(self.events), np.intp)))
+        return self._proportion(np.asarray(events), size) * size / expected
+
+    def gains(self) -> pd.DataFrame:
+        """For the tenths of the observations with the highest risks: the share of the events there, and its lift."""
+        (true, false), shares = self.called, np.arange(1, 11) / 10
+        everyone = self.weight * true + false
+        caught = np.interp(shares, everyone / everyone[-1], true / (true[-1] or np.nan))
+        return pd.DataFrame({"share": shares, "events": caught, "lift": caught / shares})
+
+    def smooth_calibration(self) -> pd.DataFrame | None:
+        """The observed share as a natural spline of the log-odds, with 95% limits. None if the rows can't carry one."""
+        trials, x = self.events + self.others, self.sample_log_odds.clip(-FURTHEST, FURTHEST)
+        knots = np.unique(np.interp([0.05, 0.35, 0.65, 0.95], (np.cumsum(trials) - trials / 2) / trials.sum(), x))
+        if len(x) < LEAST_SMOOTHED or min(self.events.sum(), self.others.sum()) < LEAST_SMOOTHED or len(knots) < 4:
+            return None
+        from scipy.interpolate import CubicSpline
+
+        cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+
+        def basis(at: Array) -> Array:
+            inside = at.clip(knots[0], knots[-1])
+            return cardinal(inside) + (at - inside)[:, None] * cardinal(inside, 1)
+
+        rows = Independent(binomial.RESPONSE, basis(x), np.column_stack([self.others, self.events]) / self.dependence)
+        top = maximise(penalised(rows.derivatives, 1e-2), np.zeros(len(knots)))
+        low, high = np.interp([0.01, 0.99], np.cumsum(trials) / trials.sum(), x)
+        grid = np.linspace(low, high, 60)
+        value, error = basis(grid) @ top.point, np.linalg.norm(basis(grid) @ inverse_root(top.information).T, axis=1)
+        shares = expit(np.array([grid, value, value - Z95 * error, value + Z95 * error]) + np.log(self.weight))
+        return pd.DataFrame(shares.T, columns=["predicted", "observed", "lower", "upper"])
+
     def decision_curve(self, thresholds: Array) -> pd.DataFrame:
         """Net benefit: true positives, less false ones weighted by the threshold's odds, for each trial."""
-        (true, false), harm = self._above(thresholds), np.exp(logit(thresholds))
+        (true, false), harm = self.above(thresholds), np.exp(logit(thresholds))
         trials, events = (self.events + self.others).sum(), self.events.sum()
         scale = trials / (trials + (self.weight - 1) * events)
         gains, costs = (

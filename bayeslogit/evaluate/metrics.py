@@ -39,6 +39,10 @@ SURVEYED = "Every figure has the survey's weights, and counts are scaled to add 
 REWEIGHTED = "Every figure is reweighted to the population's class shares, except the counts in the confusion matrix."
 
 
+def metric_parts(name: str, figures: list[float]) -> list[str]:
+    return auc_parts(*figures) if name == "auc" else number_parts(*figures, marks=[1])
+
+
 def cost_threshold(false_positive: float, false_negative: float) -> float:
     """The probability from which calling the event has the lower expected cost."""
     if not all(isinstance(cost, Real) and 0 < cost < np.inf for cost in (false_positive, false_negative)):
@@ -222,6 +226,12 @@ class Evaluation:
         """Observed against predicted shares, in bins of about equal size."""
         return self._curve(Scores.calibration)
 
+    @property
+    def gains(self) -> pd.DataFrame:
+        """Among each share of the observations with the highest risks: the share of the events, and the lift."""
+        self.require_shares("Lift")
+        return self._curve(Scores.gains)
+
     def decision_curve(self, thresholds: ArrayLike | None = None) -> pd.DataFrame:
         """The net benefit of acting on the model at each threshold, beside that of acting on everyone."""
         self.require_shares("Net benefit")
@@ -247,6 +257,7 @@ class Evaluation:
             shift, slope = scores.recalibration()
             rows[f"calibration_shift{label}"] = intervals.normal(*shift) * (np.nan if self.by_design else 1)
             rows[f"calibration_slope{label}"] = intervals.normal(*slope)
+            rows[f"observed_over_expected{label}"] = scores.observed_over_expected() * (np.nan if self.by_design else 1)
         value, lower, upper = np.transpose(list(rows.values()))
         floor, ceiling = np.minimum(lower, 0), np.maximum(upper, 1)
         lower = np.maximum(lower + np.minimum(self.shortfall, 0), floor)
@@ -256,10 +267,7 @@ class Evaluation:
     @property
     def texts(self) -> pd.DataFrame:
         """The table as text. No figure is rounded to a value that would mean something else."""
-        rows = [
-            auc_parts(*row) if name == "auc" else number_parts(*row, marks=[1])
-            for name, *row in self.table.itertuples()
-        ]
+        rows = [metric_parts(name, row) for name, *row in self.table.itertuples()]
         return pd.DataFrame(rows, list(self.table.index), self.table.columns)
 
     @property

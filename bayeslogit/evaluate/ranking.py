@@ -65,6 +65,8 @@ class Ranking:
     rows: Table
     trusted: bool  # no posterior failed its diagnostics
     fits: Callable[[], Mapping[str, Any]] = field(repr=False)  # each model on all the rows, for the report
+    advice: str = ""
+    tests: pd.DataFrame = field(default_factory=pd.DataFrame)  # of nested models, by likelihood ratio
 
 
 def evaluation_of(

@@ -71,10 +71,11 @@ def evaluate_new_groups(fit: Fitted, name: str | None, threshold: float) -> Eval
 
 
 def compare(fits: Mapping[str, Fitted]) -> Ranking:
-    """Fits of one survey, or with imputations, on the same folds."""
+    """MLEs, or fits of one survey or with imputations, on the same folds."""
     if len({fit.spec.survey for fit in fits.values()}) > 1 or len({fit.classes for fit in fits.values()}) > 1:
         raise InputError(
-            "A fit with a survey or imputations ranks only against others with the same design, and the same order of "
+            "An MLE, or a fit with a survey or imputations, ranks only against others with the same design, and "
+            "the same order of "
             "classes."
         )
     rows, each = same_rows(fits), {name: _folds(fit, None) for name, fit in fits.items()}

@@ -87,10 +87,10 @@ def _of_numbers(name: str, x: Array, weights: list[Array], naming: Naming) -> tu
 
     (mean, variance), is_date = moments(weights[0]), naming.spec.predictors[name].is_date
     by_quartiles = is_date or abs(mean - weighted_quantiles(x, weights[0], 0.5)) > SKEWED * variance**0.5
-    decimals = int(np.clip(2 - np.floor(np.log10(variance**0.5 or 1)), 0, 12))
+    decimals = int(np.clip(1 - np.floor(np.log10(variance**0.5 / 3 or 1)), 0, 12))
 
     def figure(value: float) -> str:
-        return naming.figure(name, value) if is_date else f"{value:,.{max(decimals - 1, 0)}f}".replace("-", "−")
+        return naming.figure(name, value) if is_date else f"{value:,.{decimals}f}".replace("-", "−")
 
     def text(w: Array) -> str:
         if by_quartiles:

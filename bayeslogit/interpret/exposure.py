@@ -1,7 +1,6 @@
 """One predictor's effect by every measure, crude and adjusted, and how much confounding would explain it away."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from bayeslogit.errors import InputError
 from bayeslogit.interpret import ratios, risks
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.predictor_values import known_predictor
-from bayeslogit.interpret.sentences import caption
+from bayeslogit.interpret.sentences import caption, without_strata
 from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import Naming, plain
 from bayeslogit.model import Fitted
@@ -31,7 +30,7 @@ class Compared(NamedTuple):
 
 def comparisons(fit: Fitted, plan: Plan, name: str, naming: Naming) -> list[Compared]:
     own = [one for one in plan.contrasts if one.predictor == known_predictor(fit.spec, name)]
-    alone = dict.fromkeys(replace(one, stratum=tuple(pair for pair in one.stratum if pair[0] == name)) for one in own)
+    alone = dict.fromkeys(without_strata(one) for one in own)
     found = []
     for k in range(1, len(fit.classes)):
         event = naming.or_higher(k) if fit.family.cumulative and len(fit.classes) > 2 else naming.event(k)

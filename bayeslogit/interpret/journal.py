@@ -63,6 +63,7 @@ def _lines(fit: Fitted, compared: Sequence[Contrast], naming: Naming) -> Iterato
             own: Stratum = ((name, one.value),) if discrete else ()
             level = naming.level(name, one.value) + ("" if discrete else f" vs {naming.amount(name, one.base)}")
             level = f"per {naming.step(name, one.step or 1)}" if one.is_step else level
+            level = "per doubling" if one.doubles else level
             moderated = any(other != name for other, _ in one.stratum)
             yield name, level, own, "by stratum" if moderated else first
             for i, one in some if moderated else ():

@@ -15,6 +15,7 @@ from bayeslogit.interpret.curvature import curvature
 from bayeslogit.interpret.predictor_values import (
     Profile,
     Values,
+    as_values,
     is_curved,
     is_discrete,
     known_predictor,
@@ -28,7 +29,9 @@ from bayeslogit.model import Covariates, Fitted
 
 MAX_STRATA = 64
 
-type Per = Mapping[str, float] | None
+DOUBLING = "doubling"  # as a step
+
+type Per = Mapping[str, float | str] | None
 type At = Mapping[str, Values] | None
 type Stratum = tuple[tuple[str, Label], ...]
 
@@ -45,6 +48,7 @@ class Contrast:
     step: float | None = None  # set where only the difference between the two matters, or it starts at a stated value
     is_step: bool = False  # it reads as "per so much", and not as one value against another
     dates: frozenset[str] = frozenset()  # the predictors whose values are days
+    doubles: bool = False  # it stands for any doubling of the predictor
 
     @property
     def where(self) -> str:
@@ -109,6 +113,21 @@ def _own(fit: Fitted, name: str, start: Profile, step: float | None, at: list[La
     return [Contrast(f"{name}[{text(x)} vs {text(base)}]", name, base, x) for x in others]
 
 
+def _doublings(fit: Fitted, name: str, start: Profile, at: list[Label] | None) -> list[Contrast]:
+    """One, if the model gives every doubling the same ratio, as with log(x). Else each starts at a stated value."""
+    predictor, spec = fit.spec.predictors[name], fit.spec
+    tried = np.geomspace(predictor.low, max(predictor.high / 2, predictor.low * 1.5), 7).tolist()
+    with np.errstate(all="ignore"):
+        before, after = (
+            spec.design(as_values(spec, [{name: k * x} for x in tried], start), len(tried)) for k in (1, 2)
+        )
+    if fit.model.constant_ratios and np.allclose(after - before, (after - before)[0]):
+        base = min(np.asarray([start[name]], float).item(), max(predictor.high / 2, predictor.low))
+        return [Contrast(name, name, base, 2 * base, doubles=True)]
+    points = np.asarray(at or [start[name]], float).tolist()
+    return [Contrast(f"{name}[{plain(2 * x)} vs {plain(x)}]", name, x, 2 * x) for x in points]
+
+
 def moderators(spec: Spec, name: str) -> list[str]:
     shared = {other for term in spec.terms if name in term.predictors for other in term.predictors}
     return [other for other in spec.predictors if other in shared and other != name]
@@ -142,12 +161,19 @@ def _by_predictor[T](spec: Spec, option: str, given: Mapping[str, T] | None) -> 
 
 
 def _steps(spec: Spec, per: Per) -> dict[str, float]:
+    """Without those that are a doubling."""
     for name, step in (steps := _by_predictor(spec, "per", per)).items():
         if spec.predictors[name].levels is not None:
             raise InputError(f"per= names '{name}', which is categorical. Its odds ratios compare levels.")
+        if step == DOUBLING and (spec.predictors[name].low <= 0 or spec.predictors[name].is_date):
+            raise InputError(f"'{name}' isn't a positive amount in every row, so it has no odds ratio per doubling.")
+        if step == DOUBLING:
+            continue
         if not isinstance(step, Real) or not np.isfinite(float(step)) or step == 0:
-            raise InputError(f"per= gives '{name}' a step of {step!r}. Give a finite number that isn't zero.")
-    return {name: float(step) for name, step in steps.items()}
+            raise InputError(
+                f"per= gives '{name}' a step of {step!r}. Give a finite number that isn't zero, or 'doubling'."
+            )
+    return {name: float(step) for name, step in steps.items() if step != DOUBLING}
 
 
 def _round_steps(covariates: Covariates) -> dict[str, float]:
@@ -174,12 +200,16 @@ def make_plan(fit: Fitted, per: Per = None, at: At = None, round_steps: bool = F
     given = {name: settings(covariates, name, values) for name, values in _by_predictor(spec, "at", at).items()}
     held = (usual := typical(covariates)) | {name: values[0] for name, values in given.items()}
     start = usual if fit.model.constant_ratios else held
+    doubled = {name for name, step in (per or {}).items() if step == DOUBLING}
     dates = frozenset(name for name, predictor in spec.predictors.items() if predictor.is_date)
     contrasts = [
         replace(own, stratum=(*own.stratum, *stratum), dates=dates)
         for name in spec.predictors
         for own, stratum in product(
-            _own(fit, name, start, steps.get(name), given.get(name)), _strata(fit, name, held, given)
+            _doublings(fit, name, start, given.get(name))
+            if name in doubled
+            else _own(fit, name, start, steps.get(name), given.get(name)),
+            _strata(fit, name, held, given),
         )
     ]
-    return Plan(contrasts, held, given, frozenset(own_steps))
+    return Plan(contrasts, held, given, frozenset(own_steps) | doubled)

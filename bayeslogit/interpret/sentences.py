@@ -1,6 +1,7 @@
 """Odds ratios and risks in sentences. They describe associations, and never claim a cause."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,13 +30,19 @@ from bayeslogit.model import Fitted
 def caption(one: Contrast, naming: Naming) -> str:
     """The comparison in a few words, for a table or an axis."""
     name = one.predictor
-    if one.is_step:
+    if one.doubles:
+        text = f"{naming.column(name)}, per doubling"
+    elif one.is_step:
         text = f"{naming.column(name)}, per {naming.step(name, one.step or 1)}"
     else:
         text = f"{naming.level(name, one.value)} vs {naming.level(name, one.base)}"
         text = text if naming.has_label(name, one.value) else f"{naming.column(name)}: {text}"
     others = [pair for pair in one.stratum if pair[0] != name]
     return f"{text} | {naming.settings(others)}" if others else text
+
+
+def without_strata(one: Contrast) -> Contrast:
+    return replace(one, stratum=tuple(pair for pair in one.stratum if pair[0] == one.predictor))
 
 
 def captions(plan: Plan, naming: Naming) -> list[str]:
@@ -94,7 +101,9 @@ def ratio_sentence(
         return f"The formula fixes the {what} at 1."
     texts, held = ratio_parts(value, lower, upper), _held(fit, one, naming, plan.held)
     limits, name = f"({fit.headline.interval_name} {texts[1]} to {texts[2]})", one.predictor
-    if one.step and one.is_step:
+    if one.doubles:
+        finding = f"are {texts[0]} times as high {limits} when {naming.column(name)} is twice as high"
+    elif one.step and one.is_step:
         ways = ("earlier", "later") if fit.spec.predictors[name].is_date else ("lower", "higher")
         more = f"{naming.step(name, abs(one.step), counted=True)} {ways[one.step > 0]}"
         finding = f"are {texts[0]} times as high {limits} when {naming.column(name)} is {more}"

@@ -15,6 +15,7 @@ from bayeslogit.formula.syntax import quoted
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.predictor_values import coded, is_discrete, known_predictor, settings
 from bayeslogit.interpret.ratios import log_ratios, sampled_alike
+from bayeslogit.interpret.sentences import without_strata
 from bayeslogit.interpret.term_tests import term_tests
 from bayeslogit.interpret.wording import Naming, plain
 from bayeslogit.labels import Label
@@ -71,11 +72,7 @@ def _by_one(fit: Fitted, plan: Plan, exposure: str, name: str, interval: str, na
         f"{factor} + {':'.join(x.node.text for x in own.factors) if own else quoted(exposure)}:{factor}"
     )
     wider = sampled_alike(fit, pooled_like(fit, refit(fit, replace(table, spec=spec), None)))
-    contrasts = dict.fromkeys(
-        replace(one, stratum=tuple(pair for pair in one.stratum if pair[0] == exposure))
-        for one in plan.contrasts
-        if one.predictor == exposure
-    )
+    contrasts = dict.fromkeys(without_strata(one) for one in plan.contrasts if one.predictor == exposure)
     pairs = [(one, group) for one in contrasts for group in groups]
     within = [replace(one, stratum=(*one.stratum, (name, group.value))) for one, group in pairs]
     labels = [f"{one.label} | {group.label}" if len(contrasts) > 1 else group.label for one, group in pairs]

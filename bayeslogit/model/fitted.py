@@ -132,6 +132,13 @@ class Preferences:
 
 
 @dataclass(frozen=True)
+class Performance:
+    source: str  # which rows
+    threshold: float
+    figures: dict[str, list[float]]  # each metric, with its limits
+
+
+@dataclass(frozen=True)
 class Fitted:
     model: Model
     study: Study
@@ -140,6 +147,7 @@ class Fitted:
     training_data: TrainingData | None = None  # None if it was loaded from a file
     preferences: Preferences = field(default_factory=Preferences)
     origin: Path | None = None  # the data file, or the file that it was loaded from: no output may replace it
+    performance: Performance | None = None  # when it was fitted, if it was loaded from a file
     memory: dict[Hashable, Hashable] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property

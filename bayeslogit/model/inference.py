@@ -142,9 +142,9 @@ class Wald(Inference):
         return np.hstack([points, effects.mean + NUDGE * np.vstack([0 * effects.mean, effects.shifts, effects.root])])
 
     def simulated(self) -> Array:
-        centre, *nudged = self.points_with_effects()
-        noise = np.random.default_rng(0).standard_normal((SIMULATED // 2, len(nudged)))
-        return centre + np.vstack([noise, -noise]) @ (nudged - centre) / NUDGE
+        centre = (points := self.points_with_effects())[0]
+        noise = np.random.default_rng(0).standard_normal((SIMULATED // 2, len(points) - 1))
+        return centre + np.vstack([noise, -noise]) @ (points[1:] - centre) / NUDGE
 
     def without_rows(self) -> "Wald":
         return Wald(replace(self.estimate, effects=None))

@@ -27,11 +27,12 @@ PLOTS: dict[str, Callable[..., Figure]] = {
         ),
         *(densities.likelihood, densities.prior_posterior, densities.prior_predictive),
         *(performance.roc, performance.precision_recall, performance.calibration, performance.decision_curve),
+        performance.gains,
         *(residuals.averages, residuals.binned_residuals, residuals.groups, residuals.influence, comparison.boundaries),
         *(chains.trace, chains.rank, chains.autocorrelation, chains.ess, chains.energy),
     )
 }
-OVERLAYS = ("roc", "precision_recall", "calibration", "decision_curve")
+OVERLAYS = ("roc", "precision_recall", "calibration", "decision_curve", "gains")
 
 
 def plot(fit: Fitted, kind: str, *args: Any, **options: Any) -> Figure:

@@ -144,6 +144,6 @@ def odds_ratios(fits: Mapping[str, Any], most: int = 40) -> Figure | None:
                 most
             )
             series |= {} if fit.family.generative else {f"{name} MLE": table[ratios.MLE]}
-            series[f"{name} posterior"] = table[ratios.POSTERIOR]
+            series |= {f"{name} posterior": table[ratios.POSTERIOR]} if fit.posterior else {}
     labels = captions(plan, naming)[:most]
-    return forest_of(labels, series, ratio_title(naming)) if labels else None
+    return forest_of(labels, series, ratio_title(naming)) if labels and series else None

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.special import expit
 
 from bayeslogit.checks.residuals import residuals
 from bayeslogit.evaluate import loo
@@ -18,7 +19,7 @@ from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled
 
-SQUARE, POINTS = (3.7, 3.5), 400
+SQUARE, POINTS, BARS = (3.7, 3.5), 400, 25
 
 type Scored = Fitted | Evaluation | Mapping[str, Evaluation]
 
@@ -86,7 +87,7 @@ def precision_recall(scored: Scored, data: Any = None, k: int = 0, ax: Axes | No
     figure, ax = canvas(ax, SQUARE)
     curves = list(_curves(scored, data, k, ax, "Precision"))
     lines = _trade_off(ax, curves, Scores.precision_recall)
-    legend(ax, [(line, curve[1]) for line, curve in zip(lines, curves, strict=True)])
+    style.legend_above(ax, [(line, curve[1]) for line, curve in zip(lines, curves, strict=True)])
     ax.set(xlabel="Recall (sensitivity)", ylabel="Precision (positive predictive value)")
     return figure
 
@@ -107,9 +108,36 @@ def calibration_of(tables: Mapping[str, pd.DataFrame], ax: Axes) -> None:
 
 @styled
 def calibration(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
-    """Observed shares against predicted probabilities, in bins."""
+    """Observed shares against predicted probabilities, in bins. A lone one has a smooth curve and a histogram too."""
     figure, ax = canvas(ax, SQUARE)
-    calibration_of({name: scores.calibration() for _, name, scores in _curves(scored, data, k, ax)}, ax)
+    curves = list(_curves(scored, data, k, ax))
+    calibration_of({name: scores.calibration() for _, name, scores in curves}, ax)
+    if len(curves) == 1 and (smooth := (scores := curves[0][2]).smooth_calibration()) is not None:
+        ax.lines[0].set_linestyle("none")
+        style.band(ax, smooth["predicted"], smooth[["observed", "lower", "upper"]])
+        top = min(max(ax.get_xlim()[1], smooth["predicted"].max()), 1.02)
+        sizes, edges = np.histogram(
+            expit(scores.log_odds), BARS, (0, top), weights=scores.weight * scores.events + scores.others
+        )
+        ax.stairs(top * (0.12 * sizes / sizes.max() - 0.15), edges, baseline=-0.15 * top, fill=True, color="#aaaaaa")
+        ax.set(xlim=(-0.02 * top, top), ylim=(-0.15 * top, top), xlabel="Predicted probability, with its histogram")
+        ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= top])
+    return figure
+
+
+@styled
+def gains(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None = None) -> Figure:
+    """The share of the events that lies among the observations with the highest risks."""
+    figure, ax = canvas(ax, SQUARE)
+    ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
+    entries = []
+    for i, name, scores in _curves(scored, data, k, ax, "Lift"):
+        table = scores.gains()
+        entries.append((ax.plot([0, *table["share"]], [0, *table["events"]], marker=".", **style.look(i))[0], name))
+    ax.set(xlabel="Share of all, from the highest risk down", ylabel="Share of the events")
+    style.percent_axis(ax.xaxis)
+    style.percent_axis(ax.yaxis)
+    legend(ax, entries, loc="lower right")
     return figure
 
 
@@ -128,7 +156,7 @@ def decision_curve(scored: Scored, data: Any = None, k: int = 0, ax: Axes | None
         entries = [(entries[0][0], "Act on the model"), (everyone, "Act on everyone")]
     entries.append((ax.axhline(0, color=style.GREY, linewidth=1), "Act on no one"))
     top = max(1e-3, *(table["upper"].max() for table in tables))
-    ax.set(ylim=(-0.15 * top, 1.25 * top), xlabel="Threshold probability", ylabel="Net benefit")
+    ax.set(ylim=(-0.15 * top, 1.05 * top), xlabel="Threshold probability", ylabel="Net benefit")
     style.percent_axis(ax.xaxis)
-    legend(ax, entries, loc="upper right")
+    style.legend_above(ax, entries)
     return figure

@@ -3,18 +3,19 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
+from functools import cache, wraps
 from io import BytesIO
 from textwrap import fill
 from typing import Any
 
 import numpy as np
 from cycler import cycler
-from matplotlib import dates, ticker
+from matplotlib import dates, font_manager, ticker
 from matplotlib import style as mpl_style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from bayeslogit.blocks import one_blas_thread
 from bayeslogit.interpret.wording import Naming, plain
@@ -27,6 +28,10 @@ COLOURS = BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK = (
 GREY = "#777777"
 MARKERS, LINES = "osD^vPX*", ("-", "--", "-.", ":")
 SMALL = (3.7, 2.9)
+OTHER_SCRIPTS = (
+    "Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS", "PingFang SC",
+    "Hiragino Sans", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Nirmala UI",
+)  # fmt: skip
 RC: Any = {
     "axes.edgecolor": GREY,
     "axes.formatter.use_mathtext": False,
@@ -73,6 +78,22 @@ def as_svg(figure: Figure) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(svg := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
+
+
+@cache
+def _fonts() -> list[str]:
+    """Ours, and then those of this machine that have the scripts that it lacks."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in OTHER_SCRIPTS if name in installed)]
+
+
+def as_png(figure: Figure) -> bytes:
+    with _our_style(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        for text in figure.findobj(Text):
+            text.set_fontfamily(_fonts())
+        figure.savefig(png := BytesIO(), format="png", dpi=200)
+    return png.getvalue()
 
 
 def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:

@@ -11,13 +11,14 @@ import pandas as pd
 from bayeslogit.checks import fit_checks, normality, prior_checks
 from bayeslogit.errors import Check, InputError
 from bayeslogit.evaluate.matched import leave_sets_out
-from bayeslogit.evaluate.metrics import TRAINING, Evaluation
+from bayeslogit.evaluate.metrics import TRAINING, Evaluation, metric_parts
 from bayeslogit.evaluate.refits import evaluate_held_out, evaluate_new_groups
 from bayeslogit.families import proportional_odds
 from bayeslogit.interpret.coefficients import coefficients
 from bayeslogit.interpret.group_effects import each_effect
 from bayeslogit.interpret.wording import Naming, count, number, percent, row_name, series, with_limits
 from bayeslogit.model import Fitted
+from bayeslogit.model.fitted import Performance
 from bayeslogit.plots import chains, densities, effects, groups, performance, residuals
 from bayeslogit.posterior.diagnostics import FIGURES, figure_text
 from bayeslogit.report.findings import Findings, Section
@@ -26,8 +27,16 @@ from bayeslogit.report.text import design_line
 
 LIBRARIES = ("bayeslogit", "pymc", "nutpie", "arviz", "numpy", "scipy", "pandas")
 METRICS = {"auc": "AUC", "brier": "Brier score"}
-WITHHELD_BY_DESIGN = ("positive_predictive_value", "negative_predictive_value", "accuracy", "calibration_shift")
-CUT_ROWS = 10
+WITHHELD_BY_DESIGN = (
+    "positive_predictive_value",
+    "negative_predictive_value",
+    "accuracy",
+    "calibration_shift",
+    "observed_over",
+)
+AT_A_THRESHOLD = ("accuracy", "sensitivity", "specificity", "positive", "negative")
+CUT_ROWS, REFITTED_ROWS = 10, 200_000
+UNSCORED: Section = {"ok": None, "hints": [], "table": None, "new_groups": None, "optimistic": False, "missed": ""}
 SENSITIVITIES = {"shift": "Shift", "width": "Width", "prior": "Sensitivity to its power"}
 
 
@@ -72,6 +81,7 @@ def data_section(fit: Fitted, naming: Naming) -> Section:
     return {
         "facts": fit.facts,
         "subset": fit.spec.survey and fit.spec.survey.subset,
+        "weighted": fit.spec.is_weighted,
         "design": list(_design(fit)),
         "table": pd.DataFrame(
             rows,
@@ -101,9 +111,6 @@ def check_section(findings: Findings) -> Section:
     found = fit_checks.residuals(fit)
     worst = sorted(found.along_predictors, key=lambda one: one.chance)
     drawn = {
-        "LOO calibration": lambda: [
-            picture(performance.calibration(fit), "Observed shares against left-out probabilities.")
-        ],
         "Binned residuals": lambda: [
             picture(
                 residuals.binned_residuals(fit, name, naming),
@@ -137,6 +144,17 @@ def metric_table(evaluation: Evaluation) -> pd.DataFrame:
     texts = texts[~(texts.index.str.startswith(WITHHELD_BY_DESIGN) & evaluation.by_design)]
     labels = [METRICS.get(name) or _metric_name(name) for name in texts.index]
     return pd.DataFrame({"Value (95% interval)": [with_limits(list(row)) for row in texts.to_numpy()]}, labels)
+
+
+def beside_the_original(table: pd.DataFrame, evaluation: Evaluation, original: Performance) -> pd.DataFrame:
+    """What depends on the threshold is left blank, if that has changed."""
+    cells = {
+        METRICS.get(name) or _metric_name(name): with_limits(metric_parts(name, figures))
+        for name, figures in original.figures.items()
+        if original.threshold == evaluation.threshold or not name.startswith(AT_A_THRESHOLD)
+    }
+    before = [cells.get(label, "") for label in table.index]
+    return table.set_axis(["On the new rows"], axis=1).assign(**{f"Originally, on {original.source}": before})
 
 
 def _metric_name(name: str) -> str:
@@ -174,24 +192,66 @@ def _verdict(evaluation: Evaluation) -> Section:
     (gain, error), texts, source = evaluation.gain, evaluation.texts, evaluation.source
     verdict, auc = _against_chance(gain, error), with_limits(list(texts.loc["auc"]))
     loss = f"{texts.loc['log_loss', 'value']}, which is {number(abs(gain), 2)} {'lower' if gain > 0 else 'higher'}"
-    said = f"On {source}, the model's predictions are {verdict} than the class shares alone: "
+    said = f"On {source}, the model's predictions are {verdict} than the overall rates alone: "
     said += f"log loss {loss}, and AUC {auc}."
     ok = None if source == TRAINING else verdict == "better"
     if np.count_nonzero(evaluation.totals) < 2:
         said, ok = f"These {source} are all of one class, so they can't show how well it tells the classes apart.", None
-    brief = f"{verdict} than the class shares alone, out of sample; AUC {texts.loc['auc', 'value']}"
-    return {"verdict": said, "ok": ok, "brief": brief}
+    return {"verdict": said, "ok": ok}
 
 
-def performance_section(fit: Fitted, evaluation: Evaluation, note: str = "") -> Section:
+def _slider(evaluation: Evaluation) -> Section:
+    """What each of about a hundred thresholds catches and misses, as text."""
+    scores = evaluation.scores[0]
+    thresholds = np.union1d(
+        np.arange(1, 100) / 100 * min(10 ** np.ceil(np.log10(10 * scores.share)), 1), evaluation.threshold
+    )
+    events, others, rows = scores.events.sum(), scores.others.sum(), []
+    for threshold, caught, alarms in zip(thresholds, *scores.above(thresholds), strict=True):
+        counts = ((caught, events), (events - caught, events), (alarms, others), (others - alarms, others))
+        rows.append(
+            [f"{100 * threshold:.6g}%", *(f"{max(n, 0):,.0f} ({max(n, 0) / total:.0%})" for n, total in counts)]
+        )
+    return {"rows": rows, "start": int(np.searchsorted(thresholds, evaluation.threshold))}
+
+
+def _gains(evaluation: Evaluation) -> pd.DataFrame:
+    table = evaluation.gains.iloc[[0, 1, 2, 4]]
+    cells = {"Share of the events": list(map(percent, table["events"])), "Lift": [number(x, 2) for x in table["lift"]]}
+    return pd.DataFrame(cells, [f"The {share:.0%} at highest risk" for share in table["share"]])
+
+
+def _missed(evaluation: Evaluation, naming: Naming) -> str:
+    """Which of several classes the model doesn't recognise."""
+    if len(evaluation.classes) == 2:
+        return ""
+    names = [naming.level(naming.spec.outcome.name, label) for label in evaluation.classes]
+    counts = evaluation.counted.confusion
+    poor = [
+        f"{names[k]} (right {percent(row[k] / row.sum())} of the time, and mostly taken for "
+        f"{names[int(np.argmax(np.where(np.arange(len(row)) == k, -1, row)))]})"
+        for k, row in enumerate(counts)
+        if row[k] < row.sum() / 2
+    ]
+    if poor:
+        return f"On {evaluation.source}, the model seldom recognises {series(poor)}."
+    least = np.min(counts.diagonal()[evaluation.totals > 0] / evaluation.totals[evaluation.totals > 0])
+    return f"On {evaluation.source}, the model recognises every class at least {percent(least)} of the time."
+
+
+def performance_section(fit: Fitted, evaluation: Evaluation, naming: Naming, note: str = "") -> Section:
     both, pictures = evaluation.totals.all(), []
     if np.count_nonzero(evaluation.totals) > 1:
         auc = with_limits(list(evaluation.texts.loc["auc"]))
         pictures = [picture(performance.roc(evaluation), f"ROC curve, with AUC {auc}.")]
+        pictures.append(
+            picture(performance.calibration(evaluation), "Observed shares against predicted probabilities.")
+        )
     if both and not evaluation.by_design:
         pictures += [
             picture(performance.precision_recall(evaluation), "Precision against recall."),
             picture(performance.decision_curve(evaluation), "Net benefit against the threshold probability."),
+            picture(performance.gains(evaluation), "The share of events among those at highest risk."),
         ]
     return {
         **_verdict(evaluation),
@@ -200,49 +260,44 @@ def performance_section(fit: Fitted, evaluation: Evaluation, note: str = "") -> 
         "optimistic": evaluation.source == TRAINING,
         "threshold": evaluation.threshold if len(evaluation.classes) == 2 else None,
         "table": metric_table(evaluation),
-        "confusion": confusion_table(evaluation),
+        "confusion": confusion_table(evaluation, naming),
         "pictures": pictures,
         "note": f"{evaluation.design_note} {note}",
+        "slider": _slider(evaluation) if both and len(evaluation.classes) == 2 else None,
+        "gains": _gains(evaluation) if both and len(evaluation.classes) == 2 and not evaluation.by_design else None,
+        "missed": _missed(evaluation, naming),
     }
 
 
-def confusion_table(evaluation: Evaluation) -> pd.DataFrame:
-    table = evaluation.confusion.map(count).rename_axis(index=None, columns=None)
-    return table.rename(index="True: {}".format, columns="Called {}".format)
+def confusion_table(evaluation: Evaluation, naming: Naming) -> pd.DataFrame:
+    names = [naming.level(naming.spec.outcome.name, label) for label in evaluation.classes]
+    table = evaluation.confusion.map(count)
+    return table.set_axis([f"True: {x}" for x in names]).set_axis([f"Called {x}" for x in names], axis=1)
 
 
 def _within_sets(fit: Fitted) -> Section:
-    said, ok, brief = "How well the model picks out a set's cases is scored from a posterior.", None, ""
+    said, ok = "How well the model picks out a set's cases is scored from a posterior.", None
     baseline = "the offset alone" if fit.spec.offsets else "chance"
     if fit.facts.n_sets < 2:
         said = "With one set, none can be left out."
     elif fit.posterior:
         left = leave_sets_out(fit)
         verdict, (gain, _) = _against_chance(*left.gain), left.gain
-        brief, ok = f"picks out a set's cases {verdict} than {baseline}, out of sample", verdict == "better"
+        ok = verdict == "better"
         said = (
             f"In sets left out of the fit, the model picks out the cases {verdict} than {baseline}: its log loss is "
             f"{number(-float(left.elpd.mean()))} a set, which is {number(abs(gain), 2)} "
             f"{'lower' if gain > 0 else 'higher'}."
         )
         said += f" Pareto k is too high for {left.unreliable:,} of them." * bool(left.unreliable)
-    hints = [fit.family.why_no_probabilities]
-    return {
-        "verdict": said,
-        "ok": ok,
-        "brief": brief,
-        "hints": hints,
-        "optimistic": False,
-        "table": None,
-        "new_groups": None,
-    }
+    return UNSCORED | {"verdict": said, "ok": ok, "hints": [fit.family.why_no_probabilities]}
 
 
 def _with_new_groups(fit: Fitted, known: Section, threshold: float) -> Section:
     try:
         evaluation = evaluate_new_groups(fit, None, threshold)
     except InputError as error:
-        return known | {"new_groups": {"ok": None, "verdict": f"New groups weren't scored. {error}", "brief": ""}}
+        return known | {"new_groups": {"ok": None, "verdict": f"New groups weren't scored. {error}"}}
     title = "Training rows" if known["optimistic"] else "New rows of known groups"
     table = pd.concat([known["table"], metric_table(evaluation)], axis=1).set_axis([title, "New groups"], axis=1)
     return known | {
@@ -252,28 +307,32 @@ def _with_new_groups(fit: Fitted, known: Section, threshold: float) -> Section:
     }
 
 
-def own_performance(fit: Fitted, threshold: float) -> Section | None:
+def own_performance(fit: Fitted, threshold: float, naming: Naming) -> Section | None:
+    """Out of sample: by leaving out rows in turn, or else by folds. An MLE that is slow to refit has its own rows'."""
     if not fit.trusted or not fit.can_score or not fit.spec.terms:
         return None
     if not fit.family.scores_rows:
         return _within_sets(fit)
-    note = ""
-    if fit.spec.survey or fit.facts.imputation:
-        note = "Gaps are imputed within five folds, and a held-out row is averaged over its own." * bool(
+    note, by_design = "", bool(fit.spec.survey or fit.facts.imputation)
+    table = fit.training("A report").table
+    if by_design or not (fit.posterior or fit.spec.groups or table.blocks.remote or table.n_rows > REFITTED_ROWS):
+        note = "These are corrected for overfitting by five-fold cross-validation."
+        note += " Gaps are imputed within folds, and a held-out row is averaged over its own." * bool(
             fit.facts.imputation
         )
         try:
-            section = performance_section(fit, evaluate_held_out(fit, threshold), note)
+            section = performance_section(fit, evaluate_held_out(fit, threshold), naming, note)
             return _with_new_groups(fit, section, threshold) if fit.spec.groups else section
         except InputError as error:
-            nothing: Section = {"ok": None, "brief": "", "hints": [], "table": None, "new_groups": None}
-            return nothing | {"verdict": str(error), "optimistic": False}
+            if by_design:
+                return UNSCORED | {"verdict": str(error)}
+            note = ""
     if fit.posterior:
         found = fit_checks.residuals(fit)
         note = found.sampling_note
         if unreliable := found.left.unreliable.sum():
             note += f" Pareto k is too high for {unreliable:,} of the left-out predictions, which may be optimistic."
-    section = performance_section(fit, performance.evaluation_of(fit, None, threshold), note)
+    section = performance_section(fit, performance.evaluation_of(fit, None, threshold), naming, note)
     return _with_new_groups(fit, section, threshold) if fit.spec.groups else section
 
 
@@ -297,7 +356,8 @@ def prior_section(found: Findings) -> Section | None:
     table = found.sensitivity.sort_values(["leans_on_prior", "prior"], ascending=False)
     captions, drawable = {one.label: one for one in found.marginals}, prior_checks.has_prior_draws(fit)
     most = [captions[label] for label in table.index if label in captions and drawable][:4]
-    shown = table.head(15)
+    names, shown = dict(zip(found.table.index, found.captions, strict=True)), table.head(15)
+    owners = {label: found.owner(i) for i, label in enumerate(found.table.index)}
     marks = (prior_checks.MOVED, -prior_checks.MOVED, prior_checks.NARROWED, prior_checks.THRESHOLD)
     texts = {title: [number(x, 2, marks) for x in shown[column]] for column, title in SENSITIVITIES.items()}
     expected = (
@@ -307,9 +367,13 @@ def prior_section(found: Findings) -> Section | None:
     )
     return {
         "check": prior_checks.sensitivity_check(table),
-        "leaning": int(table["leans_on_prior"].sum()),
+        "leaning": [
+            (owners.get(x), found.naming.column(owners.get(x, row_name(x))))
+            for x in table.index[table["leans_on_prior"]]
+        ],
         "table": pd.DataFrame(
-            texts | {"Leans on the prior": np.where(shown["leans_on_prior"], "yes", "no")}, shown.index
+            texts | {"Leans on the prior": np.where(shown["leans_on_prior"], "yes", "no")},
+            [names.get(x, row_name(x)) for x in shown.index],
         ),
         "total": len(table),
         "pictures": [
@@ -325,7 +389,8 @@ def versions() -> str:
     return ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in LIBRARIES)])
 
 
-def reproduction_section(fit: Fitted) -> Section:
+def reproduction_section(fit: Fitted, asked: dict[str, str]) -> Section:
+    """`asked` has the report's own arguments, as source."""
     sampling, call = fit.sampling, dict(fit.study.call)
     if sampling:
         call |= {name: repr(value) for name, value in vars(sampling).items() if value is not None}
@@ -333,57 +398,15 @@ def reproduction_section(fit: Fitted) -> Section:
             known = type(sampling.prior).__module__.startswith("bayeslogit")
             call["prior"] = f"bl.priors.{sampling.prior!r}" if known else "..."
     data = call.pop("data", repr(fit.facts.source) if fit.facts.source else "data")
-    arguments = "".join(f"    {line},\n" for line in [repr(fit.spec.formula), data, *map("=".join, call.items())])
+    of_fit, of_report = (
+        "".join(f"    {line},\n" for line in [*leading, *map("=".join, options.items())])
+        for leading, options in (([repr(fit.spec.formula), data], call), (['"report.html"'], asked))
+    )
     return {
-        "call": f"import bayeslogit as bl\n\nfit = bl.{'fit' if sampling else 'mle'}(\n{arguments})",
+        "call": (
+            f"import bayeslogit as bl\n\nfit = bl.{'fit' if sampling else 'mle'}(\n{of_fit})\nfit.report(\n{of_report})"
+        ),
         "seed": sampling.seed if sampling else None,
         "checksum": fit.training("A report").observed.checksum,
         "versions": versions(),
     }
-
-
-def verdicts(fit: Fitted, sections: dict[str, Section | None]) -> list[tuple[str, Check]]:
-    """A line on each kind of check, for the first screen, with the section that has the detail."""
-    lines = []
-    if fit.posterior:
-        lines.append(
-            (
-                "computation",
-                Check("Sampling", fit.trusted, "diagnostics ok" if fit.trusted else "diagnostics failed"),
-            )
-        )
-    if (gaps := sections["gaps"]) and gaps["check"].ok is not None:
-        lines.append(("data", replace(gaps["check"], message=gaps["brief"])))
-    if (imputed := sections["imputation"]) and imputed["own"]:
-        lines.append(("data", replace(imputed["check"], message=imputed["brief"])))
-    done = [check for check, _ in (sections["checks"] or {})["checks"] if check.ok is not None]
-    if done:
-        failed = [check.name for check in done if not check.ok]
-        lines.append(
-            (
-                "checks",
-                Check(
-                    "Fit",
-                    not failed,
-                    f"see {series(failed)}" if failed else f"{len(done)} of {len(done)} checks passed",
-                ),
-            )
-        )
-    if (scored := sections["performance"]) and scored["brief"] and not scored["optimistic"]:
-        lines.append(
-            (
-                "performance",
-                Check("Prediction" + " in known groups" * bool(fit.spec.groups), scored["ok"], scored["brief"]),
-            )
-        )
-    if scored and (new := scored["new_groups"]) and new["brief"]:
-        lines.append(("performance", Check("Prediction in new groups", new["ok"], new["brief"])))
-    if (prior := sections["prior"]) and prior["total"]:
-        leaning = prior["leaning"]
-        said = (
-            f"{leaning} of {prior['total']} results lean{'s' * (leaning == 1)} on it"
-            if leaning
-            else "no result leans on it"
-        )
-        lines.append(("prior", replace(prior["check"], name="Prior", message=said)))
-    return lines

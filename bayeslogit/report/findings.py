@@ -13,12 +13,12 @@ from bayeslogit.blocks import Array
 from bayeslogit.checks import prior_checks
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.profile_likelihood import Z95
-from bayeslogit.interpret import marginals, ratios, risks, sentences
+from bayeslogit.interpret import marginals, methods, ratios, risks, sentences
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.predictor_values import is_curved, is_discrete, spread_out
-from bayeslogit.interpret.term_tests import term_tests
+from bayeslogit.interpret.term_tests import curve_tests, term_tests
 from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import (
     Naming,
@@ -124,22 +124,6 @@ class Findings:
         return picture(figure, f"Forest plot. {title}. {'; '.join(read_out)}.")
 
 
-def headlines(found: Findings) -> list[str]:
-    """The clearest findings, one for each predictor, and any that adjusting reverses."""
-    fit = found.fit
-    if not fit.trusted:
-        return []
-    if not found.compared:
-        return sentences.share_sentences(fit, found.naming)
-    best: dict[str, int] = {}
-    for i in found.order:
-        best.setdefault(found.owner(i), i)
-    leading = list(best.values())[:HEADLINES]
-    rows = [i for i in leading if found.clarity[i] > Z95] or leading
-    rows += [i for i in found.order if i not in rows and sentences.reversal(fit, found.table.iloc[i].to_dict())][:1]
-    return [found.sentences[i] for i in rows] + found.withheld
-
-
 def _curves(found: Findings) -> list[Picture]:
     """A curved predictor's odds ratio, in each of the first few strata of a discrete moderator."""
     fit, pictures = found.fit, []
@@ -163,10 +147,13 @@ def odds_ratio_section(found: Findings) -> Section:
     if pairs:
         labels = [f"{sentences.caption(one, naming)}, against {naming.settings(first.stratum)}" for one, first in pairs]
         ratio_table = text.relabelled(text.ratio_texts(ratios.interaction_ratios(fit, found.plan, interval)), labels)
+    quoted = "Adjusted OR, posterior" if fit.posterior else "Adjusted OR, MLE"
     stepped = {one.predictor: one for one in found.compared if one.is_step}
     chosen = [name for name in stepped if name not in found.plan.own_steps]
     return {
-        "journal": journal_table(fit, found.plan, found.table, naming),
+        "journal": (journal := journal_table(fit, found.plan, found.table, naming)),
+        # On a phone, only the ratio that the sentences quote is beside its row's name.
+        "minor": [x for x in journal.frame if x not in ("Outcome", "Predictor", "Level", quoted)],
         "steps": series(
             [
                 f"{naming.step(name, stepped[name].step or 1, counted=True)} for {naming.column(name)}"
@@ -226,7 +213,11 @@ def risk_section(found: Findings) -> Section:
         stated += [name] * bool(table[fit.headline.columns[0]].count())
         parts = {k: table if classes == 2 else table.xs(fit.classes[k]) for k in range(classes == 2, classes)}
         events = {k: naming.event(k) for k in parts}
-        rows += [[str(fit.classes[k]), *row] for k in parts for row in _risk_rows(fit, name, values, parts[k], naming)]
+        rows += [
+            [naming.level(fit.spec.outcome.name, fit.classes[k]), *row]
+            for k in parts
+            for row in _risk_rows(fit, name, values, parts[k], naming)
+        ]
         if fit.family.cumulative and classes > 2:
             parts = {k: parts[k].filter(like="cumulative_", axis=0) for k in range(1, classes)}
             parts = {k: part.rename(index=lambda label: label.removeprefix("cumulative_")) for k, part in parts.items()}
@@ -248,7 +239,7 @@ def risk_section(found: Findings) -> Section:
     return {
         "withheld": "",
         "table": pd.DataFrame(rows, columns=titles).drop(columns="Class" if classes == 2 else []),
-        "sentences": list(filter(None, said))[:HEADLINES],
+        "sentences": {name: sentence for name, sentence in zip(names, said, strict=True) if sentence},
         "pictures": pictures,
         "note": note,
         "reweighted": known_shares(fit) is not None,
@@ -275,6 +266,12 @@ def _agreement(found: Findings) -> str:
     return f"The MLE's and the posterior's {what} differ by up to {gap}, as the likelihood is lopsided."
 
 
+def _test_texts(fit: Fitted, tests: pd.DataFrame) -> pd.DataFrame:
+    statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
+    name = "F" if fit.spec.survey or fit.facts.imputation else "χ²"
+    return pd.DataFrame({"df": tests["df"], name: statistics, "p": [p_value_text(p) for p in tests["p_value"]]})
+
+
 def estimate_section(found: Findings) -> Section:
     fit, estimate = found.fit, found.fit.estimate
     table = (
@@ -285,12 +282,11 @@ def estimate_section(found: Findings) -> Section:
     work = fit.facts.n_rows * estimate.n_parameters**2 * len(fit.spec.terms) * (1 if estimate.exists else 8)
     work *= max(int(estimate.effort) // 10, 1)
     testable = (fit.training("A report").surface or fit.facts.imputation) and estimate.parameters is not None
-    tests = term_tests(fit) if testable and fit.spec.terms and work <= TEST_WORK else None
-    if tests is not None:
-        p_values = [p_value_text(p) for p in tests["p_value"]]
-        statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
-        tests = pd.DataFrame(
-            {"df": tests["df"], "F" if fit.spec.survey or fit.facts.imputation else "χ²": statistics, "p": p_values}
+    tests = curves = None
+    if testable and fit.spec.terms and work <= TEST_WORK:
+        tests, curves = (
+            _test_texts(fit, term_tests(fit)),
+            _test_texts(fit, curve_tests(fit).rename(index=found.naming.column)),
         )
     drawn = [one for one in found.marginals if fit.posterior or np.isfinite(one.mle(fit)[0])][:PANELS]
     return {
@@ -300,6 +296,8 @@ def estimate_section(found: Findings) -> Section:
         "table": None if table is None else text.coefficient_texts(table),
         "likelihood": text.likelihood_line(fit) if estimate.exists else "",
         "tests": tests,
+        "curves": curves if curves is not None and len(curves) else None,
+        "events": methods.events_per_parameter(fit) if not fit.family.generative else "",
         "pictures": [
             picture(densities.likelihood(fit, one), f"The likelihood and any posterior of {one.caption}.")
             for one in drawn

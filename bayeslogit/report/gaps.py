@@ -58,14 +58,10 @@ def gap_section(fit: Fitted, naming: Naming) -> Section | None:
     found, imputing = dropped.differences(table, left), training.observed.imputes
     leading = sorted(found, key=lambda x: (x[0].column in table.spec.predictors, not x[1]))[:COMPARED]
     check = dropped.verdict(table, left, found, naming, imputing)
-    alike = (
-        "and aren't clearly unlike the rest"
-        if check.ok
-        else f"and {'that' if imputing else 'imputing them'} could matter"
-    )
     return {
         "check": check,
-        "brief": f"{len(left.gaps):,} of {table.n_read:,} rows are left out, {alike}",
+        "brief": f"{len(left.gaps):,} of {table.n_read:,} rows were left out for missing values",
+        "remedy": "see how they differ" if imputing or not left.counts.any() else "filling in the gaps would show",
         "compared": pd.DataFrame([_row(table, *pair, naming) for pair in leading], columns=HEADS),
         "hidden": len(found) - len(leading),
         "least": NAMED_GROUP,
@@ -117,8 +113,10 @@ def imputation_section(found: Findings) -> Section | None:
     compared, moved = _beside_complete_rows(found)
     return section | {
         "check": Check("Imputation", not unsettled, " ".join(unsettled) or settled),
-        "brief": f"gaps in {facts.n_incomplete:,} of {fit.facts.n_rows:,} rows are imputed, taken as missing at random"
-        + ", and haven't settled" * bool(unsettled),
+        "brief": (
+            f"gaps in {facts.n_incomplete:,} of {fit.facts.n_rows:,} rows were filled in, on the assumption that "
+            "they are missing at random"
+        ),
         "compared": compared,
         "moved": moved,
         "patterns": _patterns(gaps[gaps.any(axis=1)], len(gaps), naming),

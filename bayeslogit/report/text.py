@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslogit.errors import Check, Notice
-from bayeslogit.evaluate.metrics import Evaluation
+from bayeslogit.checks.validation import Validated
+from bayeslogit.errors import Notice
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import criteria, ratios, variation
 from bayeslogit.interpret.across_groups import population_ratios
-from bayeslogit.interpret.coefficients import MISSING, affordable_interval, coefficients
+from bayeslogit.interpret.coefficients import MISSING, affordable_interval, coefficient_draws, coefficients
 from bayeslogit.interpret.plan import Plan, make_plan
 from bayeslogit.interpret.sentences import caption, why_withheld
 from bayeslogit.interpret.wording import (
@@ -95,6 +95,8 @@ def likelihood_line(fit: Fitted) -> str:
     if not fit.estimate.exists:
         limits = fit.estimate.parameters is not None
         return "The MLE doesn't exist: its finite figures are limits." if limits else "The MLE doesn't exist."
+    if np.isnan(fit.estimate.log_likelihood):
+        return "The coefficients are recalibrated, so they maximise no likelihood."
     found = criteria.criteria(fit)
     figures = f"log-likelihood {found['log_likelihood']:,.2f}, AIC {found['aic']:,.2f}, BIC {found['bic']:,.2f}"
     if fit.family.generative:
@@ -130,6 +132,22 @@ def coefficient_texts(table: pd.DataFrame) -> pd.DataFrame:
         shown["Posterior median (95%)"] = spans([f"posterior_{column}" for column in ratios.POSTERIOR])
         shown["SD"] = [number(x) for x in table["posterior_sd"]]
     return pd.DataFrame(shown, table.index)
+
+
+def equation_texts(fit: Fitted) -> pd.DataFrame | None:
+    """Every coefficient with enough digits to work out a risk by hand: the posterior mean, or else the MLE."""
+    if (
+        not (fit.can_score and fit.trusted)
+        or fit.estimate.n_parameters > MAX_LINES
+        or not fit.family.coefficient_a_column
+    ):
+        return None
+    means = coefficient_draws(fit.model, fit.draws()).mean()
+    return (
+        means.map("{:.7g}".format)
+        .to_frame("Posterior mean" if fit.posterior else "MLE")
+        .rename_axis([None] * means.index.nlevels)
+    )
 
 
 def variation_texts(table: pd.DataFrame) -> pd.DataFrame:
@@ -240,12 +258,13 @@ def shift_texts(shift: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(shown, list(shift.index))
 
 
-def validation_summary(evaluation: Evaluation, shift: pd.DataFrame, checks: Iterable[Check]) -> str:
-    failed = tuple(notice for notice in evaluation.notices if notice.code == "diagnostics")
-    verdicts = "\n".join(f"{check.name}: {check}" for check in checks)
-    return "\n\n".join(
-        [repr(replace(evaluation, notices=failed)), _block("Shift in predictors", shift_texts(shift)), verdicts]
-    )
+def validation_summary(found: Validated) -> str:
+    blocks = [textwrap.fill(found.verdict.message, WIDTH)]
+    if evaluation := found.evaluation:
+        failed = tuple(notice for notice in evaluation.notices if notice.code == "diagnostics")
+        blocks.append(repr(replace(evaluation, notices=failed)))
+    verdicts = "\n".join(f"{check.name}: {check}" for check in found.grounds)
+    return "\n\n".join([*blocks, _block("Shift in predictors", shift_texts(found.shift)), verdicts])
 
 
 def ranking_texts(ranking: Ranking) -> pd.DataFrame:
@@ -272,8 +291,15 @@ def ranking_texts(ranking: Ranking) -> pd.DataFrame:
     return pd.DataFrame(shown, table.index)
 
 
+def nested_texts(tests: pd.DataFrame) -> pd.DataFrame:
+    figures = {"χ²": tests["statistic"].map(number), "p": tests["p_value"].map(p_value_text)}
+    return tests[["against", "df"]].rename(columns={"against": "Against"}).assign(**figures)
+
+
 def ranking_summary(ranking: Ranking, notices: bool = True) -> str:
     blocks = [textwrap.fill(ranking.verdict, WIDTH), _block(f"By {ranking.method}", ranking_texts(ranking))]
+    blocks += [_block("Likelihood-ratio tests", nested_texts(ranking.tests))] if len(ranking.tests) else []
+    blocks.append(textwrap.fill(ranking.advice, WIDTH))
     return _document(ranking.notices, blocks, notices)
 
 

@@ -21,7 +21,7 @@ from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.interpret.predictor_values import rows_at, typical
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted, Model
-from bayeslogit.model.fitted import Facts, Preferences, SavedCovariates, Study
+from bayeslogit.model.fitted import Facts, Performance, Preferences, SavedCovariates, Study
 from bayeslogit.model.inference import Bayesian, Pooled, Profile, Sandwich, Wald
 from bayeslogit.outputs import Destination
 from bayeslogit.posterior.diagnostics import Diagnostics
@@ -150,6 +150,7 @@ def _read(file: "h5py.File", path: Path) -> Fitted:
         _posterior(arrays, stored["posterior"]) if stored["posterior"] else None,
         preferences=convert(stored, Preferences),
         origin=path.resolve(),
+        performance=convert(stored["performance"], Performance | None),
     )
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from io import BytesIO
 from itertools import product
@@ -15,6 +15,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError, listing
 from bayeslogit.estimation.estimate import KeptEffects, Labelled
+from bayeslogit.evaluate.original import original_performance
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
 from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.ratios import interaction_ratios, odds_ratios
@@ -77,6 +78,7 @@ def _description(fit: Fitted, groups: dict[str, Variables]) -> Description:
         "summaries": {name: asdict(summary) for name, summary in fit.covariates.summaries.items()},
         "notices": [asdict(notice) for notice in fit.study.notices],
         "call": fit.study.call,
+        "performance": fit.performance and asdict(fit.performance),
         "case_control": fit.model.case_control,
         **asdict(fit.preferences),
         "arrays": {
@@ -166,7 +168,7 @@ def save(fit: Fitted, path: Destination, small_groups: bool = False) -> Path:
     with replacing(path, data_file) as partial_file:
         if fit.training_data:
             _keep_intervals(fit)
-        fit = to_hand_on(fit, small_groups)
+        fit = to_hand_on(replace(fit, performance=original_performance(fit)), small_groups)
         arrays = {name: Labelled(tuple(f"{name}_{i}" for i in range(x.ndim)), x) for name, x in _arrays(fit).items()}
         groups = {"model": arrays, "mle": fit.estimate.variables}
         if fit.posterior:

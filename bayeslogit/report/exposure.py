@@ -1,0 +1,218 @@
+"""The report's sections on one predictor: its effect by each measure, who has it, and its subgroups."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayeslogit.errors import InputError
+from bayeslogit.interpret import describing, exposure, ratios, sentences
+from bayeslogit.interpret.coefficients import affordable_interval
+from bayeslogit.interpret.exposure import Compared
+from bayeslogit.interpret.subgroups import subgroups
+from bayeslogit.interpret.wording import (
+    capitalised,
+    count,
+    number,
+    p_value_text,
+    percent_parts,
+    point_parts,
+    ratio_parts,
+    ratio_text,
+    series,
+    with_limits,
+)
+from bayeslogit.plots import effects
+from bayeslogit.report import summary
+from bayeslogit.report.findings import Findings, Section
+from bayeslogit.report.render import picture
+
+TOLD = 3  # comparisons that the summary spells out
+
+
+def description(found: Findings, by: str) -> pd.DataFrame | None:
+    """None where the rows aren't in memory. With too many groups, it's of all the rows together."""
+    if found.fit.training("A report").table.blocks.remote:
+        return None
+    try:
+        return describing.as_text(describing.describe(found.fit, by, found.naming))
+    except InputError:
+        return describing.as_text(describing.describe(found.fit, None, found.naming))
+
+
+def _needed(value: float, lower: float, upper: float) -> str:
+    """Where the difference may be zero, the number may be endless, and of either sign."""
+    if not np.isfinite(value):
+        return "–"
+    way, (low, high) = "more" if value > 0 else "fewer", sorted(np.abs([lower, upper]))
+    limits = f"{number(low, 2)} to {number(high, 2)}" if lower * upper > 0 else "no upper limit"
+    return f"{number(abs(value), 2)} for one {way} ({limits})"
+
+
+def _cell(measure: str, three: Sequence[float]) -> str:
+    if np.isnan(three[0]):
+        return "–"
+    if measure == "e_value":
+        return f"{number(three[0])} (for the interval, {number(three[1])})"
+    if measure == "number_needed_to_treat":
+        return _needed(*three)
+    if measure.endswith("ratio"):
+        return ratio_text(*three)
+    return with_limits((point_parts if measure == "risk_difference" else percent_parts)(*three))
+
+
+def _heading(found: Findings, one: Compared) -> str:
+    if one.contrast.is_step or len(found.fit.classes) > 2:
+        return one.caption
+    return capitalised(
+        "{}, against {}".format(*found.naming.both(one.contrast.predictor, one.contrast.value, one.contrast.base))
+    )
+
+
+def _table(found: Findings, one: Compared, own: pd.DataFrame) -> pd.DataFrame:
+    exposed, reference = (
+        found.naming.among(one.contrast.predictor, x) for x in (one.contrast.value, one.contrast.base)
+    )
+    titles = {
+        "odds_ratio": "Odds ratio",
+        "risk_reference": f"Risk {reference}",
+        "risk_exposed": f"Risk {exposed}",
+        "risk_ratio": "Risk ratio",
+        "risk_difference": "Risk difference, points",
+        "averaged_odds_ratio": "Odds ratio of those risks",
+        "number_needed_to_treat": "Number needed to treat",
+        "e_value": "E-value",
+    }
+    columns = found.fit.headline.columns
+    crude = [f"crude_{x}" for x in (columns if own[f"crude_{columns[0]}"].count() else ratios.MLE)]
+    cells = [[_cell(measure, row[side].tolist()) for side in (columns, crude)] for measure, row in own.iterrows()]
+    return pd.DataFrame(cells, [titles[measure] for measure in own.index], ["Adjusted", "Crude"])
+
+
+def _three(found: Findings, own: pd.DataFrame, measure: str) -> list[float]:
+    return own.reindex([measure])[found.fit.headline.columns].iloc[0].tolist()
+
+
+def _of_risks(found: Findings, one: Compared, own: pd.DataFrame) -> Iterator[str]:
+    difference = _three(found, own, "risk_difference")
+    if np.isnan(difference[0]):
+        return
+    sides = found.naming.both(one.contrast.predictor, one.contrast.value, one.contrast.base)
+    risks = [percent_parts(*_three(found, own, measure))[0] for measure in ("risk_exposed", "risk_reference")]
+    gap, lower, upper = point_parts(*difference)
+    adjusted = "For the same mix of the other predictors, the" if len(found.fit.spec.predictors) > 1 else "The"
+    said = (
+        f"{adjusted} risk of {one.event} is {risks[0]} {sides[0]}, and {risks[1]} {sides[1]}: a difference of {gap} "
+        f"percentage points ({found.fit.headline.interval_name} {lower} to {upper})."
+    )
+    if difference[1] * difference[2] > 0:
+        said += f" That is about one {'more' if difference[0] > 0 else 'fewer'} in every {abs(1 / difference[0]):,.0f}."
+    yield said
+
+
+def _found(found: Findings, name: str, each: list[Compared], table: pd.DataFrame) -> Iterator[str]:
+    fit, naming = found.fit, found.naming
+    rows = [i for i in range(len(found.table)) if found.owner(i) == name]
+    if endless := [i for i in rows if summary.has_no_size(found, i)]:
+        yield from (summary.from_the_counts(found, i) for i in endless[:TOLD])
+        return
+    own, brief = (
+        summary.evidence(found)[name],
+        sentences.ratio_sentences(fit, found.plan, found.table, naming, brief=True),
+    )
+    outcome = (
+        naming.odds_of() if len(fit.classes) == 2 or fit.family.cumulative else naming.column(fit.spec.outcome.name)
+    )
+    limits = [
+        _three(found, table.loc[one.caption], m)[1:] for one in each for m in ("odds_ratio", "averaged_odds_ratio")
+    ]
+    first = next((pair for pair in limits if not np.isnan(pair[0])), None)
+    if len(each) == 1 and first:
+        clear, way = not first[0] <= 1 <= first[1], f"{'higher' if first[0] > 1 else 'lower'} odds of {outcome}"
+    else:
+        clear, way = own.of_nothing < summary.CLEAR, outcome
+    one = each[0].contrast
+    subject = naming.column(name)
+    if len(each) == 1 and (
+        one.is_step or (not fit.covariates.summaries[name].two_valued and not fit.spec.predictors[name].levels)
+    ):
+        subject = f"{'higher' if np.diff(np.array([one.base, one.value], float)) > 0 else 'lower'} {subject}"
+    elif len(each) == 1 and not naming.among(name, one.value).startswith("with "):
+        subject = f"{subject} being {naming.level(name, one.value)}"
+    said = f"In this data, {subject} goes with {way}."
+    if len(each) == 1 and first and naming.has_label(name, one.value):
+        said = f"In this data, there are {way} {naming.among(name, one.value)}."
+    yield (said if clear else f"This data doesn't clearly show whether {naming.column(name)} goes with {outcome}.")
+    if own.rows and (len(rows) > TOLD or len(rows) > len(each)):
+        yield summary.of_predictor(found, name, own, brief)
+    else:
+        yield from (brief[i] for i in rows[:TOLD])
+
+
+def _confounding(found: Findings, own: pd.DataFrame) -> str:
+    value, limit, _ = _three(found, own, "e_value")
+    if not 1 < limit < np.inf:
+        return ""
+    rare = "" if "risk_ratio" in own.index else " That takes the outcome to be rare."
+    return (
+        f"To explain this away, something unmeasured would need a risk ratio of {ratio_parts(value)[0]} with both the "
+        f"exposure and the outcome; or of {ratio_parts(limit)[0]} to make it unclear.{rare}"
+    )
+
+
+def _arm(events: float, size: float) -> str:
+    return count(size) if np.isnan(events) else f"{count(events)} / {count(size)}"
+
+
+def _subgroups(found: Findings, name: str, by: Sequence[str]) -> Section:
+    fit, naming = found.fit, found.naming
+    table = subgroups(fit, found.plan, name, by, affordable_interval(fit), naming)
+    captions = table.attrs["captions"]
+    several = len({one for _, one, _ in captions}) > 1
+    labels = [f"{sentences.caption(one, naming)} | {text}" if several else text for _, one, text in captions]
+    if table.index.nlevels > 1:
+        labels = [f"{label[0]}: {text}" for label, text in zip(table.index, labels, strict=True)]
+    columns = [column for column, _, _ in captions]
+    chances = dict(zip(columns, table["p_interaction"], strict=True))
+    beside = {"Exposed": [_arm(*row) for row in table[["events_exposed", "n_exposed"]].to_numpy()]}
+    if table["n_reference"].any():
+        beside["Reference"] = [_arm(*row) for row in table[["events_reference", "n_reference"]].to_numpy()]
+    else:
+        beside = {"Events / all": beside["Exposed"]}
+    beside["p"] = [p_value_text(chances[x]) if columns.index(x) == i else "" for i, x in enumerate(columns)]
+    series_of = {kind: x for kind, x in effects.ratio_series(table).items() if x.notna().any(axis=None)}
+    shown = series_of or effects.ratio_series(table)
+    figure = effects.forest_of(labels, shown, effects.ratio_title(naming), beside=beside)
+    differ = [naming.column(x) for x, p in chances.items() if p < summary.CLEAR / len(chances)]
+    cells = {"Odds ratio": [ratio_text(*row) for row in next(iter(shown.values())).to_numpy()], **beside}
+    return {
+        "verdict": f"The odds ratio clearly differs by {series(differ)}."
+        if differ
+        else (
+            f"The odds ratio doesn't clearly differ by {' or '.join(map(naming.column, chances))}, allowing for how "
+            "many were tried."
+        ),
+        "picture": picture(figure, "A forest plot of the odds ratio in each subgroup, as in the table."),
+        "table": pd.DataFrame(cells, labels),
+    }
+
+
+def exposure_section(found: Findings, name: str | None, by: Sequence[str]) -> Section | None:
+    if name is None:
+        return None
+    fit, naming = found.fit, found.naming
+    section: Section = {"name": naming.column(name), "described": description(found, name), "tables": {}}
+    section |= {"found": [], "size": [], "confounding": "", "subgroups": None}
+    if not fit.trusted:
+        return section
+    table = exposure.effects(fit, found.plan, name, affordable_interval(fit), naming)
+    each = exposure.comparisons(fit, found.plan, name, naming)
+    endless = any(summary.has_no_size(found, i) for i in range(len(found.table)) if found.owner(i) == name)
+    sizes = [said for one in each[:TOLD] for said in _of_risks(found, one, table.loc[one.caption])]
+    return section | {
+        "tables": {_heading(found, one): _table(found, one, table.loc[one.caption]) for one in each[:12]},
+        "found": list(_found(found, name, each, table)),
+        "size": [] if endless else sizes,
+        "confounding": _confounding(found, table.loc[each[0].caption]) if len(each) == 1 and not endless else "",
+        "subgroups": _subgroups(found, name, by) if by else None,
+    }

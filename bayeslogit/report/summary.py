@@ -1,0 +1,249 @@
+"""The first screen: what was found, how large it is, and whether to trust it."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from bayeslogit.blocks import Array
+from bayeslogit.errors import Check
+from bayeslogit.interpret import journal, ratios, sentences
+from bayeslogit.interpret.predictor_values import coded, is_discrete
+from bayeslogit.interpret.wording import capitalised, count, ratio_parts, series
+from bayeslogit.model import Fitted
+from bayeslogit.report.findings import FEW_LEVELS, HEADLINES, Findings, Section
+
+CLEAR, DRAWS = 0.05, 1000
+NARROW = "The intervals may be too narrow. "
+# By a check's name or a notice's code: what is wrong in plain words, what that affects, and what to do.
+CAUTIONS = {
+    "LOO calibration": "The predicted risks are too high or too low in some ranges. Don't quote them for single cases.",
+    "Binned residuals": "A measurement's effect has another shape than the model gives it, so its odds ratio and the "
+    "risks may mislead. The model needs a curve there.",
+    "Rates by group": "The model misses the rates in some groups, so one odds ratio may not hold for everyone. It may "
+    "need an interaction.",
+    "Overdispersion": "The counts don't vary as chance alone would make them, so the intervals have the wrong width. "
+    "The model needs to allow for the batches.",
+    "Repeated rows": f"Some rows look like copies of others. {NARROW}Check the data for duplicates.",
+    "Unmodelled groups": f"Rows seem to come in groups that the model ignores. {NARROW}It needs group effects.",
+    "Normal effects": (
+        "A few groups stand apart from the rest, so the range given for groups may mislead. Look at those."
+    ),
+    "Influential rows": "A few rows move the results a lot. Check them for errors before relying on any figure.",
+    "Influential sets": (
+        "A few matched sets move the results a lot. Check them for errors before relying on any figure."
+    ),
+    "Proportional odds": "An odds ratio differs from one end of the outcome's scale to the other, so the single figure "
+    "is only an average. Quote each cut's own.",
+    "Imputation": "The missing values couldn't be filled in reliably, so every figure is in doubt. Try without the "
+    "column that has most gaps.",
+    "few_clusters": "The design has few clusters, so the intervals are rough. Treat borderline results as unclear.",
+    "few_groups": "There are few groups, so how much they differ is poorly known. Treat borderline results as unclear.",
+    "few_imputations": (
+        "The gaps were filled in too few times, so the last digits are unreliable. Use more imputations."
+    ),
+    "survey_weights": f"The weights look like a survey's, but were counted as people. {NARROW}Fit it as a survey.",
+    "thin_levels": "A predictor has many levels with few rows each, which inflates the other odds ratios. It should be "
+    "matched sets or groups.",
+    "aliased": "Some predictors repeat what others say, so their own effects can't be told. They show as dashes.",
+    "event": (
+        "Which outcome counts as the event was a guess. Check it above: if it's wrong, every ratio is upside down."
+    ),
+}
+ASSUMPTION = (
+    "One of the model's assumptions fails ({}), so its risks and odds ratios may be off. A regression needs fewer."
+)
+
+
+class Evidence(NamedTuple):
+    """For one predictor: the chances of so much if it had no effect, and if that were the same in each stratum."""
+
+    rows: list[int]  # of the odds ratios
+    of_nothing: float
+    of_sameness: float
+
+
+def _chance(draws: Array) -> float:
+    """Wald's test that some quantities are all zero, from their draws."""
+    if not (draws := draws[:, draws.std(axis=0) > 1e-12]).size:
+        return 1.0
+    draws = draws / draws.std(axis=0)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(draws.T)))
+    own = variances > 1e-3
+    return float(chdtrc(own.sum(), ((draws.mean(axis=0) @ axes[:, own]) ** 2 / variances[own]).sum()))
+
+
+def _is_finite(found: Findings, row: int) -> bool:
+    return bool(0 < found.table.iloc[row][found.fit.headline.columns[0]] < np.inf)
+
+
+def has_many_levels(fit: Fitted, name: str) -> bool:
+    return len(fit.spec.predictors[name].levels or ()) > FEW_LEVELS + 1
+
+
+def has_no_size(found: Findings, row: int) -> bool:
+    """Its MLE is infinite, so any finite figure comes from the prior."""
+    return found.table["mle"].iloc[row] in (0, np.inf)
+
+
+def evidence(found: Findings) -> dict[str, Evidence]:
+    """The clearest first."""
+    fit, each = found.fit, {}
+    every, draws = ratios.log_ratios(fit, found.compared, found.plan.held), np.zeros((2, len(found.table)))
+    if fit.posterior or fit.estimate.parameters is not None:
+        parameters = fit.headline.simulated()[:, : fit.model.layout.size]
+        with np.errstate(all="ignore"):
+            draws = np.nan_to_num(
+                every.quantity.at(parameters[:: max(len(parameters) // DRAWS, 1)]), posinf=0, neginf=0
+            )
+    for name in found.predictors:
+        rows = [i for i in sorted(found.order) if found.owner(i) == name and _is_finite(found, i)]
+        firsts: dict[tuple[int, str], int] = {}
+        for i in rows:
+            firsts.setdefault((i // len(found.compared), found.compared[i % len(found.compared)].name), i)
+        bases = [firsts[i // len(found.compared), found.compared[i % len(found.compared)].name] for i in rows]
+        each[name] = Evidence(rows, _chance(draws[:, rows]), _chance(draws[:, rows] - draws[:, bases]))
+    return dict(sorted(each.items(), key=lambda item: item[1].of_nothing))
+
+
+def from_the_counts(found: Findings, row: int) -> str:
+    """For a ratio with no finite MLE: why, and what to report instead."""
+    fit, naming, one = found.fit, found.naming, found.compared[row % len(found.compared)]
+    k, (value, lower, upper) = 1 + row // len(found.compared), found.table.iloc[row][ratios.MLE]
+    why = "The predictors tell some outcomes apart perfectly"
+    if is_discrete(fit.covariates, one.predictor) and not (fit.family.cumulative or fit.spec.matched):
+        strata = [pair for pair in one.stratum if is_discrete(fit.covariates, pair[0])]
+        sides = [[(one.predictor, x), *strata] for x in (one.value, one.base)]
+        groups = [[(name, coded(fit.spec, name, [x])[0]) for name, x in side] for side in sides]
+        counts = fit.training("A report").observed.blocks.total(partial(journal.counts_in, groups))[:, 0]
+        for side, own in zip(sides, counts, strict=True):
+            if own.sum() and own[k] in (0, own.sum()):
+                why = f"{'All' if own[k] else 'None of the'} {count(own.sum())} {naming.where(side)} "
+                why += f"{'were cases' if own[k] else 'was a case'} of {naming.event(k)}"
+                break
+    limit = lower if value else upper
+    bound = (
+        f"Report that it's {'at least' if value else 'at most'} {ratio_parts(limit)[0]} (95% limit), with the counts."
+    )
+    return f"{why}, so the odds ratio for '{found.captions[row]}' has no finite estimate. " + (
+        bound if 0 < limit < np.inf else "Report the counts, and no ratio."
+    )
+
+
+def _span(found: Findings, rows: list[int]) -> str:
+    low, high = ratio_parts(*found.table.iloc[rows][found.fit.headline.columns[0]].agg(["min", "max"]))
+    return f"from {low} to {high}"
+
+
+def of_predictor(found: Findings, name: str, own: Evidence, brief: list[str]) -> str:
+    """Of the term as a whole. One row stands for it only where that row can't be a lucky one."""
+    naming, column = found.naming, found.naming.column(name)
+    best = min(own.rows, key=found.order.index)
+    one = found.compared[best % len(found.compared)]
+    others = series(dict.fromkeys(naming.column(other) for other, _ in one.stratum if other != name))
+    if has_many_levels(found.fit, name):
+        levels = found.fit.spec.predictors[name].levels or ()
+        differ = "differ" if own.of_nothing < CLEAR else "don't clearly differ"
+        return (
+            f"The odds of {naming.odds_of() if len(found.fit.classes) == 2 else 'the classes'} {differ} between the "
+            f"{len(levels):,} levels of {column}. With so many, the highest and the lowest are partly luck."
+        )
+    if not others:
+        return brief[best]
+    alike = [i for i in own.rows if i // len(found.compared) == best // len(found.compared)]
+    alike = [i for i in alike if found.compared[i % len(found.compared)].name == one.name]
+    if own.of_sameness < CLEAR:
+        return (
+            f"How much {column} matters depends on {others}: its odds ratio runs {_span(found, alike)}. {brief[best]}"
+        )
+    what = sentences.caption(sentences.without_strata(one), naming)
+    return (
+        f"The odds ratio of {naming.odds_of(1 + best // len(found.compared))} for '{what}' runs "
+        f"{_span(found, alike)}, by "
+        f"{others}. The data doesn't clearly show that it depends on {others}, so no one of those should be "
+        "singled out."
+    )
+
+
+def headlines(found: Findings) -> tuple[list[str], list[str]]:
+    """With no exposure: a sentence for each of the clearest terms, and those terms' predictors."""
+    fit, naming = found.fit, found.naming
+    if not fit.trusted:
+        return [], []
+    if not found.compared:
+        return sentences.share_sentences(fit, naming), []
+    brief, each = sentences.ratio_sentences(fit, found.plan, found.table, naming, brief=True), evidence(found)
+    endless = {found.owner(i): i for i in sorted(found.order, reverse=True) if has_no_size(found, i)}
+    endless = {name: i for name, i in endless.items() if not has_many_levels(fit, name)}
+    each = {name: own for name, own in each.items() if own.rows and name not in endless}
+    clear, said, named, told = (
+        [name for name in each if each[name].of_nothing < CLEAR],
+        list[str](),
+        list[str](),
+        set[str](),
+    )
+    for name in clear or list(each)[:1]:
+        partners = {other for i in each[name].rows for other, _ in found.compared[i % len(found.compared)].stratum}
+        if len(said) < HEADLINES and not (partners & told and each[name].of_sameness < CLEAR):  # one interaction, once
+            said, named = [*said, of_predictor(found, name, each[name], brief)], [*named, name]
+            told.add(name)
+    if each and not clear and not endless:
+        said[0] = f"No predictor clearly goes with the outcome. This comes nearest. {said[0]}"
+    reverses = (i for i in found.order if sentences.reversal(fit, found.table.iloc[i].to_dict()))
+    said += [brief[i] for i in reverses if found.owner(i) not in {*named, *endless} and found.clarity[i] > 0][:1]
+    said += [from_the_counts(found, i) for i in list(endless.values())[: 1 + (len(fit.classes) == 2)]]
+    if more := [naming.column(name) for name in clear if name not in named]:
+        said.append(f"There is more: {series(more)} also clearly go{'es' * (len(more) == 1)} with the outcome.")
+    if not said and not found.withheld:
+        said.append("The data gives no finite odds ratio for this model. A Bayesian fit, or fewer terms, would.")
+    return said + found.withheld, named
+
+
+def _in_plain_words(check: Check) -> str:
+    return CAUTIONS.get(check.name) or ASSUMPTION.format(check.name.lower())
+
+
+def cautions(fit: Fitted, sections: dict[str, Section | None], exposure: str | None) -> Iterator[tuple[str, str]]:
+    """Each with the section that has the detail."""
+    for check, _ in (sections["checks"] or {})["checks"]:
+        if check.ok is False:
+            yield "checks", _in_plain_words(check)
+    if (gaps := sections["gaps"]) and gaps["check"].ok is False:
+        yield "data", f"{gaps['brief']}. The results may not hold for everyone; {gaps['remedy']}."
+    if (imputed := sections["imputation"]) and imputed["own"] and not imputed["check"].ok:
+        yield "data", _in_plain_words(imputed["check"])
+    codes = {notice.code for notice in fit.notices} - ({"few_groups"} if fit.posterior else set())
+    yield from (("data", said) for code, said in CAUTIONS.items() if code in codes)
+    if (prior := sections["prior"]) and (names := [x for x in prior["leaning"] if exposure in (None, x[0])]):
+        yield (
+            "prior",
+            (
+                f"The data says too little about {series(dict.fromkeys(x[1] for x in names), 4)}, so the Bayesian "
+                "figures "
+                "there depend on the starting assumptions. Quote the counts and the interval, and not the "
+                "estimate alone."
+            ),
+        )
+    if not exposure and (scored := sections["performance"]) and scored["ok"] is False:
+        yield (
+            "performance",
+            "The model doesn't clearly predict better than the overall rates do. Don't use it to judge single cases.",
+        )
+
+
+def assurance(fit: Fitted, sections: dict[str, Section | None], any_cautions: bool) -> str:
+    """What was checked, and what no check can say."""
+    done = [check for check, _ in (sections["checks"] or {})["checks"] if check.ok is not None]
+    passed = sum(bool(check.ok) for check in done)
+    said = ["The calculations were stable." if fit.posterior and fit.trusted else ""]
+    if passed:
+        found = f"{passed} of {len(done)}" if any_cautions else f"All {passed}" if passed > 1 else "The one"
+        said.append(f"{found} check{'s' * (len(done) > 1)} of how the model fits found no problem.")
+    if not fit.posterior:
+        said.append("Most checks of fit need a Bayesian fit, so they weren't run.")
+    if (imputed := sections["imputation"]) and imputed["own"]:
+        said.append(capitalised(imputed["brief"]) + ".")
+    said.append("No check here can show that one thing causes another, or that the model is fit for use on people.")
+    return " ".join(filter(None, said))
