@@ -22,6 +22,7 @@ nav:
   - index.md
   - tutorial.md
   - report.md
+  - questions.md
   - priors.md
   - choosing-a-model.md
   - designs.md
