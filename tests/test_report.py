@@ -35,6 +35,7 @@ def test_the_birthwt_report_on_a_desk_a_phone_and_paper(tmp_path):
     for expected in (
         "The odds of low birth weight",
         "20 lb for lwt",
+        "doesn't clearly show that it depends on race",  # smoking is clear only over all its strata
         "seed=1",
         "log(p / (1 − p))",
     ):

@@ -65,14 +65,18 @@ class Evidence(NamedTuple):
     of_sameness: float
 
 
-def _chance(draws: Array) -> float:
-    """Wald's test that some quantities are all zero, from their draws."""
+def _wald(draws: Array) -> Array:
+    """The degrees of freedom and the statistic, that some quantities are all zero, from their draws."""
     if not (draws := draws[:, draws.std(axis=0) > 1e-12]).size:
-        return 1.0
+        return np.zeros(2)
     draws = draws / draws.std(axis=0)
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(draws.T)))
     own = variances > 1e-3
-    return float(chdtrc(own.sum(), ((draws.mean(axis=0) @ axes[:, own]) ** 2 / variances[own]).sum()))
+    return np.array([own.sum(), ((draws.mean(axis=0) @ axes[:, own]) ** 2 / variances[own]).sum()])
+
+
+def _chance(test: Array) -> float:
+    return float(chdtrc(*test)) if (test > 0).all() else 1.0
 
 
 def _is_finite(found: Findings, row: int) -> bool:
@@ -104,7 +108,9 @@ def evidence(found: Findings) -> dict[str, Evidence]:
         for i in rows:
             firsts.setdefault((i // len(found.compared), found.compared[i % len(found.compared)].name), i)
         bases = [firsts[i // len(found.compared), found.compared[i % len(found.compared)].name] for i in rows]
-        each[name] = Evidence(rows, _chance(draws[:, rows]), _chance(draws[:, rows] - draws[:, bases]))
+        whole, between = _wald(draws[:, rows]), _wald(draws[:, rows] - draws[:, bases])
+        # What the strata share is tested too, or an idle interaction would dilute a clear effect.
+        each[name] = Evidence(rows, min(_chance(whole), _chance(whole - between)), _chance(between))
     return dict(sorted(each.items(), key=lambda item: item[1].of_nothing))
 
 
