@@ -12,16 +12,16 @@ from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.maximum import find_maximum
 from bayeslogit.estimation.objective import LogLikelihood, Part
 from bayeslogit.families.rowwise import Rowwise
-from bayeslogit.interpret.new_rows import new_rows
+from bayeslogit.interpret.new_rows import NewRows, new_rows, sums_of
 from bayeslogit.interpret.wording import count, number
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import Bayesian, Wald
 from bayeslogit.reading.source import Data
 
 
-def _line(fit: Fitted, family: Rowwise, data: Data, slope: bool) -> tuple[Array, Array, float]:
-    """The shift and the slope, a root of their covariance, and the observations that they rest on."""
-    rows, centre = new_rows(fit, data, labelled=True), fit.draws().mean(axis=0)
+def _line(fit: Fitted, family: Rowwise, rows: NewRows, slope: bool) -> tuple[Array, Array]:
+    """The shift and the slope, and a root of their covariance."""
+    centre = fit.draws().mean(axis=0)
 
     def part(block: RowBlock) -> Part:
         eta = fit.model.rows(block).design @ centre
@@ -35,7 +35,7 @@ def _line(fit: Fitted, family: Rowwise, data: Data, slope: bool) -> tuple[Array,
     if not rows.totals.all() or (top := find_maximum(likelihood, likelihood.origin)).separation:
         raise InputError("These rows lack an outcome, or the model separates them, so they can't recalibrate it.")
     line, root = np.pad(top.point, (0, 1 - slope)) + np.array([0, 1]), np.pad(top.root, ((0, 0), (0, 1 - slope)))
-    return line, root, float(rows.totals.sum())
+    return line, root
 
 
 def recalibrated(fit: Fitted, data: Data, slope: bool) -> Fitted:
@@ -43,7 +43,8 @@ def recalibrated(fit: Fitted, data: Data, slope: bool) -> Fitted:
     family, spec = fit.family, fit.spec
     if not (isinstance(family, Rowwise) and family.binary and spec.intercept) or spec.groups or spec.survey:
         raise InputError("Recalibration is for a regression of two classes with an intercept, and no groups or survey.")
-    (shift, scale), root, size = _line(fit, family, data, bool(slope))
+    rows = new_rows(fit, data, labelled=True)
+    (shift, scale), root = _line(fit, family, rows, bool(slope))
     centre = fit.draws().mean(axis=0)
     first = np.eye(len(centre))[0]
     steps, estimate, bayesian = root @ np.array([first, centre]), fit.estimate, None
@@ -60,11 +61,11 @@ def recalibrated(fit: Fitted, data: Data, slope: bool) -> Fitted:
         variables = {"coefficient": Labelled(dims, fit.model.each_coefficient().at(draws).reshape(before.shape))}
         bayesian = Bayesian(replace(posterior, parameters=draws, variables=variables))
     said = (
-        f"Recalibrated on {count(size)} observations: the {family.scale} is now {number(shift)} + "
+        f"Recalibrated on {count(float(rows.totals.sum()))} observations: the {family.scale} is now {number(shift)} + "
         f"{number(scale)} × the original."
     )
     facts, notices = (
-        replace(fit.facts, imputation=None),
+        replace(fit.facts, imputation=None, recalibrated_to=sums_of(fit, rows)),
         tuple(x for x in fit.study.notices if x.code != "case_control"),
     )
     study = replace(fit.study, facts=facts, notices=notices)

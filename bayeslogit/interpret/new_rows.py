@@ -71,8 +71,17 @@ def _known_sums(predictors: list[Predictor], block: RowBlock) -> tuple[tuple[Arr
     )
 
 
+def sums_of(fit: Fitted, rows: NewRows) -> tuple[float, ...]:
+    """Each class's count and each predictor's sums, by which labelled rows can be known again."""
+    found = rows.blocks.total(partial(_known_sums, list(fit.spec.predictors.values())))
+    return tuple(np.hstack([rows.totals, *(sums for sums, _ in found)]).tolist())
+
+
 def are_training_rows(fit: Fitted, rows: NewRows) -> bool:
-    """Whether labelled rows have the training rows' class counts, means and level shares, to nine digits."""
+    """Whether labelled rows have the training rows' class counts, means and level shares, to nine digits; or
+    those of the rows that the model was recalibrated to."""
+    if fit.facts.recalibrated_to and np.allclose(sums_of(fit, rows), fit.facts.recalibrated_to, 1e-9, 1e-9):
+        return True
     if not np.allclose(rows.totals, fit.facts.totals, 1e-9, 0):
         return False
     predictors = list(fit.spec.predictors.values())

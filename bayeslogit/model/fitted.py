@@ -78,6 +78,7 @@ class Facts:
     outer_factors: dict[str, list[str]] = field(default_factory=dict)  # those that each lies within, itself included
     survey: SurveyFacts | None = None
     imputation: ImputationFacts | None = None
+    recalibrated_to: tuple[float, ...] = ()  # sums over those rows, which can no longer validate it
 
 
 @dataclass(frozen=True)
@@ -239,7 +240,9 @@ class Fitted:
 
     def training(self, what: str) -> TrainingData:
         if self.training_data is None:
-            raise InputError(f"{what} needs the training rows, which a saved model doesn't keep. Fit the model again.")
+            raise InputError(
+                f"{what} needs the training rows, which a saved or recalibrated model doesn't keep. Fit it again."
+            )
         return self.training_data
 
     def require_independence(self, what: str) -> None:

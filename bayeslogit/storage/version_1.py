@@ -49,7 +49,7 @@ def upgraded(stored: Description, file: "h5py.File", content: bytes) -> Descript
     added["posterior"] = posterior and posterior | {"limits": {}}
     added["mle"] = stored["mle"] | {"effort": 1.0}
     added["facts"] = stored["facts"] | {"n_sets": 0, "mean_offset": 0.0, "n_groups": {}, "outer_factors": {}}
-    added["facts"] |= {"survey": None, "imputation": None}
+    added["facts"] |= {"survey": None, "imputation": None, "recalibrated_to": []}
     return stored | added | {"summaries": summaries, "spec": _spec(stored)}
 
 
