@@ -15,7 +15,6 @@ from bayeslogit.formula.syntax import quoted
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.predictor_values import coded, is_discrete, known_predictor, settings
 from bayeslogit.interpret.ratios import log_ratios, sampled_alike
-from bayeslogit.interpret.sentences import without_strata
 from bayeslogit.interpret.term_tests import term_tests
 from bayeslogit.interpret.wording import Naming, plain
 from bayeslogit.labels import Label
@@ -56,6 +55,9 @@ def _counts(fit: Fitted, name: str, pairs: list[tuple[Contrast, Subgroup]], bloc
     found = np.zeros((len(pairs), 2, len(fit.classes)))
     for at, (one, group) in enumerate(pairs):
         inside = (block.values[name] > group.low) & (block.values[name] <= group.high)
+        for other, value in one.stratum:
+            if other != one.predictor and is_discrete(fit.covariates, other):
+                inside &= block.values[other] == coded(fit.spec, other, [value])[0]
         if is_discrete(fit.covariates, one.predictor):
             arms = block.values[one.predictor] == coded(fit.spec, one.predictor, [one.value, one.base])[:, None]
         else:
@@ -72,16 +74,24 @@ def _by_one(fit: Fitted, plan: Plan, exposure: str, name: str, interval: str, na
         f"{factor} + {':'.join(x.node.text for x in own.factors) if own else quoted(exposure)}:{factor}"
     )
     wider = sampled_alike(fit, pooled_like(fit, refit(fit, replace(table, spec=spec), None)))
-    contrasts = dict.fromkeys(without_strata(one) for one in plan.contrasts if one.predictor == exposure)
+    # The exposure's other moderators keep their strata, since its odds ratio differs between those too.
+    contrasts = dict.fromkeys(
+        replace(one, stratum=tuple(pair for pair in one.stratum if pair[0] != name))
+        for one in plan.contrasts
+        if one.predictor == exposure
+    )
     pairs = [(one, group) for one in contrasts for group in groups]
     within = [replace(one, stratum=(*one.stratum, (name, group.value))) for one, group in pairs]
-    labels = [f"{one.label} | {group.label}" if len(contrasts) > 1 else group.label for one, group in pairs]
+    labels = [
+        f"{one.label} | {group.label}" if len(contrasts) > 1 or one.stratum else group.label for one, group in pairs
+    ]
     found = log_ratios(wider, within, plan.held).table(labels, interval, "subgroup")
     counts = fit.training("Subgroups").observed.blocks.total(partial(_counts, fit, name, pairs))
     events = (
         counts[..., 1:] if fit.model.n_equations == len(fit.classes) - 1 else np.full((*counts.shape[:2], 1), np.nan)
     )
     both = np.stack(np.broadcast_arrays(events.transpose(2, 0, 1), counts.sum(axis=-1)), axis=-1)
+    found.loc[np.tile(~counts.any(axis=(1, 2)), len(found) // len(pairs))] = np.nan  # no row is like that
     found[COUNTS] = both.reshape(len(found), -1)
     added = [term for term in spec.terms if set(term.predictors) == {exposure, name}][-1:]
     testable = wider.estimate.parameters is not None
