@@ -219,7 +219,9 @@ def test_a_validation_has_one_verdict_and_recalibration_mends_it(tmp_path, monke
     )
     mended, line = bl.load("mended.nc"), glm("y ~ eta", new.assign(eta=eta))
     assert mended.predict(new)["p[1]"].to_numpy() == pytest.approx(line.predict(), abs=0.003)
-    assert mended.validate(new).verdict.ok
+    assert mended.validate(new).verdict.ok is None  # it holds there by construction
+    assert mended.validate(new.assign(y=np.random.default_rng(1).binomial(1, expit(eta - 1)))).verdict.ok
+    assert "Recalibrated on 3,000 observations" in mended.methods()
     assert "recalibrated" in codes(mended)
     assert "Logistic regression" in mended.summary()
     assert model.validate(new.assign(y=new["y"].to_numpy()[::-1])).verdict.message.startswith("Don't use")
@@ -259,3 +261,38 @@ def test_word_has_the_pages_tables_figures_and_text(tmp_path):
     assert any(
         cell.text == "6.04 (1.59 to 25.9)" for table in document.tables for row in table.rows for cell in row.cells
     )
+
+
+@pytest.mark.parametrize(("sign", "way"), [(1, "higher"), (-1, "lower")])
+def test_an_ordered_outcomes_headline_has_the_right_direction(sign, way, tmp_path):
+    rng = np.random.default_rng(0)
+    arm = rng.integers(2, size=600)
+    data = pd.DataFrame({"arm": arm, "grade": np.digitize(sign * arm + rng.logistic(size=600), [-1, 1])})
+    page = bl.mle("grade ~ arm", data, model="ordinal").report(tmp_path / "r.html", exposure="arm").read_text()
+    assert f"arm goes with {way} classes of grade" in page
+
+
+def test_subgroups_keep_the_strata_of_the_exposures_other_interactions():
+    found = bl.mle("low ~ smoke * race + ui", BIRTHS).subgroups("smoke", ["ui"], interval="wald")
+    theirs = glm("low ~ smoke * C(race, Treatment('black')) + smoke * ui", BIRTHS).params
+    row = found.loc["smoke | race=black | ui=0"]
+    assert row["mle"] == pytest.approx(np.exp(theirs["smoke"]), rel=1e-5)
+    assert row["n_exposed"] == len(BIRTHS.query("race == 'black' and smoke == 1 and ui == 0"))
+    assert len(found) == 6
+
+
+def test_what_is_withheld_or_absent_isnt_described(tmp_path):
+    lda = bl.mle("low ~ smoke + lwt", BIRTHS, model="lda")
+    assert "clearly show whether" not in lda.report(tmp_path / "r.html", exposure="smoke").read_text()
+    assert "standardised" not in lda.methods("smoke")
+    sampled = bl.mle("low ~ ptl + ht + lwt", BIRTHS, case_control=True)
+    page = sampled.report(tmp_path / "r.html", exposure="ht").read_text()
+    assert "That takes the outcome to be rare" in page
+    assert "needed to treat" not in page
+    assert "when ptl is 1 higher" in page
+
+
+def test_table_1_counts_the_rows_that_lack_the_exposure():
+    data = BIRTHS.assign(smoke=BIRTHS["smoke"].mask(np.arange(len(BIRTHS)) % 9 == 0))
+    found = bl.mle("low ~ smoke + lwt", data, missing="impute", imputations=20).describe("smoke")
+    assert found["Missing"].iloc[0] == 21

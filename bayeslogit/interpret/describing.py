@@ -107,7 +107,8 @@ type _Line = tuple[str, str, list[str], float, float]  # column, level, cells, m
 
 def _lines(fit: Fitted, block: RowBlock, groups: list[Group], by: str | None, naming: Naming) -> Iterator[_Line]:
     outcome = fit.spec.outcome
-    yield "Observations", "", [count(float(group.observed.sum())) for group in groups], np.nan, np.nan
+    unplaced = float(block.observed[block.lacking([by])].sum()) if by and by in fit.spec.predictors else 0
+    yield "Observations", "", [count(float(group.observed.sum())) for group in groups], unplaced or np.nan, np.nan
     for name in (name for name in (*fit.spec.predictors, outcome.name) if name != by):
         if name == outcome.name:
             known, values = np.ones(len(block), bool), list(outcome.classes)

@@ -1,11 +1,12 @@
 """A paragraph for a paper. Each sentence is made from what this fit did."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from bayeslogit.formula.functions import function, walk
 from bayeslogit.interpret.coefficients import affordable_interval
 from bayeslogit.interpret.variation import how_integrated
+from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import Naming, count, number, series
 from bayeslogit.model import Fitted
 from bayeslogit.posterior.diagnostics import figure_text
@@ -28,6 +29,8 @@ def _rows(fit: Fitted, naming: Naming) -> Iterator[str]:
         naming.event() if len(fit.classes) == 2 else f"{naming.column(spec.outcome.name)} ({len(fit.classes)} classes)"
     )
     yield f"We modelled {outcome} by {fit.family.title}, in {count(observed)} observations{within}."
+    if fit.family.cumulative and len(fit.classes) > 2:
+        yield "The model assumed proportional odds."
     if facts.dropped:
         why = "a missing value" if not facts.n_sets else "a missing value, or being in a set with only one outcome"
         lost, columns = facts.n_read - facts.n_rows, series(map(naming.column, facts.dropped), 12)
@@ -91,7 +94,7 @@ def _by_likelihood(fit: Fitted) -> str:
     limits = "profile-likelihood" if affordable_interval(fit) == "profile" and fit.model.constant_ratios else "Wald"
     limits = "design-based" if fit.spec.survey else limits
     pooling = ", pooled by Rubin's rules" * bool(fit.facts.imputation)
-    return f"Maximum-likelihood estimates{how} have 95% {limits} confidence intervals{pooling}."
+    return f"Maximum-likelihood odds ratios{how} have 95% {limits} confidence intervals{pooling}."
 
 
 def _by_sampling(fit: Fitted) -> Iterator[str]:
@@ -111,11 +114,26 @@ def _by_sampling(fit: Fitted) -> Iterator[str]:
         yield "THE DRAWS FAILED THEIR DIAGNOSTICS, so the posterior mustn't be reported."
 
 
-def methods(fit: Fitted, naming: Naming, exposure: str | None = None) -> str:
+def _of_exposure(fit: Fitted, naming: Naming, subgroups: Sequence[str]) -> Iterator[str]:
+    if fit.can_score and not why_no_risks(fit, naming):
+        delta = "; the maximum-likelihood limits of these are by the delta method" * fit.estimate.exists
+        yield f"Risks, with their ratios and differences, were standardised over the observed covariates{delta}."
+    if not fit.family.generative:
+        yield "E-values give the strength of unmeasured confounding that would explain the result."
+    if subgroups:
+        allowing = ", with Bonferroni's allowance for their number" * (len(subgroups) > 1)
+        yield (
+            f"For subgroups by {series(map(naming.column, subgroups), 12)}, we added one interaction with the exposure "
+            f"at a time, and tested it{allowing}."
+        )
+
+
+def methods(fit: Fitted, naming: Naming, exposure: str | None = None, subgroups: Sequence[str] = ()) -> str:
     said = [*_rows(fit, naming), *_terms(fit, naming, exposure), *_design(fit, naming), _by_likelihood(fit)]
+    said += ["Odds ratios compare risks averaged over the rows."] * fit.model.averaged_ratios
     said += _by_sampling(fit)
-    if exposure and fit.family.scores_rows and not fit.model.case_control:
-        said.append("Risks, with their ratios and differences, were standardised over the observed covariates.")
+    said += _of_exposure(fit, naming, subgroups) if exposure else ()
+    said += (notice.message for notice in fit.notices if notice.code == "recalibrated")
     return " ".join([*said, f"The analysis used bayeslogit {version('bayeslogit')}."])
 
 

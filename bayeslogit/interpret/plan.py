@@ -122,7 +122,8 @@ def _doublings(fit: Fitted, name: str, start: Profile, at: list[Label] | None) -
             spec.design(as_values(spec, [{name: k * x} for x in tried], start), len(tried)) for k in (1, 2)
         )
     if fit.model.constant_ratios and np.allclose(after - before, (after - before)[0]):
-        base = min(np.asarray([start[name]], float).item(), max(predictor.high / 2, predictor.low))
+        around = float(f"{np.asarray([start[name]], float).item() / 2**0.5:.2g}")  # the doubling straddles the median
+        base = max(min(around, predictor.high / 2), predictor.low)
         return [Contrast(name, name, base, 2 * base, doubles=True)]
     points = np.asarray(at or [start[name]], float).tolist()
     return [Contrast(f"{name}[{plain(2 * x)} vs {plain(x)}]", name, x, 2 * x) for x in points]
@@ -189,6 +190,8 @@ def _round_steps(covariates: Covariates) -> dict[str, float]:
             options = [float(f"{x * 10.0 ** np.floor(np.log10(spread)):g}") for x in (1, 2, 5, 10)]
             options = list(PERIODS.values()) if predictor.is_date else options
             steps[name] = min(options, key=lambda step: abs(np.log(step / spread)))
+            if summary.few_valued and all(x % 1 == 0 for x in (predictor.low, lower, upper, predictor.high)):
+                steps[name] = max(steps[name], 1)  # a count has no halves
     return steps
 
 

@@ -124,7 +124,7 @@ def chance(probability: float) -> str:
 
 
 def p_value_text(p: float) -> str:
-    return "< 0.001" if p < 0.001 else number(p, 2, [0.01, 0.05, 1])
+    return "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else number(p, 2, [0.01, 0.05])
 
 
 def capitalised(text: str) -> str:

@@ -9,6 +9,7 @@ from bayeslogit.errors import InputError
 from bayeslogit.interpret import describing, exposure, ratios, sentences
 from bayeslogit.interpret.coefficients import affordable_interval
 from bayeslogit.interpret.exposure import Compared
+from bayeslogit.interpret.plan import moderators
 from bayeslogit.interpret.subgroups import subgroups
 from bayeslogit.interpret.wording import (
     capitalised,
@@ -45,7 +46,11 @@ def _needed(value: float, lower: float, upper: float) -> str:
     if not np.isfinite(value):
         return "–"
     way, (low, high) = "more" if value > 0 else "fewer", sorted(np.abs([lower, upper]))
-    limits = f"{number(low, 2)} to {number(high, 2)}" if lower * upper > 0 else "no upper limit"
+    limits = f"{number(low, 2)} to {number(high, 2)}"
+    if not lower * upper > 0:
+        limits = (
+            f"at least {number(-min(lower, upper), 2)} for one fewer, or {number(max(lower, upper), 2)} for one more"
+        )
     return f"{number(abs(value), 2)} for one {way} ({limits})"
 
 
@@ -74,7 +79,7 @@ def _table(found: Findings, one: Compared, own: pd.DataFrame) -> pd.DataFrame:
         found.naming.among(one.contrast.predictor, x) for x in (one.contrast.value, one.contrast.base)
     )
     titles = {
-        "odds_ratio": "Odds ratio",
+        "odds_ratio": "Odds ratio" + f", against {found.naming.event(0)}" * bool(found.naming.compared_classes),
         "risk_reference": f"Risk {reference}",
         "risk_exposed": f"Risk {exposed}",
         "risk_ratio": "Risk ratio",
@@ -120,27 +125,32 @@ def _found(found: Findings, name: str, each: list[Compared], table: pd.DataFrame
         summary.evidence(found)[name],
         sentences.ratio_sentences(fit, found.plan, found.table, naming, brief=True),
     )
-    outcome = (
-        naming.odds_of() if len(fit.classes) == 2 or fit.family.cumulative else naming.column(fit.spec.outcome.name)
-    )
+    outcome = naming.odds_of() if len(fit.classes) == 2 else naming.column(fit.spec.outcome.name)
+    single = len(each) == (len(fit.classes) - 1 if fit.family.cumulative else 1)  # so it has one direction
     limits = [
         _three(found, table.loc[one.caption], m)[1:] for one in each for m in ("odds_ratio", "averaged_odds_ratio")
     ]
     first = next((pair for pair in limits if not np.isnan(pair[0])), None)
-    if len(each) == 1 and first:
-        clear, way = not first[0] <= 1 <= first[1], f"{'higher' if first[0] > 1 else 'lower'} odds of {outcome}"
+    if not (own.rows or first):
+        yield from found.withheld or [f"The data gives no estimate for {naming.column(name)} in this model."]
+        return
+    if single and first:
+        clear, way = not first[0] <= 1 <= first[1], "higher" if first[0] > 1 else "lower"
+        way += f" {'odds' if len(fit.classes) == 2 else 'classes'} of {outcome}"
     else:
         clear, way = own.of_nothing < summary.CLEAR, outcome
     one = each[0].contrast
     subject = naming.column(name)
-    if len(each) == 1 and (
-        one.is_step or (not fit.covariates.summaries[name].two_valued and not fit.spec.predictors[name].levels)
+    if (
+        single
+        and first
+        and (one.is_step or (not fit.covariates.summaries[name].two_valued and not fit.spec.predictors[name].levels))
     ):
         subject = f"{'higher' if np.diff(np.array([one.base, one.value], float)) > 0 else 'lower'} {subject}"
-    elif len(each) == 1 and not naming.among(name, one.value).startswith("with "):
+    elif single and first and not naming.among(name, one.value).startswith("with "):
         subject = f"{subject} being {naming.level(name, one.value)}"
     said = f"In this data, {subject} goes with {way}."
-    if len(each) == 1 and first and naming.has_label(name, one.value):
+    if single and first and naming.has_label(name, one.value):
         said = f"In this data, there are {way} {naming.among(name, one.value)}."
     yield (said if clear else f"This data doesn't clearly show whether {naming.column(name)} goes with {outcome}.")
     if own.rows and (len(rows) > TOLD or len(rows) > len(each)):
@@ -153,11 +163,32 @@ def _confounding(found: Findings, own: pd.DataFrame) -> str:
     value, limit, _ = _three(found, own, "e_value")
     if not 1 < limit < np.inf:
         return ""
-    rare = "" if "risk_ratio" in own.index else " That takes the outcome to be rare."
+    rare = " That takes the outcome to be rare." * bool(np.isnan(_three(found, own, "risk_ratio")[0]))
     return (
         f"To explain this away, something unmeasured would need a risk ratio of {ratio_parts(value)[0]} with both the "
         f"exposure and the outcome; or of {ratio_parts(limit)[0]} to make it unclear.{rare}"
     )
+
+
+def _notes(found: Findings, name: str, own: pd.DataFrame) -> Iterator[str]:
+    """On what these tables hold."""
+    spec, column = found.fit.spec, found.naming.column(name)
+    kept = (
+        ["the groups"] * bool(spec.groups)
+        + ["the matched sets"] * bool(spec.matched)
+        + ["the offset"] * bool(spec.offsets)
+    )
+    yield f"Crude figures allow only for {series(kept)}." if kept else f"Crude figures use {column} alone."
+    if others := series(map(found.naming.column, moderators(spec, name))):
+        yield f"There is no one adjusted odds ratio, since the model lets it depend on {others}."
+    if has_risks := not np.isnan(_three(found, own, "risk_ratio")[0]):
+        yield f"Adjusted risks set {column} to each value in every row, keep the other predictors, and average."
+        yield "The number needed to treat is one over the risk difference."
+    if "e_value" in own.index:
+        yield (
+            f"The E-value is the risk ratio that something unmeasured would need, with both {column} and the outcome, "
+            f"to explain the result away.{' From an odds ratio, it takes the outcome to be rare.' * (not has_risks)}"
+        )
 
 
 def _arm(events: float, size: float) -> str:
@@ -168,7 +199,7 @@ def _subgroups(found: Findings, name: str, by: Sequence[str]) -> Section:
     fit, naming = found.fit, found.naming
     table = subgroups(fit, found.plan, name, by, affordable_interval(fit), naming)
     captions = table.attrs["captions"]
-    several = len({one for _, one, _ in captions}) > 1
+    several = len({one for _, one, _ in captions}) > 1 or bool(captions[0][1].stratum)
     labels = [f"{sentences.caption(one, naming)} | {text}" if several else text for _, one, text in captions]
     if table.index.nlevels > 1:
         labels = [f"{label[0]}: {text}" for label, text in zip(table.index, labels, strict=True)]
@@ -184,14 +215,14 @@ def _subgroups(found: Findings, name: str, by: Sequence[str]) -> Section:
     shown = series_of or effects.ratio_series(table)
     figure = effects.forest_of(labels, shown, effects.ratio_title(naming), beside=beside)
     differ = [naming.column(x) for x, p in chances.items() if p < summary.CLEAR / len(chances)]
+    allowing = ", allowing for how many were tried" * (len(chances) > 1)
     cells = {"Odds ratio": [ratio_text(*row) for row in next(iter(shown.values())).to_numpy()], **beside}
     return {
         "verdict": f"The odds ratio clearly differs by {series(differ)}."
         if differ
-        else (
-            f"The odds ratio doesn't clearly differ by {' or '.join(map(naming.column, chances))}, allowing for how "
-            "many were tried."
-        ),
+        else f"The odds ratio doesn't clearly differ by {' or '.join(map(naming.column, chances))}{allowing}.",
+        "counts": f"Counts are {'events over' if table['events_exposed'].count() else 'of'} observations"
+        + ", where the columns are known; the odds ratios use imputed values too" * bool(fit.facts.imputation),
         "picture": picture(figure, "A forest plot of the odds ratio in each subgroup, as in the table."),
         "table": pd.DataFrame(cells, labels),
     }
@@ -211,6 +242,7 @@ def exposure_section(found: Findings, name: str | None, by: Sequence[str]) -> Se
     sizes = [said for one in each[:TOLD] for said in _of_risks(found, one, table.loc[one.caption])]
     return section | {
         "tables": {_heading(found, one): _table(found, one, table.loc[one.caption]) for one in each[:12]},
+        "notes": " ".join(_notes(found, name, table.loc[each[0].caption])),
         "found": list(_found(found, name, each, table)),
         "size": [] if endless else sizes,
         "confounding": _confounding(found, table.loc[each[0].caption]) if len(each) == 1 and not endless else "",

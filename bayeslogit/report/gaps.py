@@ -61,7 +61,7 @@ def gap_section(fit: Fitted, naming: Naming) -> Section | None:
     return {
         "check": check,
         "brief": f"{len(left.gaps):,} of {table.n_read:,} rows were left out for missing values",
-        "remedy": "see how they differ" if imputing or not left.counts.any() else "filling in the gaps would show",
+        "remedy": "see how they differ" if imputing or not left.counts.any() else "try filling in the gaps",
         "compared": pd.DataFrame([_row(table, *pair, naming) for pair in leading], columns=HEADS),
         "hidden": len(found) - len(leading),
         "least": NAMED_GROUP,

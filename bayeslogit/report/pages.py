@@ -87,7 +87,7 @@ def _first_screen(found: Findings, sections: dict[str, Section | None], asked: Q
         "found": said,
         "size": size,
         "cautions": cautions,
-        "assurance": f"{confounding} {summary.assurance(fit, sections, bool(cautions))}",
+        "assurance": f"{confounding} {summary.assurance(fit, sections)}",
         "forest": None if own else found.forest(SUMMARY_ROWS),
         "hidden": max(0, len(found.order) - SUMMARY_ROWS),
         "profile": ratios.stated_profile(fit, found.plan, found.naming),
@@ -138,7 +138,7 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, asked: Question) -> Page
         "model": model,
         "several": len(fit.classes) > 2 and not asked.exposure,
         "described": None if asked.exposure else exposure.description(found, fit.spec.outcome.name),
-        "methods": methods.methods(fit, naming, asked.exposure),
+        "methods": methods.methods(fit, naming, asked.exposure, asked.subgroups),
         "unfolded": False,
     }
     return Page("fit.html", context | _top(fit, naming) | sections)
@@ -192,7 +192,7 @@ def comparison_report(ranking: Ranking, title: str | None) -> Page:
 
 def _scored_line(evaluation: Evaluation) -> str:
     if evaluation.source == TRAINING:
-        return "Scored on those same observations."
+        return "Scored on observations that it was fitted to."
     events = f", with {count(evaluation.totals[1])} events" if len(evaluation.classes) == 2 else ""
     events = ", with the survey's weights" if evaluation.weighted else events
     return f"Validated on {count(round(evaluation.n_trials, 6))} observations{events}, taken to be new to the model."

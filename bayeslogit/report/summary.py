@@ -239,14 +239,16 @@ def cautions(fit: Fitted, sections: dict[str, Section | None], exposure: str | N
         )
 
 
-def assurance(fit: Fitted, sections: dict[str, Section | None], any_cautions: bool) -> str:
+def assurance(fit: Fitted, sections: dict[str, Section | None]) -> str:
     """What was checked, and what no check can say."""
     done = [check for check, _ in (sections["checks"] or {})["checks"] if check.ok is not None]
     passed = sum(bool(check.ok) for check in done)
     said = ["The calculations were stable." if fit.posterior and fit.trusted else ""]
-    if passed:
-        found = f"{passed} of {len(done)}" if any_cautions else f"All {passed}" if passed > 1 else "The one"
-        said.append(f"{found} check{'s' * (len(done) > 1)} of how the model fits found no problem.")
+    if 0 < passed == len(done) < 3:
+        said.append(f"Only {series(check.name.lower() for check in done)} could be checked, and no problem was found.")
+    elif passed:
+        found = f"{passed} of {len(done)}" if passed < len(done) else f"All {passed}"
+        said.append(f"{found} checks of how the model fits found no problem.")
     if not fit.posterior:
         said.append("Most checks of fit need a Bayesian fit, so they weren't run.")
     if (imputed := sections["imputation"]) and imputed["own"]:
