@@ -48,9 +48,7 @@ def _needed(value: float, lower: float, upper: float) -> str:
     way, (low, high) = "more" if value > 0 else "fewer", sorted(np.abs([lower, upper]))
     limits = f"{number(low, 2)} to {number(high, 2)}"
     if not lower * upper > 0:
-        limits = (
-            f"at least {number(-min(lower, upper), 2)} for one fewer, or {number(max(lower, upper), 2)} for one more"
-        )
+        limits = f"may be one {'fewer' if value > 0 else 'more'}"
     return f"{number(abs(value), 2)} for one {way} ({limits})"
 
 
@@ -146,7 +144,7 @@ def _found(found: Findings, name: str, each: list[Compared], table: pd.DataFrame
         and first
         and (one.is_step or (not fit.covariates.summaries[name].two_valued and not fit.spec.predictors[name].levels))
     ):
-        subject = f"{'higher' if np.diff(np.array([one.base, one.value], float)) > 0 else 'lower'} {subject}"
+        subject = f"a {'higher' if np.diff(np.array([one.base, one.value], float)) > 0 else 'lower'} value of {subject}"
     elif single and first and not naming.among(name, one.value).startswith("with "):
         subject = f"{subject} being {naming.level(name, one.value)}"
     said = f"In this data, {subject} goes with {way}."
