@@ -1,6 +1,6 @@
 """What users hold after setting a model against new rows, or against other models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,9 +85,17 @@ class Comparison:
 
         return plot_comparison(self._ranking, kind, **options)
 
-    def report(self, path: Destination = "comparison.html", *, title: str | None = None) -> Path:
-        """Write one offline HTML file; or a Word file, if it's named .docx."""
+    def report(
+        self,
+        path: Destination = "comparison.html",
+        *,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> Path:
+        """Write one offline HTML file; or a Word file, if it's named .docx. `labels` and `units` are for the columns of
+        the model that has most."""
         from bayeslogit.report.pages import comparison_report, write
 
         writable(path, *self._origins)
-        return write(comparison_report(self._ranking, title), path)
+        return write(comparison_report(self._ranking, title, labels or {}, units or {}), path)

@@ -1,5 +1,6 @@
 """Reports that answer a question: an exposure, Table 1, subgroups, methods, comparisons and validations."""
 
+import base64
 import html
 import re
 from functools import cache
@@ -296,3 +297,13 @@ def test_table_1_counts_the_rows_that_lack_the_exposure():
     data = BIRTHS.assign(smoke=BIRTHS["smoke"].mask(np.arange(len(BIRTHS)) % 9 == 0))
     found = bl.mle("low ~ smoke + lwt", data, missing="impute", imputations=20).describe("smoke")
     assert found["Missing"].iloc[0] == 21
+
+
+def test_labels_reach_a_comparisons_words_and_plots(tmp_path):
+    found = bl.compare({formula: bl.mle(formula, trial()) for formula in ("y ~ x + z", "y ~ x + z + g")})
+    labels = {"y": "relapse", "x": "the dose", "g": "ward"}
+    page = found.report(tmp_path / "c.html", labels=labels, units={"x": "mg"}).read_text()
+    assert "Which model predicts relapse best?" in page
+    pictures = "".join(base64.b64decode(x).decode() for x in re.findall(r'svg\+xml;base64,([^"]+)', page))
+    assert "the dose (mg)" in pictures
+    assert "the dose, per 10 mg" in pictures

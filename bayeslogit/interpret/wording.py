@@ -1,7 +1,7 @@
 """How numbers, columns and outcomes are written for a reader."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isclose
 
 import numpy as np
@@ -139,6 +139,10 @@ def series(names: Iterable[str], most: int = 6, others: str = "others") -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
+def nameable(spec: Spec) -> list[str]:
+    return [spec.outcome.name, *spec.parsed.grouping_columns, *spec.inputs]
+
+
 @dataclass(frozen=True)
 class Naming:
     """The user's labels and units for columns. A label for `column[level]` names that level, as in `smoke[1]`."""
@@ -151,7 +155,7 @@ class Naming:
     two_valued: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # such numeric predictors' values
 
     def __post_init__(self) -> None:
-        known = [self.spec.outcome.name, *self.spec.parsed.grouping_columns, *self.spec.inputs]
+        known = nameable(self.spec)
         for option, given in (("labels", self.labels), ("units", self.units)):
             if not isinstance(given, Mapping):
                 raise InputError(f"{option}= takes text by column, such as {{'{known[-1]}': '...'}}.")
@@ -165,6 +169,15 @@ class Naming:
         summaries, labels, units = fit.covariates.summaries, fit.preferences.labels, fit.preferences.units
         pairs = {name: (x.low, x.high) for name, x in fit.spec.predictors.items() if summaries[name].two_valued}
         return Naming(fit.spec, labels, units, fit.model.averaged_ratios, fit.family.cumulative, pairs)
+
+    def worded_as(self, other: "Naming | None") -> "Naming":
+        """With those of another model's labels and units that are for columns of this one."""
+        known = nameable(self.spec)
+        labels, units = (
+            {key: text for key, text in given.items() if key in known or key.rpartition("[")[0] in known}
+            for given in ((other.labels, other.units) if other else ({}, {}))
+        )
+        return replace(self, labels=labels, units=units)
 
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))

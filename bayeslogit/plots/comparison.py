@@ -1,7 +1,6 @@
 """Models side by side."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +67,13 @@ def _rows(ax: Axes, table: Table, axes: list[Any]) -> list[tuple[Any, Any]]:
 
 
 @styled
-def boundaries(fit: Fitted | Neighbours, table: Table | None = None, name: str = "", ax: Axes | None = None) -> Figure:
+def boundaries(
+    fit: Fitted | Neighbours,
+    table: Table | None = None,
+    name: str = "",
+    ax: Axes | None = None,
+    naming: Naming | None = None,
+) -> Figure:
     """The likeliest class over two numeric predictors. In the grey band, under 97.5% of posterior draws agree on it."""
     table = fit.training("A plot of boundaries").table if isinstance(fit, Fitted) else table
     if table is None or not has_plane(table):
@@ -104,8 +109,9 @@ def boundaries(fit: Fitted | Neighbours, table: Table | None = None, name: str =
         if lead.min() < 0 < lead.max():
             ax.contour(*mesh, lead, [0], colors=[style.BLACK], linewidths=1.2)
     first, second = table.spec.predictors
-    style.predictor_axis(ax.xaxis, Naming(table.spec), first)
-    style.predictor_axis(ax.yaxis, Naming(table.spec), second, 32)
+    naming = Naming(table.spec).worded_as(naming)
+    style.predictor_axis(ax.xaxis, naming, first)
+    style.predictor_axis(ax.yaxis, naming, second, 32)
     ax.set(title=literal(name, 40))
     key = [(Patch(color=style.GREY, alpha=0.3), "uncertain")] if len(proba) > 1 else []
     style.legend_above(ax, _rows(ax, table, axes) + key)
@@ -122,7 +128,7 @@ def all_boundaries(ranked: Ranking) -> Figure:
     return figure
 
 
-def odds_ratios(fits: Mapping[str, Any], most: int = 40) -> Figure | None:
+def odds_ratios(fits: Mapping[str, Any], naming: Naming | None = None, most: int = 40) -> Figure | None:
     """The odds ratios that linear models share: each one's posterior, and a regression's MLE."""
     linear = {
         name: fit for name, fit in fits.items() if isinstance(fit, Fitted) and fit.model.constant_ratios and fit.trusted
@@ -133,7 +139,7 @@ def odds_ratios(fits: Mapping[str, Any], most: int = 40) -> Figure | None:
     linear = {name: fit for name, fit in linear.items() if fit.spec.groups} or linear
     first = next(iter(linear.values()))
     series: dict[str, Any] = {}
-    naming, plan = replace(Naming.of(first), labels={}, units={}), make_plan(first, round_steps=True)
+    naming, plan = Naming.of(first).worded_as(naming), make_plan(first, round_steps=True)
     for name, fit in linear.items():
         if (fit.classes, fit.spec.columns, fit.model.n_equations) == (
             first.classes,

@@ -1,7 +1,7 @@
 """Whole pages: a fit's report, a comparison and a validation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -145,8 +145,10 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, asked: Question) -> Page
 
 
 @one_blas_thread
-def comparison_report(ranking: Ranking, title: str | None) -> Page:
+def comparison_report(ranking: Ranking, title: str | None, labels: Mapping[str, str], units: Mapping[str, str]) -> Page:
     spec, evaluations, fits = ranking.rows.spec, ranking.evaluations, ranking.fits()
+    specs = [spec, *(fit.spec for fit in fits.values() if isinstance(fit, Fitted))]
+    naming = Naming(max(specs, key=lambda one: len(one.inputs)), labels, units)
     # One curve a model is enough: an MLE's all but hides behind its posterior's.
     hidden = ranking.table.query("method == 'mle'").index if "method" in ranking.table else []
     overlaid = {name: one for name, one in evaluations.items() if name not in hidden} or evaluations
@@ -157,26 +159,28 @@ def comparison_report(ranking: Ranking, title: str | None) -> Page:
         for name, draw in (("ROC curves", performance.roc), ("Calibration", performance.calibration))
     ]
     boundaries = [
-        picture(comparison.boundaries(fit, ranking.rows, name), f"The decision boundaries of {name}.")
+        picture(comparison.boundaries(fit, ranking.rows, name, naming=naming), f"The decision boundaries of {name}.")
         for name, fit in fits.items()
         if not isinstance(fit, Fitted) or fit.trusted
         if comparison.has_plane(fit.training("A report").table if isinstance(fit, Fitted) else ranking.rows)
     ]
-    forest = comparison.odds_ratios(fits)
+    forest = comparison.odds_ratios(fits, naming)
     records = {name: fit for name, fit in fits.items() if isinstance(fit, Fitted)}
     said = {notice.message for notice in ranking.notices}
     context = {
-        "title": title or f"Which model predicts {spec.outcome.name} best?",
+        "title": title or f"Which model predicts {naming.column(spec.outcome.name)} best?",
         "ranking": ranking,
         "formulas": list(dict.fromkeys(fit.spec.formula for fit in records.values())) or [spec.formula],
-        "event": Naming(spec).event() if len(spec.outcome.classes) == 2 else "",
+        "event": Naming(spec).worded_as(naming).event() if len(spec.outcome.classes) == 2 else "",
         "table": text.ranking_texts(ranking),
         "chart": picture(comparison.ranking(ranking), f"Log loss above the best. {ranking.verdict}")
         if ranking.table["log_loss"].notna().any()
         else None,
         "curves": curves,
         "tests": text.nested_texts(ranking.tests) if len(ranking.tests) else None,
-        "confusions": {name: evidence.confusion_table(one, Naming(spec)) for name, one in evaluations.items()},
+        "confusions": {
+            name: evidence.confusion_table(one, Naming(spec).worded_as(naming)) for name, one in evaluations.items()
+        },
         "boundaries": boundaries,
         "generative": any(fit.family.generative and fit.model.constant_ratios for fit in records.values())
         and not any(fit.spec.groups for fit in records.values()),
