@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import in_browser, probed
-from support import sites, trial
+from support import trial
 
 import bayeslogit as bl
 
@@ -35,6 +35,9 @@ DATA["x"] = DATA["x"].round()
         (bl.fit, "k ~ log(x) + z", {"seed": 1, "model": "lda"}),
         (bl.mle, "k ~ x * g", {"clusters": "site"}),
         (bl.fit, "rank ~ x + g + (1 | site)", {"seed": 1, "model": "ordinal"}),
+        (bl.fit, "k ~ log(x) + z", {"seed": 1, "model": "qda"}),
+        (bl.fit, "y ~ x + (1 | site) + (0 + z | site)", {"seed": 1}),
+        (bl.mle, "y ~ z + (z | site)", {}),
         (bl.mle, "y ~ 0 + g + x", {"copies": True}),
     ],
 )
@@ -76,6 +79,13 @@ def test_the_slider_the_buttons_and_a_page_without_scripts(tmp_path):
     assert "Copy table" in in_browser(path)["text"]
 
 
+def test_the_calculator_asks_for_a_term_of_several_columns(tmp_path):
+    result, new = bl.mle("y ~ g + I(z / x)", DATA), DATA[:6]
+    typed = json.dumps(np.transpose([new["g"], (new["z"] / new["x"]).astype(str)]).tolist())
+    found = np.array(probed(result.report(tmp_path / "r.html"), CALCULATE % typed))
+    assert found[:, 0] == pytest.approx(result.predict(new)[["p[1]", "lower[1]", "upper[1]"]].to_numpy(), abs=3e-4)
+
+
 def test_a_model_that_the_page_cannot_work_out_says_why(tmp_path):
-    page = bl.mle("y ~ x + (x | site)", sites()).report(tmp_path / "r.html").read_text()
-    assert "There is no calculator, because slopes differ by group." in page
+    page = bl.mle("y ~ ns(x + z, df=2)", DATA).report(tmp_path / "r.html").read_text()
+    assert "is a curve along several columns at once." in page

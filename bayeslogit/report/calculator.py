@@ -1,6 +1,7 @@
 """What the page's calculator needs to equal `predict`: each factor's columns on a grid, and the coefficients."""
 
 import base64
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +11,11 @@ from bayeslogit.data import Predictor
 from bayeslogit.estimation.sandwich import critical_value
 from bayeslogit.families.grouped import Grouped
 from bayeslogit.families.links import Linked
-from bayeslogit.formula.design import Factor
+from bayeslogit.formula.design import Factor, Term
 from bayeslogit.interpret.predictor_values import coded, is_discrete, settings
 from bayeslogit.interpret.wording import Naming, plain, series
 from bayeslogit.labels import Label
+from bayeslogit.likelihood.gaussian import products
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import NUDGE, Pooled, Sandwich
 from bayeslogit.report.findings import Section
@@ -70,36 +72,65 @@ def _input(fit: Fitted, name: str, held: Label | None, naming: Naming) -> Sectio
     }
 
 
+def _joint_input(fit: Fitted, factor: Factor) -> tuple[Section, tuple[Array, Array]]:
+    """A factor of several columns, such as I(a / b), has no grid along one. So the page asks for its own value."""
+    found: Section = {"name": factor.label, "label": factor.label, "options": None, "date": False}
+    if factor.levels:
+        options = [(code, plain(level), not code) for code, level in enumerate(factor.levels)]
+        return found | {"options": options}, (np.arange(len(options), dtype=float), np.eye(len(options)))
+    values = factor.evaluate(fit.training("A report").table.sample.values)
+    low, start, high = np.quantile(values, [0, 0.5, 1]).tolist()
+    start = float(np.clip(float(f"{start:.3g}"), low, high))
+    return found | {"low": low, "high": high, "start": start}, (np.array([low, high]), np.array([[low], [high]]))
+
+
+def _factors(fit: Fitted) -> list[Factor]:
+    spec = fit.spec
+    return list({x.node: x for x in (*spec.factors, *spec.offsets, *spec.slope_factors)}.values())
+
+
+def _numbers_a_draw(fit: Fitted) -> int:
+    width, effects = len(fit.spec.columns) + 1, sum(len(group.columns) for group in fit.spec.groups)
+    return (width * (width + 1) // 2 if fit.model.ratios_at_a_profile else width) * (len(fit.classes) - 1) + effects**2
+
+
 def _obstacle(fit: Fitted) -> str:
     spec = fit.spec
-    joint = [x.label for x in (*spec.factors, *spec.offsets) if len(x.predictors) != 1]
+    joint = [x.label for x in _factors(fit) if len(x.predictors) != 1 and x.levels is None and x.width > 1]
     causes = {
         "the model gives no absolute risks": not fit.family.scores_rows or fit.model.case_control,
         "the model has no fit that can be trusted": not (fit.trusted and fit.can_score),
         "the model has no predictors": not spec.predictors,
-        "QDA isn't linear in its columns": fit.model.ratios_at_a_profile,
-        f"{series(joint)} is worked out from several columns at once": bool(joint),
-        "slopes differ by group": any(group.slopes for group in spec.groups),
+        f"{series(joint)} is a curve along several columns at once": bool(joint),
         "the model is too large for a page": len(spec.inputs) > MOST_INPUTS
-        or (len(spec.columns) + 2) * (len(fit.classes) - 1) * LEAST_DRAWS > NUMBERS,
+        or _numbers_a_draw(fit) * LEAST_DRAWS > NUMBERS,
     }
     return next((cause for cause, holds in causes.items() if holds), "")
 
 
 def _coefficients(fit: Fitted, parameters: Array) -> Array:
-    """Shape (draws, equations, 2 + columns): the groups' spread, a constant, and each standardised column's slope."""
+    """For each draw: each equation's constant and slopes, and then the matrix L of any groups' covariance LL'.
+
+    The slopes are of the standardised columns; for QDA, of their products too. They are read off the model at as many
+    made-up rows.
+    """
     model, found = fit.model, fit.model.standardisation
-    rows = model.rows_of(found.centre + np.vstack([np.zeros(len(found.scale)), np.diag(found.scale)]))
-    eta, spread = model.family.linear_predictor(model.layout.split(parameters), rows), np.zeros(len(parameters))
-    if isinstance(model.family, Grouped):
-        spread[:] = np.linalg.norm(model.family.variation(found, parameters), axis=1)
-    return np.dstack([np.broadcast_to(spread[:, None], eta.shape[:2]), eta[..., 0], eta[..., 1:] - eta[..., :1]])
+    probes = np.insert(np.eye(len(found.scale)), 0, 0, axis=0)
+    if model.ratios_at_a_profile:
+        probes = probes[np.array(np.triu_indices(len(probes)))].sum(axis=0)
+    columns = np.insert(probes, 0, 1, axis=1)
+    named = model.layout.split(parameters)
+    eta = model.family.linear_predictor(named, model.rows_of(found.centre + probes * found.scale))
+    parts = [eta @ np.linalg.inv(products(columns) if model.ratios_at_a_profile else columns).T]
+    if isinstance(model.family, Grouped) and found.varying is not None:
+        parts.append(found.varying @ model.family.triangles.matrix(named["spreads"]))
+    return np.hstack([part.reshape(len(parameters), -1) for part in parts])
 
 
-def _uncertainty(fit: Fitted, size: int) -> tuple[Array, dict[str, Json]]:
+def _uncertainty(fit: Fitted) -> tuple[Array, dict[str, Json]]:
     """Draws; or an MLE and its steps, with which of those make up each part of the variance."""
     if fit.posterior:
-        return _coefficients(fit, fit.draws(NUMBERS // size)), {"delta": None}
+        return _coefficients(fit, fit.draws(NUMBERS // _numbers_a_draw(fit))), {"delta": None}
     mle, points, shares = fit.mle, fit.mle.points(), np.linspace(0, 1, 101)
     design = mle.design if isinstance(mle, Sandwich) else None
     degrees = (
@@ -119,25 +150,37 @@ def calculator_section(fit: Fitted, held: dict[str, Label], naming: Naming) -> S
     if cause := _obstacle(fit):
         return {"absent": f"There is no calculator, because {cause}."}
     spec, found, family = fit.spec, fit.model.standardisation, fit.family
-    factors = list({x.node: x for x in (*spec.factors, *spec.offsets)}.values())
-    grids = [_on_a_grid(x, spec.inputs[x.predictors[0]]) for x in factors]
-    coefficients, uncertainty = _uncertainty(fit, (len(spec.columns) + 2) * (len(fit.classes) - 1))
-    nodes, names = [x.node for x in factors], list(spec.inputs)
+    factors = _factors(fit)
+    alone = {x.predictors[0] for x in factors if len(x.predictors) == 1}
+    inputs, grids = {name: _input(fit, name, held.get(name), naming) for name in spec.inputs if name in alone}, []
+    for factor in factors:
+        if len(factor.predictors) == 1:
+            grids.append((name := factor.predictors[0], *_on_a_grid(factor, spec.inputs[name])))
+        else:
+            inputs[factor.label], grid = _joint_input(fit, factor)
+            grids.append((factor.label, *grid))
+    coefficients, uncertainty = _uncertainty(fit)
+    nodes = [x.node for x in factors]
+
+    def described(terms: Sequence[Term], intercept: bool) -> dict[str, Json]:
+        """Each term's factors, and how many of a factor's first columns it leaves out."""
+        each = (zip(term.factors, term.full, strict=True) for term in terms)
+        parts: Json = [[[nodes.index(x.node), int(x.levels is not None and not full)] for x, full in t] for t in each]
+        return {"intercept": intercept, "terms": parts}
+
     data = {
         "factors": [
-            {"input": names.index(x.predictors[0]), "at": _packed(at, "<f8"), "columns": _packed(columns, "<f8")}
-            for x, (at, columns) in zip(factors, grids, strict=True)
+            {"input": list(inputs).index(name), "at": _packed(at, "<f8"), "columns": _packed(columns, "<f8")}
+            for name, at, columns in grids
         ],
-        # Each term's factors, and how many of a factor's first columns it leaves out.
-        "terms": [
-            [
-                [nodes.index(x.node), int(x.levels is not None and not full)]
-                for x, full in zip(t.factors, t.full, strict=True)
-            ]
-            for t in spec.terms
+        "design": described(spec.terms, spec.intercept),
+        "groups": [
+            described(x.slopes, x.term.intercept)
+            | {"place": [x.place.start or 0, (x.place.start or 0) + len(x.columns)]}
+            for x in spec.groups
         ],
+        "quadratic": fit.model.ratios_at_a_profile,
         "offsets": [nodes.index(x.node) for x in spec.offsets],
-        "intercept": spec.intercept,
         "centre": found.centre.tolist(),
         "scale": found.scale.tolist(),
         "null": found.null.T.tolist(),
@@ -153,6 +196,6 @@ def calculator_section(fit: Fitted, held: dict[str, Label], naming: Naming) -> S
     return {
         "absent": "",
         "data": data,
-        "inputs": [_input(fit, name, held.get(name), naming) for name in names],
+        "inputs": list(inputs.values()),
         "events": [(k, naming.event(k)) for k in shown],
     }

@@ -27,14 +27,13 @@ function makeCalculator(model) {
     return sum(model.nodes.map((z, i) => weights[i] * expit(logOdds(eta + spread * z))));
   }
 
-  function probabilities(start, row, offset) {
-    const width = row.length + 2, etas = [];
-    for (let k = 0; k < model.equations; k++) {
-      const own = start + k * width;
-      etas.push(row.reduce((total, x, j) => total + x * coefficients[own + 2 + j], coefficients[own + 1] + offset));
-    }
+  // The draw at `start` has each equation's coefficients, and then the matrix that scales the groups' effects.
+  function probabilities(start, row, offset, varying) {
+    const times = (x, from, stride = 1) => x.reduce((total, value, j) => total + value * coefficients[from + j * stride], 0);
+    const etas = Array.from({length: model.equations}, (_, k) => times(row, start + k * row.length) + offset);
+    const spread = Math.hypot(...varying.map((_, j) => times(varying, start + model.equations * row.length + j, varying.length)));
     if (model.cumulative || model.equations === 1) {
-      const above = [1, ...etas.map(eta => chance(eta, coefficients[start])), 0];
+      const above = [1, ...etas.map(eta => chance(eta, spread)), 0];
       return above.slice(1).map((p, k) => above[k] - p);
     }
     const top = Math.max(0, ...etas), odds = [0, ...etas].map(eta => Math.exp(eta - top));
@@ -58,12 +57,14 @@ function makeCalculator(model) {
   return inputs => {
     const own = factors.map(factor => columnsOf(factor, inputs[factor.input]));
     const product = term => term.reduce((so, [f, skip]) => own[f].slice(skip).flatMap(x => so.map(y => x * y)), [1]);
-    const design = [...(model.intercept ? [1] : []), ...model.terms.flatMap(product)];
-    const row = design.map((x, j) => (x - model.centre[j]) / model.scale[j]), offset = sum(model.offsets.map(f => own[f][0]));
+    const design = ({intercept, terms}) => [...(intercept ? [1] : []), ...terms.flatMap(product)];
+    const varying = model.groups.flatMap(group => design(group).slice(...group.place));
+    const row = design(model.design).map((x, j) => (x - model.centre[j]) / model.scale[j]), offset = sum(model.offsets.map(f => own[f][0]));
     const told = model.null.every(n => Math.abs(sum(n.map((x, j) => x * row[j]))) <= 1e-3 * Math.hypot(...n) * Math.hypot(...row));
-    if (!told || ![...row, offset].every(Number.isFinite)) return null;
-    const draws = [];
-    for (let start = 0; start < coefficients.length; start += model.equations * (row.length + 2)) draws.push(probabilities(start, row, offset));
+    if (!told || ![...row, offset, ...varying].every(Number.isFinite)) return null;
+    const draws = [], linear = [1, ...row], columns = model.quadratic ? linear.flatMap((x, j) => linear.slice(j).map(y => x * y)) : linear;
+    const size = model.equations * columns.length + varying.length ** 2;
+    for (let start = 0; start < coefficients.length; start += size) draws.push(probabilities(start, columns, offset, varying));
     return draws[0].map((_, k) => summary(draws.map(p => p[k])));
   };
 }
