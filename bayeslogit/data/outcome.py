@@ -137,4 +137,4 @@ def _evident_event(pair: Sequence[Label]) -> int | None:
         # Of 1 and 2, surveys often make 1 the "yes".
         return pair.index(1) if 1 in pair and min(pair) <= 0 else None
     words = [identity(label) for label in pair]
-    return next((at for at in (0, 1) if PAIRS.get(words[1 - at]) == words[at]), None)
+    return next((at for at in (0, 1) if (PAIRS | {"n": "y"}).get(words[1 - at]) == words[at]), None)
