@@ -1,22 +1,21 @@
 """A paper's Table 1: each column's counts or summaries, overall and in groups, with standardised differences."""
 
 from collections.abc import Iterator
-from itertools import combinations, pairwise
+from functools import partial
+from itertools import combinations, compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
 from bayeslogit.data.row_block import is_gap
 from bayeslogit.errors import InputError, unknown
-from bayeslogit.families.working import refuse_remote
 from bayeslogit.formula.training import weighted_quantiles
 from bayeslogit.interpret.predictor_values import coded, is_discrete, settings
 from bayeslogit.interpret.wording import Naming, count, number, percent
-from bayeslogit.model import Fitted
+from bayeslogit.model import Covariates, Fitted
 
 SKEWED = 0.2  # standard deviations between the mean and the median, from which quartiles describe a column better
 MOST_GROUPS = 12
@@ -24,39 +23,57 @@ OVERALL, MISSING, DIFFERENCE = "Overall", "Missing", "Standardised difference"
 
 
 class Group(NamedTuple):
-    """Each row's counts in it, by class: as observed, and with any sampling weights."""
+    """The rows in which a column's code or number is above `low` and up to `high`; or the outcome's class `low + 1`."""
 
     title: str
-    observed: Array
-    weighted: Array
+    column: str | None = None
+    low: float = -np.inf
+    high: float = np.inf
+
+    def counts(self, block: RowBlock) -> Array:
+        """Each row's in it, as observed and with any sampling weights. Shape (2, rows, classes)."""
+        both = np.array([block.observed, block.counts])
+        if self.column is None:
+            return both
+        x = block.values[self.column][:, None] if self.column in block.values else np.arange(both.shape[-1])
+        return both * ((x > self.low) & (x <= self.high))
 
 
-def _groups(fit: Fitted, block: RowBlock, by: str, naming: Naming) -> list[Group]:
+def _groups(fit: Fitted, by: str, naming: Naming) -> list[Group]:
     """A measurement is cut at its quartiles."""
-    masks: dict[str, NDArray[np.bool_]]
     if by == fit.spec.outcome.name:
-        each = np.eye(len(fit.classes), dtype=bool)
-        masks = {naming.level(by, label): own[None] for label, own in zip(fit.classes, each, strict=True)}
+        ranges = {naming.level(by, label): (k - 1.0, float(k)) for k, label in enumerate(fit.classes)}
     elif by not in fit.spec.predictors:
         raise unknown("predictor or outcome called", by, [*fit.spec.predictors, fit.spec.outcome.name])
     elif is_discrete(fit.covariates, by):
         values = settings(fit.covariates, by)
-        codes = zip(values, coded(fit.spec, by, values), strict=True)
-        masks = {naming.level(by, value): (block.values[by] == code)[:, None] for value, code in codes}
+        codes = zip(values, coded(fit.spec, by, values).astype(float), strict=True)
+        ranges = {naming.level(by, value): (np.nextafter(code, -np.inf), code) for value, code in codes}
     else:
-        x, masks = block.values[by][:, None], {}
-        for low, high in pairwise([-np.inf, *np.asarray(settings(fit.covariates, by), float).tolist(), np.inf]):
-            ends = [f"over {naming.figure(by, low)}"] * (low > -np.inf) + [f"up to {naming.figure(by, high)}"] * (
-                high < np.inf
-            )
-            masks[", ".join(ends)] = (x > low) & (x <= high)
-    if len(masks) > MOST_GROUPS:
-        raise InputError(f"'{by}' has {len(masks):,} levels, and a table has room for {MOST_GROUPS}. Merge some.")
-    return [
-        Group(f"{naming.column(by)}: {title}", block.observed * mask, block.counts * mask)
-        for title, mask in masks.items()
-        if (block.counts * mask).any()
-    ]
+        ends = pairwise([-np.inf, *np.asarray(settings(fit.covariates, by), float).tolist(), np.inf])
+        ranges = {naming.between(by, low, high): (low, high) for low, high in ends}
+    if len(ranges) > MOST_GROUPS:
+        raise InputError(f"'{by}' has {len(ranges):,} levels, and a table has room for {MOST_GROUPS}. Merge some.")
+    return [Group(f"{naming.column(by)}: {title}", by, *ends) for title, ends in ranges.items()]
+
+
+def _sums(covariates: Covariates, groups: list[Group], block: RowBlock) -> tuple[Array, ...]:
+    """For each predictor and then the outcome, shape (groups, observed and weighted, cells), where it's known.
+
+    The cells are the counts by level; or for a measurement, the sums of the powers 0, 1 and 2 of its deviations.
+    """
+    counts, found = np.array([group.counts(block) for group in groups]), []
+    trials = counts.sum(axis=-1).reshape(2 * len(groups), len(block))
+    for name in covariates.spec.predictors:
+        x, known = block.values[name], ~is_gap(block.values[name])
+        if is_discrete(covariates, name):
+            codes = coded(covariates.spec, name, settings(covariates, name))
+            at = np.searchsorted(codes, x[known])
+            found.append(np.array([np.bincount(at, w[known], len(codes)) for w in trials], float))
+        else:
+            deviations = np.where(known, x - (covariates.summaries[name].mean or 0), 0)
+            found.append(trials @ np.array([known, deviations, deviations**2]).T)
+    return *(x.reshape(len(groups), 2, -1) for x in found), counts.sum(axis=2)
 
 
 def _largest(moments: list[tuple[Array, Array]]) -> float:
@@ -69,7 +86,7 @@ def _largest(moments: list[tuple[Array, Array]]) -> float:
     return float(max(found, default=np.nan))
 
 
-def _of_levels(observed: list[Array], weighted: list[Array]) -> tuple[list[list[str]], float]:
+def _of_levels(observed: Array, weighted: Array) -> tuple[list[list[str]], float]:
     """From each group's counts by level. The first group is all of them."""
     shares = [x / (x.sum() or np.nan) for x in weighted]
     texts = [
@@ -80,68 +97,61 @@ def _of_levels(observed: list[Array], weighted: list[Array]) -> tuple[list[list[
     return np.transpose(texts).tolist(), _largest(moments)
 
 
-def _of_numbers(name: str, x: Array, weights: list[Array], naming: Naming) -> tuple[str, list[str], float]:
-    def moments(w: Array) -> tuple[float, float]:
-        mean = float(np.average(x, weights=w))
-        return mean, float(w @ (x - mean) ** 2 / max(w.sum() - 1, w.sum() / 2))
-
-    (mean, variance), is_date = moments(weights[0]), naming.spec.predictors[name].is_date
-    by_quartiles = is_date or abs(mean - weighted_quantiles(x, weights[0], 0.5)) > SKEWED * variance**0.5
-    decimals = int(np.clip(1 - np.floor(np.log10(variance**0.5 / 3 or 1)), 0, 12))
+def _of_numbers(
+    fit: Fitted, name: str, sums: Array, groups: list[Group], naming: Naming
+) -> tuple[str, list[str], float]:
+    """From each group's weighted sums of powers. The first group is all of them."""
+    summary, sample = fit.covariates.summaries[name], fit.training("A description of the rows").observed.sample
+    totals, is_date = np.where(sums[:, 0] > 0, sums[:, 0], np.nan), fit.spec.predictors[name].is_date
+    means = (summary.mean or 0) + sums[:, 1] / totals
+    variances = np.maximum(sums[:, 2] - sums[:, 1] ** 2 / totals, 0) / np.maximum(totals - 1, totals / 2)
+    by_quartiles = is_date or abs(means[0] - (summary.quartiles or means)[1]) > SKEWED * variances[0] ** 0.5
+    decimals = int(np.clip(1 - np.floor(np.log10(variances[0] ** 0.5 / 3 or 1)), 0, 12))
 
     def figure(value: float) -> str:
         return naming.figure(name, value) if is_date else f"{value:,.{decimals}f}".replace("-", "−")
 
-    def text(w: Array) -> str:
-        if by_quartiles:
-            return "{} ({} to {})".format(*map(figure, weighted_quantiles(x, w, [0.5, 0.25, 0.75]).tolist()))
-        return f"{figure(moments(w)[0])} ({figure(moments(w)[1] ** 0.5)})"
+    def text(group: Group, mean: float, variance: float) -> str:
+        if not by_quartiles:
+            return "–" if np.isnan(mean) else f"{figure(mean)} ({figure(variance**0.5)})"
+        known = sample.having(name)
+        if not (weights := group.counts(known)[1].sum(axis=1)).any():
+            return "–"
+        quartiles = weighted_quantiles(known.values[name], weights, [0.5, 0.25, 0.75])
+        return "{} ({} to {})".format(*map(figure, quartiles.tolist()))
 
-    each = [(np.array([m]), np.array([[v]])) for m, v in (moments(w) for w in weights[1:] if w.any())]
+    each = [(np.array([m]), np.array([[v]])) for m, v in zip(means[1:], variances[1:], strict=True) if np.isfinite(m)]
     kind = "median (quartiles)" if by_quartiles else "mean (SD)"
-    return kind, [text(w) if w.any() else "–" for w in weights], _largest(each)
+    return kind, list(map(text, groups, means, variances)), _largest(each)
 
 
 type _Line = tuple[str, str, list[str], float, float]  # column, level, cells, missing, standardised difference
 
 
-def _lines(fit: Fitted, block: RowBlock, groups: list[Group], by: str | None, naming: Naming) -> Iterator[_Line]:
-    outcome = fit.spec.outcome
-    unplaced = float(block.observed[block.lacking([by])].sum()) if by and by in fit.spec.predictors else 0
-    yield "Observations", "", [count(float(group.observed.sum())) for group in groups], unplaced or np.nan, np.nan
-    for name in (name for name in (*fit.spec.predictors, outcome.name) if name != by):
-        if name == outcome.name:
-            known, values = np.ones(len(block), bool), list(outcome.classes)
-            sums = [[x.sum(axis=0) for x in side] for side in zip(*(group[1:] for group in groups), strict=True)]
-        else:
-            known, values = ~is_gap(block.values[name]), settings(fit.covariates, name)
-            trials = [[x.sum(axis=1) for x in side] for side in zip(*(group[1:] for group in groups), strict=True)]
-        missing = fit.facts.dropped.get(name, 0) + float(block.observed[~known].sum())
-        if name != outcome.name and not is_discrete(fit.covariates, name):
-            kind, cells, difference = _of_numbers(
-                name, block.values[name][known], [w[known] for w in trials[1]], naming
-            )
+def _lines(fit: Fitted, sums: dict[str, Array], groups: list[Group], by: str | None, naming: Naming) -> Iterator[_Line]:
+    outcome = fit.spec.outcome.name
+    sizes = sums[outcome][:, 0].sum(axis=1)
+    unplaced = round(sizes[0] - sizes[1:].sum(), 6) if by else 0
+    yield "Observations", "", list(map(count, sizes.tolist())), unplaced or np.nan, np.nan
+    for name, own in ((name, own) for name, own in sums.items() if name != by):
+        measured = name != outcome and not is_discrete(fit.covariates, name)
+        missing = fit.facts.dropped.get(name, 0) + round(sizes[0] - own[0, 0, : 1 if measured else None].sum(), 6)
+        if measured:
+            kind, cells, difference = _of_numbers(fit, name, own[:, 1], groups, naming)
             yield naming.axis(name), kind, cells, missing, difference
             continue
-        if name != outcome.name:
-            at = np.searchsorted(coded(fit.spec, name, values), block.values[name][known])
-            sums = [[np.bincount(at, w[known], len(values)).astype(float) for w in side] for side in trials]
-        texts, difference = _of_levels(*sums)
-        for first, (value, cells) in enumerate(zip(values, texts, strict=True)):
-            yield (
-                naming.column(name),
-                naming.level(name, value),
-                cells,
-                *((np.nan,) * 2 if first else (missing, difference)),
-            )
+        texts, difference = _of_levels(own[:, 0], own[:, 1])
+        for value, cells in zip(fit.classes if name == outcome else settings(fit.covariates, name), texts, strict=True):
+            yield naming.column(name), naming.level(name, value), cells, missing, difference
+            missing = difference = np.nan  # they go on a column's first line
 
 
 def describe(fit: Fitted, by: str | None, naming: Naming) -> pd.DataFrame:
-    table = fit.training("A description of the rows").observed
-    refuse_remote(table, "A description of the rows")
-    groups = [Group(OVERALL, (block := table.sample).observed, block.counts)]
-    groups += [] if by is None else _groups(fit, block, by, naming)
-    lines = list(_lines(fit, block, groups, by, naming))
+    groups = [Group(OVERALL), *([] if by is None else _groups(fit, by, naming))]
+    sums = fit.training("A description of the rows").observed.blocks.total(partial(_sums, fit.covariates, groups))
+    used = sums[-1][:, 1].any(axis=1)
+    groups, names = list(compress(groups, used)), [*fit.spec.predictors, fit.spec.outcome.name]
+    lines = list(_lines(fit, {name: x[used] for name, x in zip(names, sums, strict=True)}, groups, by, naming))
     index = pd.MultiIndex.from_tuples([line[:2] for line in lines], names=["column", "level"])
     columns = [*(group.title for group in groups), MISSING, DIFFERENCE]
     found = pd.DataFrame([[*line[2], *line[3:]] for line in lines], index, columns)

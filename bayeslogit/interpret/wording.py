@@ -12,6 +12,7 @@ from bayeslogit.labels import Levels, day_text
 from bayeslogit.model import Fitted
 
 YES, NO = frozenset({"1", "yes", "y", "true", "present"}), frozenset({"0", "no", "n", "false", "absent"})
+CODED = frozenset({"sex", "gender", "group", "arm", "race", "type"})  # their 1 and 0 aren't yes and no
 CURRENCIES = ("$", "£", "€", "¥")
 PERIODS = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25, "decade": 3652.5}  # in days
 MORE_DIGITS = 6  # that a figure may get, so that it isn't taken for another
@@ -153,9 +154,10 @@ class Naming:
     averaged: bool = False  # the odds ratios are those of averaged risks
     cumulative: bool = False  # they are of a higher class
     two_valued: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # such numeric predictors' values
+    others: Sequence[Spec] = ()  # of models that it's compared with, whose columns may have labels too
 
     def __post_init__(self) -> None:
-        known = nameable(self.spec)
+        known = list(dict.fromkeys(name for spec in (self.spec, *self.others) for name in nameable(spec)))
         for option, given in (("labels", self.labels), ("units", self.units)):
             if not isinstance(given, Mapping):
                 raise InputError(f"{option}= takes text by column, such as {{'{known[-1]}': '...'}}.")
@@ -182,6 +184,10 @@ class Naming:
     def column(self, name: str) -> str:
         return str(self.labels.get(name, name))
 
+    def _noun(self, name: str) -> str:
+        """A name such as survived isn't one, so it's quoted."""
+        return f"“{name}”" if name not in self.labels and name.endswith("ed") else self.column(name)
+
     def grouping(self, name: str) -> str:
         """A factor of groups, by the labels of the columns that make it."""
         return ":".join(map(self.column, self.spec.levels[name].labels))
@@ -203,6 +209,13 @@ class Naming:
         unit, figure = str(self.units.get(name, "")), self.figure(name, value)
         return f"{unit}{figure}" if unit in CURRENCIES else f"{figure} {unit}".strip()
 
+    def between(self, name: str, low: float, high: float) -> str:
+        """The values above `low` and up to `high`. Either may be infinite."""
+        if high == self.spec.predictors[name].low:
+            return self.amount(name, high)
+        ends = (("over", low), ("up to", high))
+        return ", ".join(f"{side} {self.amount(name, x)}" for side, x in ends if np.isfinite(x))
+
     def step(self, name: str, size: float, counted: bool = False) -> str:
         """A difference between two values. One between dates is a period: a year, or if `counted`, 1 year."""
         if not self.spec.predictors[name].is_date:
@@ -218,16 +231,17 @@ class Naming:
         column, outcome = self.spec.predictors.get(name), self.spec.outcome
         values = (column.levels or self.two_valued.get(name, ())) if column else outcome.classes
         answers = {plain(x).casefold() for x in values}
+        if name.casefold() in CODED and answers == {"0", "1"}:
+            return None
         return plain(value).casefold() in YES if len(answers) == 2 and answers & YES and answers & NO else None
 
     def among(self, name: str, value: object, again: bool = False) -> str:
         """The rows with this value: among smokers; with ht; where race is white. `again` has "it" for the column."""
         if self.has_label(name, value):
             return f"among {self.level(name, value)}"
-        column = "it" if again else self.column(name)
         if (answer := self._yes_or_no(name, value)) is not None:
-            return f"{'with' if answer else 'without'} {column}"
-        return f"where {column} is {self.amount(name, value)}"
+            return f"{'with' if answer else 'without'} {'it' if again else self._noun(name)}"
+        return f"where {'it' if again else self.column(name)} is {self.amount(name, value)}"
 
     def both(self, name: str, value: object, base: object) -> tuple[str, str]:
         """The two sides of a comparison, in that order."""
@@ -249,12 +263,12 @@ class Naming:
         """The outcome whose odds or risk are stated."""
         outcome = self.spec.outcome
         if outcome.trials:
-            return f"{'' if outcome.classes[k] else 'not '}{self.column(outcome.name)}"
+            return f"{'' if outcome.classes[k] else 'not '}{self._noun(outcome.name)}"
         name, label = outcome.name, outcome.classes[k]
         if self.has_label(name, label):
             return self.level(name, label)
         if (answer := self._yes_or_no(name, label)) is not None:
-            return f"{'' if answer else 'not '}{self.column(name)}"
+            return f"{'' if answer else 'not '}{self._noun(name)}"
         return f"{self.column(name)} being {plain(label)}"
 
     def or_higher(self, k: int, briefly: bool = False) -> str:
