@@ -93,8 +93,7 @@ class Comparison:
         labels: Mapping[str, str] | None = None,
         units: Mapping[str, str] | None = None,
     ) -> Path:
-        """Write one offline HTML file; or a Word file, if it's named .docx. `labels` and `units` are for the columns of
-        the model that has most."""
+        """Write one offline HTML file; or a Word file, if it's named .docx."""
         from bayeslogit.report.pages import comparison_report, write
 
         writable(path, *self._origins)

@@ -53,6 +53,10 @@ if TYPE_CHECKING:
 type Words = Mapping[str, str] | None
 
 
+def _listed(names: Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
 class Result:
     """What an MLE and a posterior both offer."""
 
@@ -245,16 +249,18 @@ class Result:
 
         Each of `by` adds its one interaction to the model. A measurement is split at its median.
         """
-        found = subgroups.subgroups(
-            self._fitted, make_plan(self._fitted, per, at), exposure, by, interval, self._naming()
-        )
-        found.attrs = {}
-        return found
+        plan = make_plan(self._fitted, per, at)
+        return subgroups.subgroups(self._fitted, plan, exposure, _listed(by), interval, self._naming()).table
 
-    def methods(self, exposure: str | None = None, labels: Words = None) -> str:
-        """A paragraph for a paper, which is true of this fit."""
+    def methods(self, exposure: str | None = None, labels: Words = None, subgroups: Sequence[str] = ()) -> str:
+        """A paragraph for a paper, which is true of this fit, and of its report on that exposure and subgroups."""
         named = exposure and known_predictor(self._fitted.spec, exposure)
-        return methods.methods(self._fitted, self._naming(labels), named)
+        return methods.methods(
+            self._fitted,
+            self._naming(labels),
+            named,
+            [known_predictor(self._fitted.spec, x) for x in _listed(subgroups)],
+        )
 
     def curve_tests(self) -> pd.DataFrame:
         """For each predictor with a spline or a polynomial: a test of that against a straight line."""
@@ -337,14 +343,9 @@ class Result:
         fit = self._fitted
         writable(path, fit.origin)
         naming, plan = self._naming(labels, units), make_plan(fit, per, at, round_steps=True)
-        by, threshold = [subgroups] if isinstance(subgroups, str) else list(subgroups or ()), self._threshold(threshold)
-        given = {"title": title, "exposure": exposure, "subgroups": by, "notes": notes, "at": plan.at}
-        steps = {name: step if isinstance(step, str) else float(step) for name, step in (per or {}).items()}
-        words = {"labels": dict(naming.labels), "units": dict(naming.units), "per": steps}
-        source = {name: repr(x) for name, x in (given | words).items() if x} | (
-            {"threshold": repr(threshold)} if threshold != 0.5 else {}
+        asked = pages.Question(
+            title, self._threshold(threshold), exposure, _listed(subgroups), notes, per, Path(path).name
         )
-        asked = pages.Question(title, threshold, exposure, by, notes, source)
         return pages.write(pages.fit_report(fit, plan, naming, asked), path)
 
     def check_saveable(self) -> None:

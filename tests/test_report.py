@@ -53,8 +53,9 @@ def test_the_reports_own_call_reproduces_the_whole_page(tmp_path, monkeypatch):
     page = fit.report(
         "r.html", per={"x": 3}, at={"z": [0, 1]}, labels={"x": "X"}, units={"x": "kg"}, **asked
     ).read_text()
+    (tmp_path / "r.html").unlink()
     exec(html.unescape(re.search(r"<pre.*?>(.*?)</pre>", page, re.DOTALL)[1]), {"data": data})
-    assert (tmp_path / "report.html").read_text() == page
+    assert (tmp_path / "r.html").read_text() == page
 
 
 @pytest.mark.parametrize("model", ["softmax", "lda", "qda"])

@@ -33,6 +33,11 @@ class Subgroup(NamedTuple):
     high: float  # and up to this
 
 
+class Found(NamedTuple):
+    table: pd.DataFrame
+    captions: list[tuple[str, Contrast, str]]  # each row's column, contrast, and subgroup in words
+
+
 def _split(fit: Fitted, name: str, median: Label, naming: Naming) -> tuple[str, list[Subgroup]]:
     """The factor that makes the subgroups, as it would be typed. A measurement is split at its median."""
     if is_discrete(fit.covariates, name):
@@ -44,9 +49,10 @@ def _split(fit: Fitted, name: str, median: Label, naming: Naming) -> tuple[str, 
         ]
     (cut,), predictor = np.asarray([median], float).tolist(), fit.spec.predictors[name]
     cut, column = predictor.low if cut >= predictor.high else cut, naming.column(name)
+    lower = naming.setting(name, cut) if cut == predictor.low else f"{column} {naming.between(name, -np.inf, cut)}"
     return f"I({quoted(name)} > {cut!r})", [
-        Subgroup(f"{name}<={plain(cut)}", f"{column} up to {naming.amount(name, cut)}", cut, -np.inf, cut),
-        Subgroup(f"{name}>{plain(cut)}", f"{column} over {naming.amount(name, cut)}", predictor.high, cut, np.inf),
+        Subgroup(f"{name}<={plain(cut)}", lower, cut, -np.inf, cut),
+        Subgroup(f"{name}>{plain(cut)}", f"{column} {naming.between(name, cut, np.inf)}", predictor.high, cut, np.inf),
     ]
 
 
@@ -66,7 +72,7 @@ def _counts(fit: Fitted, name: str, pairs: list[tuple[Contrast, Subgroup]], bloc
     return found
 
 
-def _by_one(fit: Fitted, plan: Plan, exposure: str, name: str, interval: str, naming: Naming) -> pd.DataFrame:
+def _by_one(fit: Fitted, plan: Plan, exposure: str, name: str, interval: str, naming: Naming) -> Found:
     factor, groups = _split(fit, name, plan.held[name], naming)
     own = next((term for term in fit.spec.terms if term.predictors == (exposure,)), None)
     table = fit.training("Subgroups").table
@@ -96,22 +102,17 @@ def _by_one(fit: Fitted, plan: Plan, exposure: str, name: str, interval: str, na
     added = [term for term in spec.terms if set(term.predictors) == {exposure, name}][-1:]
     testable = wider.estimate.parameters is not None
     found["p_interaction"] = term_tests(wider, added)["p_value"].iloc[0] if testable else np.nan
-    found.attrs = {"captions": [(name, one, group.caption) for one, group in pairs] * fit.model.n_equations}
-    return found
+    found.attrs = {}  # they describe one model
+    return Found(found, [(name, one, group.caption) for one, group in pairs] * fit.model.n_equations)
 
 
-def subgroups(
-    fit: Fitted, plan: Plan, exposure: str, by: Sequence[str] | str, interval: str, naming: Naming
-) -> pd.DataFrame:
-    """`.attrs["captions"]` has each row's column, contrast and subgroup in words."""
-    names = list(dict.fromkeys([by] if isinstance(by, str) else by))
+def subgroups(fit: Fitted, plan: Plan, exposure: str, by: Sequence[str], interval: str, naming: Naming) -> Found:
+    names = list(dict.fromkeys(by))
     if fit.family.generative:
         raise InputError(f"Subgroups need an interaction, and so a regression, and not {fit.family.title}.")
     if not names or known_predictor(fit.spec, exposure) in names:
         raise InputError(f"by= lists the columns that make the subgroups, other than '{exposure}'.")
     if absent := [name for name in names if name not in fit.spec.predictors]:
         raise InputError(f"'{absent[0]}' isn't in the model, so it can't make subgroups. Add it to the formula.")
-    tables = [_by_one(fit, plan, exposure, name, interval, naming) for name in names]
-    found = pd.concat(tables)
-    found.attrs = {"captions": [caption for table in tables for caption in table.attrs["captions"]]}
-    return found
+    each = [_by_one(fit, plan, exposure, name, interval, naming) for name in names]
+    return Found(pd.concat([one.table for one in each]), [caption for one in each for caption in one.captions])

@@ -11,7 +11,7 @@ from bayeslogit.errors import InputError
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import methods, ratios
-from bayeslogit.interpret.plan import Plan
+from bayeslogit.interpret.plan import Per, Plan
 from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.interpret.predictor_values import known_predictor
 from bayeslogit.interpret.wording import Naming, count, series
@@ -22,6 +22,7 @@ from bayeslogit.progress import progress
 from bayeslogit.report import evidence, exposure, findings, gaps, groups, summary, text
 from bayeslogit.report.calculator import calculator_section
 from bayeslogit.report.findings import Findings, Section
+from bayeslogit.report.performance import beside_the_original, confusion_table, own_performance, performance_section
 from bayeslogit.report.render import Page, picture, render
 
 SUMMARY_ROWS, MAX_OVERLAID_CLASSES = 12, 6
@@ -35,7 +36,16 @@ class Question(NamedTuple):
     exposure: str | None
     subgroups: Sequence[str]
     notes: str
-    source: dict[str, str]  # the same, and every other argument, as they would be typed
+    per: Per
+    file_name: str
+
+    def as_typed(self, plan: Plan, naming: Naming) -> dict[str, str]:
+        """The arguments that ask for it, apart from those left at their defaults."""
+        given = {"title": self.title, "exposure": self.exposure, "subgroups": self.subgroups, "notes": self.notes}
+        steps = {name: step if isinstance(step, str) else float(step) for name, step in (self.per or {}).items()}
+        words = {"at": plan.at, "labels": dict(naming.labels), "units": dict(naming.units), "per": steps}
+        typed = {name: repr(x) for name, x in (*given.items(), *words.items()) if x}
+        return typed | ({"threshold": repr(self.threshold)} if self.threshold != 0.5 else {})
 
 
 def write(page: Page, path: Destination, *inputs: Destination | None) -> Path:
@@ -82,7 +92,7 @@ def _first_screen(found: Findings, sections: dict[str, Section | None], asked: Q
         named = [name for name in named if not summary.has_many_levels(fit, name)]  # its extremes are partly luck
         size, confounding = [of_risks[name] for name in named if name in of_risks][:1], ""
         size += (sections["groups"] or {}).get("sentences", [])[:1]
-    cautions = list(summary.cautions(fit, sections, asked.exposure))
+    cautions = list(summary.cautions(found, sections, asked.exposure))
     return {
         "found": said,
         "size": size,
@@ -109,10 +119,10 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, asked: Question) -> Page
         "calculator": lambda: calculator_section(fit, plan.held, naming),
         "estimates": lambda: findings.estimate_section(found),
         "checks": lambda: evidence.check_section(found),
-        "performance": lambda: evidence.own_performance(fit, asked.threshold, naming),
+        "performance": lambda: own_performance(fit, asked.threshold, naming),
         "computation": lambda: evidence.computation_section(fit),
         "prior": lambda: evidence.prior_section(found),
-        "reproduction": lambda: evidence.reproduction_section(fit, asked.source),
+        "reproduction": lambda: evidence.reproduction_section(fit, asked.file_name, asked.as_typed(plan, naming)),
     }
     sections: dict[str, Section | None] = {}
     with progress("Writing the report", len(work)) as reach:
@@ -147,8 +157,8 @@ def fit_report(fit: Fitted, plan: Plan, naming: Naming, asked: Question) -> Page
 @one_blas_thread
 def comparison_report(ranking: Ranking, title: str | None, labels: Mapping[str, str], units: Mapping[str, str]) -> Page:
     spec, evaluations, fits = ranking.rows.spec, ranking.evaluations, ranking.fits()
-    specs = [spec, *(fit.spec for fit in fits.values() if isinstance(fit, Fitted))]
-    naming = Naming(max(specs, key=lambda one: len(one.inputs)), labels, units)
+    specs = [fit.spec for fit in fits.values() if isinstance(fit, Fitted)]
+    naming = Naming(spec, labels, units, others=specs)
     # One curve a model is enough: an MLE's all but hides behind its posterior's.
     hidden = ranking.table.query("method == 'mle'").index if "method" in ranking.table else []
     overlaid = {name: one for name, one in evaluations.items() if name not in hidden} or evaluations
@@ -171,16 +181,14 @@ def comparison_report(ranking: Ranking, title: str | None, labels: Mapping[str, 
         "title": title or f"Which model predicts {naming.column(spec.outcome.name)} best?",
         "ranking": ranking,
         "formulas": list(dict.fromkeys(fit.spec.formula for fit in records.values())) or [spec.formula],
-        "event": Naming(spec).worded_as(naming).event() if len(spec.outcome.classes) == 2 else "",
+        "event": naming.event() if len(spec.outcome.classes) == 2 else "",
         "table": text.ranking_texts(ranking),
         "chart": picture(comparison.ranking(ranking), f"Log loss above the best. {ranking.verdict}")
         if ranking.table["log_loss"].notna().any()
         else None,
         "curves": curves,
         "tests": text.nested_texts(ranking.tests) if len(ranking.tests) else None,
-        "confusions": {
-            name: evidence.confusion_table(one, Naming(spec).worded_as(naming)) for name, one in evaluations.items()
-        },
+        "confusions": {name: confusion_table(one, naming) for name, one in evaluations.items()},
         "boundaries": boundaries,
         "generative": any(fit.family.generative and fit.model.constant_ratios for fit in records.values())
         and not any(fit.spec.groups for fit in records.values()),
@@ -207,9 +215,9 @@ def validation_report(fit: Fitted, found: Validated) -> Page:
     naming, evaluation, scored = Naming.of(fit), found.evaluation, None
     where = "its training rows" if evaluation and evaluation.source == TRAINING else found.source or "new data"
     if evaluation:
-        scored = evidence.performance_section(fit, evaluation, naming)
+        scored = performance_section(fit, evaluation, naming)
         if found.original and evaluation.source != TRAINING:
-            scored["table"] = evidence.beside_the_original(scored["table"], evaluation, found.original)
+            scored["table"] = beside_the_original(scored["table"], evaluation, found.original)
     context = {
         "title": f"How the model of {naming.column(fit.spec.outcome.name)} does on {where}",
         "scored_line": _scored_line(evaluation) if evaluation else "",
