@@ -91,6 +91,12 @@ def _command(commands: Any, name: str, about: str, output: str, default: str | N
     return command
 
 
+def _wording(group: argparse._ArgumentGroup) -> None:
+    _pairs(group, "--label", "COLUMN=TEXT", "what to call a column")
+    _pairs(group, "--unit", "COLUMN=UNIT", "a column's unit")
+    group.add_argument("--title", help="the report's title")
+
+
 def _fit(commands: Any) -> argparse.ArgumentParser:
     command = _command(
         commands, "fit", "fit a model, and print its odds ratios", "write the report here: HTML, or Word for .docx"
@@ -126,9 +132,7 @@ def _fit(commands: Any) -> argparse.ArgumentParser:
         help="the step of a numeric predictor's odds ratio, or doubling; may be repeated",
     )  # fmt: skip
     _pairs(words, "--at", "COLUMN=VALUE", "a moderator's value")
-    _pairs(words, "--label", "COLUMN=TEXT", "what to call a column")
-    _pairs(words, "--unit", "COLUMN=UNIT", "a column's unit")
-    words.add_argument("--title", help="the report's title")
+    _wording(words)
     return command
 
 
@@ -160,6 +164,7 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument("--folds", type=int, default=10, help="(default: 10)")
     compare.add_argument("--json", action="store_true", help="print JSON instead of text")
     _modelling(compare)
+    _wording(compare.add_argument_group("the wording of the report"))
     predict = _with_model(
         commands, "predict", "score new rows with a saved model", "write a CSV here, not to standard output"
     )

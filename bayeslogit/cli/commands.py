@@ -19,8 +19,7 @@ from bayeslogit.report import export, text
 FAILED = 3
 QUESTION = ("title", "exposure", "subgroups", "notes")
 DEMO = [
-    "survived ~ sex + "
-"class + age", "--weights=people", "--reference=sex=Male", "--exposure=sex", "--subgroups", "class",
+    "survived ~ sex + class + age", "--weights=people", "--reference=sex=Male", "--exposure=sex", "--subgroups=class",
     "--label=survived[Yes]=survival", "--label=sex[Female]=women", "--label=sex[Male]=men", "--seed=1",
     "--title=Did women fare better on the Titanic?",
 ]  # fmt: skip
@@ -140,7 +139,8 @@ def compare(given: Namespace) -> int:
     with showing(shown):
         _notify(compared.notices)
         if given.output:
-            say(f"Wrote {compared.report(given.output)}")
+            page = compared.report(given.output, title=given.title, labels=dict(given.label), units=dict(given.unit))
+            say(f"Wrote {page}")
     return 0 if compared.trusted else FAILED
 
 
