@@ -1,5 +1,7 @@
 """Predictive checks that a model of classes can fail, each as a verdict in words."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from bayeslogit.checks.influence import STANDS_OUT, influential_rows
@@ -23,6 +25,13 @@ DISPERSED = 1.2  # a ratio of variances, either way, from which intervals are of
 TINY = "So many observations show a misfit {}, but it's only about {:.1%} in the odds."
 
 
+@dataclass(frozen=True)
+class Misfit(Check):
+    """A failed check of the rates."""
+
+    places: tuple[tuple[str, ...], ...]  # the predictors that make each grouping at fault
+
+
 def _verdict(name: str, tables: list[Rates], tried: int, untested: str, passed: str, where: str, failed: str) -> Check:
     """`where` has a place for the groupings at fault, and `failed` one for that."""
     if not (tables := [one for one in tables if len(one.table) > 1]):
@@ -31,7 +40,7 @@ def _verdict(name: str, tables: list[Rates], tried: int, untested: str, passed: 
     large = [one for one in clear if one.size > MATTERS]
     place = where.format(series(dict.fromkeys(one.name for one in large or clear)))
     if large:
-        return Check(name, False, failed.format(place))
+        return Misfit(name, False, failed.format(place), tuple(dict.fromkeys(one.predictors for one in large)))
     return Check(name, True, TINY.format(place, max(0.001, *(one.size for one in clear))) if clear else passed)
 
 

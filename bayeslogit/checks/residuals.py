@@ -36,9 +36,13 @@ type Groups = NDArray[np.intp]
 class Rates(NamedTuple):
     """A class's rates in the groups of one grouping."""
 
-    name: str
+    predictors: tuple[str, ...]
     k: int
     table: pd.DataFrame
+
+    @property
+    def name(self) -> str:
+        return " by ".join(self.predictors)
 
     @property
     def degrees(self) -> int:
@@ -157,7 +161,7 @@ class Residuals:
             sums = scores.sums(scores.bins())
             table = scores.calibration().assign(deviance=deviance(*sums))
             table.attrs["information"] = float(sums[3].sum())
-            found.append(Rates("", k, table))
+            found.append(Rates((), k, table))
         return found
 
     def _calibration_in_groups(self, k: int) -> Rates:
@@ -175,7 +179,7 @@ class Residuals:
         misfit = deviance(seen[used], n[used], expected[used], variance[used])
         table = pd.DataFrame({"deviance": misfit * variance[used] / np.maximum(np.max(scatter, axis=0)[used], 1e-300)})
         table.attrs["information"] = float(variance.sum())
-        return Rates("", k, table)
+        return Rates((), k, table)
 
     def binned(self, name: str) -> pd.DataFrame:
         """Rates by level of a predictor or in bins of it, indexed by class and then level or the bin's mean."""
@@ -193,7 +197,7 @@ class Residuals:
     def along_predictors(self) -> list[Rates]:
         numeric = (name for name in self.fit.spec.predictors if not is_discrete(self.fit.covariates, name))
         binned = ((name, self.bins(self.values(name))) for name in numeric)
-        return [Rates(name, k, self.rates(bins, k)) for name, bins in binned for k in self.shown]
+        return [Rates((name,), k, self.rates(bins, k)) for name, bins in binned for k in self.shown]
 
     @cached_property
     def parts(self) -> dict[str, Grouping]:
@@ -224,10 +228,10 @@ class Residuals:
     def in_pair(self, first: str, second: str) -> list[Rates]:
         a, b = self._pooled(first), self._pooled(second)
         labels = [f"{one}, {other}" for one in a.labels for other in b.labels]
-        return self._in_groups(f"{first} by {second}", Grouping(a.codes * len(b.labels) + b.codes, labels))
+        return self._in_groups((first, second), Grouping(a.codes * len(b.labels) + b.codes, labels))
 
-    def _in_groups(self, name: str, part: Grouping) -> list[Rates]:
-        return [Rates(name, k, self.rates(part.codes, k).rename(index=part.labels.__getitem__)) for k in self.shown]
+    def _in_groups(self, names: tuple[str, ...], part: Grouping) -> list[Rates]:
+        return [Rates(names, k, self.rates(part.codes, k).rename(index=part.labels.__getitem__)) for k in self.shown]
 
     def _indicators(self, parts: list[Grouping]) -> Iterator[Array]:
         """Of each group but the first, standardised."""
@@ -265,7 +269,7 @@ class Residuals:
     def by_group(self) -> list[Rates]:
         """By level of each discrete predictor, and in the groups of the pairs that fit worst."""
         discrete = [name for name in self.parts if is_discrete(self.fit.covariates, name)]
-        singles = [rates for name in discrete for rates in self._in_groups(name, self.parts[name])]
+        singles = [rates for name in discrete for rates in self._in_groups((name,), self.parts[name])]
         return singles + [rates for pair in self._worst_pairs() for rates in self.in_pair(*pair)]
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bayeslogit.blocks import Array
+from bayeslogit.checks.fit_checks import Misfit
 from bayeslogit.errors import Check
 from bayeslogit.interpret import journal, ratios, sentences
 from bayeslogit.interpret.predictor_values import coded, is_discrete
-from bayeslogit.interpret.wording import capitalised, count, ratio_parts, series
+from bayeslogit.interpret.wording import Naming, capitalised, count, ratio_parts, series
 from bayeslogit.model import Fitted
 from bayeslogit.report.findings import FEW_LEVELS, HEADLINES, Findings, Section
 
@@ -20,10 +21,10 @@ NARROW = "The intervals may be too narrow. "
 # By a check's name or a notice's code: what is wrong in plain words, what that affects, and what to do.
 CAUTIONS = {
     "LOO calibration": "The predicted risks are too high or too low in some ranges. Don't quote them for single cases.",
-    "Binned residuals": "A measurement's effect has another shape than the model gives it, so its odds ratio and the "
+    "Binned residuals": "The effect of {places} has another shape than the model gives it, so its odds ratio and the "
     "risks may mislead. The model needs a curve there.",
-    "Rates by group": "The model misses the rates in some groups, so one odds ratio may not hold for everyone. It may "
-    "need an interaction.",
+    "Rates by group": "The model misses the rates in groups of {places}, so one odds ratio may not hold for "
+    "everyone. It may need an interaction.",
     "Overdispersion": "The counts don't vary as chance alone would make them, so the intervals have the wrong width. "
     "The model needs to allow for the batches.",
     "Repeated rows": f"Some rows look like copies of others. {NARROW}Check the data for duplicates.",
@@ -48,9 +49,7 @@ CAUTIONS = {
     "thin_levels": "A predictor has many levels with few rows each, which inflates the other odds ratios. It should be "
     "matched sets or groups.",
     "aliased": "Some predictors repeat what others say, so their own effects can't be told. They show as dashes.",
-    "event": (
-        "Which outcome counts as the event was a guess. Check it above: if it's wrong, every ratio is upside down."
-    ),
+    "event": ("The event was taken to be '{event}', which was a guess. If that is wrong, every ratio is upside down."),
 }
 ASSUMPTION = (
     "One of the model's assumptions fails ({}), so its risks and odds ratios may be off. A regression needs fewer."
@@ -164,9 +163,11 @@ def of_predictor(found: Findings, name: str, own: Evidence, brief: list[str]) ->
         return (
             f"How much {column} matters depends on {others}: its odds ratio runs {_span(found, alike)}. {brief[best]}"
         )
-    what = sentences.caption(sentences.without_strata(one), naming)
+    what = "{}, against {},".format(*naming.both(name, one.value, one.base))
+    if one.is_step or one.doubles:
+        what = f"for {sentences.caption(sentences.without_strata(one), naming)},"
     return (
-        f"The odds ratio of {naming.odds_of(1 + best // len(found.compared))} for '{what}' runs "
+        f"The odds ratio of {naming.odds_of(1 + best // len(found.compared))} {what} runs "
         f"{_span(found, alike)}, by "
         f"{others}. The data doesn't clearly show that it depends on {others}, so no one of those should be "
         "singled out."
@@ -207,21 +208,25 @@ def headlines(found: Findings) -> tuple[list[str], list[str]]:
     return said + found.withheld, named
 
 
-def _in_plain_words(check: Check) -> str:
-    return CAUTIONS.get(check.name) or ASSUMPTION.format(check.name.lower())
+def _in_plain_words(check: Check, naming: Naming) -> str:
+    if check.name not in CAUTIONS:
+        return ASSUMPTION.format(check.name.lower())
+    places = check.places if isinstance(check, Misfit) else ()
+    return CAUTIONS[check.name].format(places=series((" by ".join(map(naming.column, x)) for x in places), 3))
 
 
-def cautions(fit: Fitted, sections: dict[str, Section | None], exposure: str | None) -> Iterator[tuple[str, str]]:
+def cautions(found: Findings, sections: dict[str, Section | None], exposure: str | None) -> Iterator[tuple[str, str]]:
     """Each with the section that has the detail."""
+    fit, naming = found.fit, found.naming
     for check, _ in (sections["checks"] or {})["checks"]:
         if check.ok is False:
-            yield "checks", _in_plain_words(check)
+            yield "checks", _in_plain_words(check, naming)
     if (gaps := sections["gaps"]) and gaps["check"].ok is False:
         yield "data", f"{gaps['brief']}. The results may not hold for everyone; {gaps['remedy']}."
     if (imputed := sections["imputation"]) and imputed["own"] and not imputed["check"].ok:
-        yield "data", _in_plain_words(imputed["check"])
+        yield "data", _in_plain_words(imputed["check"], naming)
     codes = {notice.code for notice in fit.notices} - ({"few_groups"} if fit.posterior else set())
-    yield from (("data", said) for code, said in CAUTIONS.items() if code in codes)
+    yield from (("data", said.format(event=fit.spec.outcome.event)) for code, said in CAUTIONS.items() if code in codes)
     if (prior := sections["prior"]) and (names := [x for x in prior["leaning"] if exposure in (None, x[0])]):
         yield (
             "prior",
