@@ -270,7 +270,7 @@ def test_an_ordered_outcomes_headline_has_the_right_direction(sign, way, tmp_pat
     arm = rng.integers(2, size=600)
     data = pd.DataFrame({"arm": arm, "grade": np.digitize(sign * arm + rng.logistic(size=600), [-1, 1])})
     page = bl.mle("grade ~ arm", data, model="ordinal").report(tmp_path / "r.html", exposure="arm").read_text()
-    assert f"arm goes with {way} classes of grade" in page
+    assert f"grade tends to be {way} where arm is 1" in page
 
 
 def test_subgroups_keep_the_strata_of_the_exposures_other_interactions():
@@ -307,3 +307,28 @@ def test_labels_reach_a_comparisons_words_and_plots(tmp_path):
     pictures = "".join(base64.b64decode(x).decode() for x in re.findall(r'svg\+xml;base64,([^"]+)', page))
     assert "the dose (mg)" in pictures
     assert "the dose, per 10 mg" in pictures
+
+
+def test_a_cloglog_model_gives_the_hazard_ratio():
+    data = BIRTHS.assign(t=1 + BIRTHS["ftv"])
+    found = bl.mle("low ~ smoke + lwt + offset(log(t))", data, link="cloglog").effects("smoke").droplevel(0)
+    family = sm.families.Binomial(sm.families.links.CLogLog())
+    wanted = smf.glm("low ~ smoke + lwt", data, offset=np.log(data["t"]), family=family).fit(tol=1e-12)
+    assert found.loc["hazard_ratio", "mle"] == pytest.approx(np.exp(wanted.params["smoke"]), rel=1e-5)
+
+
+def test_a_caution_names_the_column_and_the_guessed_event(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1500)
+    data = pd.DataFrame({"x": x, "y": np.where(rng.random(1500) < expit(x**2 - 1), "stay", "leave")})
+    said = first_screen(bl.fit("y ~ x", data, seed=1), tmp_path, labels={"x": "the dose"})
+    assert "The effect of the dose has another shape" in said
+    assert "taken to be 'stay'" in said
+
+
+def test_table_1_on_dask_equals_that_in_memory():
+    import dask.dataframe as dd
+
+    data = trial(900)
+    parted, whole = (bl.mle("y ~ x + z + g", rows).describe("g") for rows in (dd.from_pandas(data, 3), data))
+    pd.testing.assert_frame_equal(parted, whole)

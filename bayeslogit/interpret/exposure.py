@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError
+from bayeslogit.families.links import Cloglog
 from bayeslogit.interpret import ratios, risks
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.predictor_values import known_predictor
@@ -34,8 +35,8 @@ def comparisons(fit: Fitted, plan: Plan, name: str, naming: Naming) -> list[Comp
     found = []
     for k in range(1, len(fit.classes)):
         event = naming.or_higher(k) if fit.family.cumulative and len(fit.classes) > 2 else naming.event(k)
-        lead = f"{event}: " * (len(fit.classes) > 2)
-        found += [Compared(lead + caption(one, naming), one, k, event) for one in alone]
+        of_class = f", for {event}" * (len(fit.classes) > 2)
+        found += [Compared(caption(one, naming) + of_class, one, k, event) for one in alone]
     return found
 
 
@@ -56,8 +57,11 @@ def _measures(fit: Fitted, plan: Plan, each: list[Compared], interval: str, risk
             any(term.predictors != (one.predictor,) for term in fit.spec.terms if one.predictor in term.predictors),
         )
         if not moderated:
-            table = ratios.log_ratios(fit, [one], plan.held).table([""], interval)
+            table = (own := ratios.log_ratios(fit, [one], plan.held)).table([""], interval)
             rows["odds_ratio"] = table.iloc[min(k, len(table)) - 1][columns]
+            if isinstance(fit.family, Cloglog):  # its coefficients are logs of these
+                coefficient = fit.model.differences(own.signs @ own.design)
+                rows["hazard_ratio"] = own.table([""], interval, quantity=coefficient).iloc[0][columns]
         if risky and fit.can_score:
             if (values := (one.base, one.value)) not in by_values:
                 by_values[values] = risks.risks(fit, one.predictor, values, fit.training("Risks").some_rows(ROWS)[0])
@@ -93,8 +97,9 @@ def effects(fit: Fitted, plan: Plan, name: str, interval: str, naming: Naming) -
     if not fit.model.standardisation.kept[
         [j for t in fit.spec.terms if name in t.predictors for j in range(t.columns.start, t.columns.stop)]
     ].any():
+        within = " within the matched sets" * bool(fit.spec.matched)
         raise InputError(
-            f"The data can't estimate the effect of '{name}': it's constant, or the other predictors determine it."
+            f"The data can't estimate the effect of '{name}': it's constant{within}, or other predictors determine it."
         )
     interval = "wald" if fit.facts.imputation else interval
     crude = _measures(ratios.crude_fit(fit, (name,)), plan, each, interval, risky)

@@ -10,6 +10,7 @@ from bayeslogit.interpret import describing, exposure, ratios, sentences
 from bayeslogit.interpret.coefficients import affordable_interval
 from bayeslogit.interpret.exposure import Compared
 from bayeslogit.interpret.plan import moderators
+from bayeslogit.interpret.predictor_values import is_discrete
 from bayeslogit.interpret.subgroups import subgroups
 from bayeslogit.interpret.wording import (
     capitalised,
@@ -31,10 +32,8 @@ from bayeslogit.report.render import picture
 TOLD = 3  # comparisons that the summary spells out
 
 
-def description(found: Findings, by: str) -> pd.DataFrame | None:
-    """None where the rows aren't in memory. With too many groups, it's of all the rows together."""
-    if found.fit.training("A report").table.blocks.remote:
-        return None
+def description(found: Findings, by: str) -> pd.DataFrame:
+    """With too many groups, it's of all the rows together."""
     try:
         return describing.as_text(describing.describe(found.fit, by, found.naming))
     except InputError:
@@ -56,7 +55,7 @@ def _cell(measure: str, three: Sequence[float]) -> str:
     if np.isnan(three[0]):
         return "–"
     if measure == "e_value":
-        return f"{number(three[0])} (for the interval, {number(three[1])})"
+        return f"{number(three[0])} (limit {number(three[1])})"
     if measure == "number_needed_to_treat":
         return _needed(*three)
     if measure.endswith("ratio"):
@@ -65,11 +64,10 @@ def _cell(measure: str, three: Sequence[float]) -> str:
 
 
 def _heading(found: Findings, one: Compared) -> str:
-    if one.contrast.is_step or len(found.fit.classes) > 2:
+    if one.contrast.is_step:
         return one.caption
-    return capitalised(
-        "{}, against {}".format(*found.naming.both(one.contrast.predictor, one.contrast.value, one.contrast.base))
-    )
+    sides = "{}, against {}".format(*found.naming.both(one.contrast.predictor, one.contrast.value, one.contrast.base))
+    return capitalised(f"{one.event}: {sides}" if len(found.fit.classes) > 2 else sides)
 
 
 def _table(found: Findings, one: Compared, own: pd.DataFrame) -> pd.DataFrame:
@@ -78,6 +76,7 @@ def _table(found: Findings, one: Compared, own: pd.DataFrame) -> pd.DataFrame:
     )
     titles = {
         "odds_ratio": "Odds ratio" + f", against {found.naming.event(0)}" * bool(found.naming.compared_classes),
+        "hazard_ratio": "Hazard ratio",
         "risk_reference": f"Risk {reference}",
         "risk_exposed": f"Risk {exposed}",
         "risk_ratio": "Risk ratio",
@@ -138,18 +137,14 @@ def _found(found: Findings, name: str, each: list[Compared], table: pd.DataFrame
     else:
         clear, way = own.of_nothing < summary.CLEAR, outcome
     one = each[0].contrast
-    subject = naming.column(name)
-    if (
-        single
-        and first
-        and (one.is_step or (not fit.covariates.summaries[name].two_valued and not fit.spec.predictors[name].levels))
-    ):
-        subject = f"a {'higher' if np.diff(np.array([one.base, one.value], float)) > 0 else 'lower'} value of {subject}"
+    measured = one.is_step or not is_discrete(fit.covariates, name)
+    said = f"In this data, {naming.column(name)} goes with {way}."
+    if single and first and measured:
+        side = "higher" if np.diff(np.array([one.base, one.value], float)) > 0 else "lower"
+        said = f"In this data, a {side} value of {naming.column(name)} goes with {way}."
     elif single and first and not naming.among(name, one.value).startswith("with "):
-        subject = f"{subject} being {naming.level(name, one.value)}"
-    said = f"In this data, {subject} goes with {way}."
-    if single and first and naming.has_label(name, one.value):
-        said = f"In this data, there are {way} {naming.among(name, one.value)}."
+        more = f"there are {way}" if len(fit.classes) == 2 else f"{outcome} tends to be {way.split()[0]}"
+        said = f"In this data, {more} {naming.among(name, one.value)}."
     yield (said if clear else f"This data doesn't clearly show whether {naming.column(name)} goes with {outcome}.")
     if own.rows and (len(rows) > TOLD or len(rows) > len(each)):
         yield summary.of_predictor(found, name, own, brief)
@@ -182,10 +177,14 @@ def _notes(found: Findings, name: str, own: pd.DataFrame) -> Iterator[str]:
     if has_risks := not np.isnan(_three(found, own, "risk_ratio")[0]):
         yield f"Adjusted risks set {column} to each value in every row, keep the other predictors, and average."
         yield "The number needed to treat is one over the risk difference."
+    if "hazard_ratio" in own.index:
+        yield "The hazard ratio compares the rates at which a first event happens. This link makes it the same for all."
     if "e_value" in own.index:
         yield (
             f"The E-value is the risk ratio that something unmeasured would need, with both {column} and the outcome, "
-            f"to explain the result away.{' From an odds ratio, it takes the outcome to be rare.' * (not has_risks)}"
+            "to explain the result away. Its limit would make the result unclear."
+            + " From an odds ratio, it takes the outcome to be rare."
+            * (not has_risks)
         )
 
 
@@ -195,10 +194,12 @@ def _arm(events: float, size: float) -> str:
 
 def _subgroups(found: Findings, name: str, by: Sequence[str]) -> Section:
     fit, naming = found.fit, found.naming
-    table = subgroups(fit, found.plan, name, by, affordable_interval(fit), naming)
-    captions = table.attrs["captions"]
-    several = len({one for _, one, _ in captions}) > 1 or bool(captions[0][1].stratum)
-    labels = [f"{sentences.caption(one, naming)} | {text}" if several else text for _, one, text in captions]
+    table, captions = subgroups(fit, found.plan, name, by, affordable_interval(fit), naming)
+    several, labels = len({sentences.without_strata(one) for _, one, _ in captions}) > 1, []
+    for _, one, subgroup in captions:
+        strata = [naming.setting(other, value) for other, value in one.stratum if other != name]
+        lead = f"{sentences.caption(sentences.without_strata(one), naming)} | " * several
+        labels.append(lead + series([*strata, subgroup]))
     if table.index.nlevels > 1:
         labels = [f"{label[0]}: {text}" for label, text in zip(table.index, labels, strict=True)]
     columns = [column for column, _, _ in captions]
@@ -219,6 +220,7 @@ def _subgroups(found: Findings, name: str, by: Sequence[str]) -> Section:
         "verdict": f"The odds ratio clearly differs by {series(differ)}."
         if differ
         else f"The odds ratio doesn't clearly differ by {' or '.join(map(naming.column, chances))}{allowing}.",
+        "differ": bool(differ),
         "counts": f"Counts are {'events over' if table['events_exposed'].count() else 'of'} observations"
         + ", where the columns are known; the odds ratios use imputed values too" * bool(fit.facts.imputation),
         "picture": picture(figure, "A forest plot of the odds ratio in each subgroup, as in the table."),
@@ -238,11 +240,15 @@ def exposure_section(found: Findings, name: str | None, by: Sequence[str]) -> Se
     each = exposure.comparisons(fit, found.plan, name, naming)
     endless = any(summary.has_no_size(found, i) for i in range(len(found.table)) if found.owner(i) == name)
     sizes = [said for one in each[:TOLD] for said in _of_risks(found, one, table.loc[one.caption])]
+    split = _subgroups(found, name, by) if by else None
+    differing = (
+        [f"{split['verdict']} So one figure for everyone is only an average."] if split and split["differ"] else []
+    )
     return section | {
         "tables": {_heading(found, one): _table(found, one, table.loc[one.caption]) for one in each[:12]},
         "notes": " ".join(_notes(found, name, table.loc[each[0].caption])),
-        "found": list(_found(found, name, each, table)),
+        "found": [*_found(found, name, each, table), *differing],
         "size": [] if endless else sizes,
         "confounding": _confounding(found, table.loc[each[0].caption]) if len(each) == 1 and not endless else "",
-        "subgroups": _subgroups(found, name, by) if by else None,
+        "subgroups": split,
     }
