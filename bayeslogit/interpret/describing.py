@@ -128,14 +128,22 @@ def _of_numbers(
 type _Line = tuple[str, str, list[str], float, float]  # column, level, cells, missing, standardised difference
 
 
+def _dropped(fit: Fitted, name: str) -> float:
+    """The observations that lack it, among those left out. On Dask only the rows are known."""
+    left_out = fit.training("A description of the rows").observed.incomplete
+    if left_out is None or name not in left_out.gaps:
+        return fit.facts.dropped.get(name, 0)
+    return float(left_out.observations @ left_out.gaps[name].to_numpy())
+
+
 def _lines(fit: Fitted, sums: dict[str, Array], groups: list[Group], by: str | None, naming: Naming) -> Iterator[_Line]:
     outcome = fit.spec.outcome.name
     sizes = sums[outcome][:, 0].sum(axis=1)
-    unplaced = round(sizes[0] - sizes[1:].sum(), 6) if by else 0
+    unplaced = _dropped(fit, by) + round(sizes[0] - sizes[1:].sum(), 6) if by else 0
     yield "Observations", "", list(map(count, sizes.tolist())), unplaced or np.nan, np.nan
     for name, own in ((name, own) for name, own in sums.items() if name != by):
         measured = name != outcome and not is_discrete(fit.covariates, name)
-        missing = fit.facts.dropped.get(name, 0) + round(sizes[0] - own[0, 0, : 1 if measured else None].sum(), 6)
+        missing = _dropped(fit, name) + round(sizes[0] - own[0, 0, : 1 if measured else None].sum(), 6)
         if measured:
             kind, cells, difference = _of_numbers(fit, name, own[:, 1], groups, naming)
             yield naming.axis(name), kind, cells, missing, difference
