@@ -14,20 +14,31 @@ from bayeslogit.formula.syntax import Node, is_test
 from bayeslogit.model import Covariates
 
 MAX_STEPS = 12
+BESIDE = 1e-6  # of a range: just to one side of a cut
+
+
+type Band = list[tuple[str, float]]  # its ends within the data, each in words with a place for the number
 
 
 class Curvature(NamedTuple):
     straight: bool
     stepped: bool = False
     landmarks: tuple[float, ...] = ()  # a value from each step that the formula's comparisons make
+    bands: tuple[Band, ...] = ()  # those steps, if each is one range between numbers that the formula names
+
+
+def _cuts(covariates: Covariates, name: str, steps: list[Node]) -> list[float]:
+    """Where a step may begin."""
+    predictor = covariates.spec.predictors[name]
+    constants = [node.value for step in steps for node in step.walk() if isinstance(node.value, float)]
+    constants += [level for step in steps for level in covariates.spec.learnt.get(step.key, ())]
+    return sorted({float(x) for size in constants for x in (size, -size) if predictor.low <= x <= predictor.high})
 
 
 def _values_to_try(covariates: Covariates, name: str, steps: list[Node], inside_first: bool) -> Array:
     """Many values, the familiar ones first. On a curve, one inside a step says more than one at its end."""
     predictor, (lower, median, upper) = covariates.spec.predictors[name], covariates.summaries[name].quartiles or ()
-    constants = [node.value for step in steps for node in step.walk() if isinstance(node.value, float)]
-    constants += [level for step in steps for level in covariates.spec.learnt.get(step.key, ())]
-    cuts = sorted({float(x) for size in constants for x in (size, -size) if predictor.low <= x <= predictor.high})
+    cuts = _cuts(covariates, name, steps)
     ends = [predictor.low, *cuts, predictor.high]
     inside = [float(f"{x:.3g}") for x in np.add(ends[1:], ends[:-1]) / 2]
     inside = [x for x in inside if predictor.low <= x <= predictor.high]
@@ -56,6 +67,22 @@ def _landmarks(covariates: Covariates, name: str, scope: Scope, steps: list[Node
     return tuple(np.sort(x[defined][first]).tolist())
 
 
+def _bands(covariates: Covariates, name: str, scope: Scope, steps: list[Node]) -> tuple[Band, ...]:
+    predictor, cuts = covariates.spec.predictors[name], _cuts(covariates, name, steps)
+    beside = np.add(cuts, np.array([[-BESIDE], [0], [BESIDE]]) * (predictor.high - predictor.low))
+    x = np.union1d(np.linspace(predictor.low, predictor.high, 998), beside)
+    x = x[(x >= predictor.low) & (x <= predictor.high)]
+    codes = [found for step in steps if (found := scope.regions(step, {name: x})) is not None]
+    bands: list[Band] = [[]]
+    for at in np.flatnonzero(np.diff(codes).any(axis=0)):
+        last, first = x[at : at + 2].tolist()
+        if last not in cuts and first not in cuts:
+            return ()
+        bands[-1].append(("up to {}", last) if last in cuts else ("under {}", first))
+        bands.append([("over {}", last) if last in cuts else ("{} or over", first)])
+    return tuple(bands)
+
+
 def curvature(covariates: Covariates, name: str) -> Curvature:
     terms = [term for term in covariates.spec.terms if name in term.predictors]
     scope = terms[0].factors[0].scope
@@ -70,4 +97,6 @@ def curvature(covariates: Covariates, name: str) -> Curvature:
     )
     if not found or len(found) > MAX_STEPS:
         return Curvature(straight=False)
-    return Curvature(straight=False, stepped=form is Form.STEPS, landmarks=found)
+    alone = form is Form.STEPS and all(step.names() == (name,) for step in steps)
+    bands = _bands(covariates, name, scope, steps) if alone else ()
+    return Curvature(False, form is Form.STEPS, found, bands if len(bands) == len(found) else ())

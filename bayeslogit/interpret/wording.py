@@ -8,8 +8,10 @@ import numpy as np
 
 from bayeslogit.data import Spec
 from bayeslogit.errors import InputError, unknown
+from bayeslogit.interpret.curvature import Band, curvature
+from bayeslogit.interpret.predictor_values import is_discrete
 from bayeslogit.labels import Levels, day_text
-from bayeslogit.model import Fitted
+from bayeslogit.model import Fitted, remembered
 
 YES, NO = frozenset({"1", "yes", "y", "true", "present"}), frozenset({"0", "no", "n", "false", "absent"})
 CODED = frozenset({"sex", "gender", "group", "arm", "race", "type"})  # their 1 and 0 aren't yes and no
@@ -144,6 +146,15 @@ def nameable(spec: Spec) -> list[str]:
     return [spec.outcome.name, *spec.parsed.grouping_columns, *spec.inputs]
 
 
+@remembered
+def _bands(fit: Fitted) -> dict[tuple[str, object], Band]:
+    made = {name for factor in fit.spec.factors if not factor.is_column for name in factor.predictors}
+    forms = {name: curvature(fit.covariates, name) for name in made if not is_discrete(fit.covariates, name)}
+    return {
+        (name, x): band for name, form in forms.items() for x, band in zip(form.landmarks, form.bands, strict=False)
+    }
+
+
 @dataclass(frozen=True)
 class Naming:
     """The user's labels and units for columns. A label for `column[level]` names that level, as in `smoke[1]`."""
@@ -154,6 +165,7 @@ class Naming:
     averaged: bool = False  # the odds ratios are those of averaged risks
     cumulative: bool = False  # they are of a higher class
     two_valued: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # such numeric predictors' values
+    bands: Mapping[tuple[str, object], Band] = field(default_factory=dict)  # by a predictor and the value for each
     others: Sequence[Spec] = ()  # of models that it's compared with, whose columns may have labels too
 
     def __post_init__(self) -> None:
@@ -170,7 +182,7 @@ class Naming:
         """With the labels and units that the model was saved with, if any."""
         summaries, labels, units = fit.covariates.summaries, fit.preferences.labels, fit.preferences.units
         pairs = {name: (x.low, x.high) for name, x in fit.spec.predictors.items() if summaries[name].two_valued}
-        return Naming(fit.spec, labels, units, fit.model.averaged_ratios, fit.family.cumulative, pairs)
+        return Naming(fit.spec, labels, units, fit.model.averaged_ratios, fit.family.cumulative, pairs, _bands(fit))
 
     def worded_as(self, other: "Naming | None") -> "Naming":
         """With those of another model's labels and units that are for columns of this one."""
@@ -209,6 +221,13 @@ class Naming:
         unit, figure = str(self.units.get(name, "")), self.figure(name, value)
         return f"{unit}{figure}" if unit in CURRENCIES else f"{figure} {unit}".strip()
 
+    def value(self, name: str, value: object) -> str:
+        """One that stands for a whole step of the formula, as in I(age < 10), is given as that step."""
+        band = self.bands.get((name, value))
+        return (
+            " and ".join(words.format(self.amount(name, x)) for words, x in band) if band else self.amount(name, value)
+        )
+
     def between(self, name: str, low: float, high: float) -> str:
         """The values above `low` and up to `high`. Either may be infinite."""
         if high == self.spec.predictors[name].low:
@@ -241,7 +260,7 @@ class Naming:
             return f"among {self.level(name, value)}"
         if (answer := self._yes_or_no(name, value)) is not None:
             return f"{'with' if answer else 'without'} {'it' if again else self._noun(name)}"
-        return f"where {'it' if again else self.column(name)} is {self.amount(name, value)}"
+        return f"where {'it' if again else self.column(name)} is {self.value(name, value)}"
 
     def both(self, name: str, value: object, base: object) -> tuple[str, str]:
         """The two sides of a comparison, in that order."""
@@ -251,10 +270,11 @@ class Naming:
         return series((self.among(name, value) for name, value in pairs), 12)
 
     def level(self, name: str, value: object) -> str:
-        return str(self.labels.get(f"{name}[{plain(value)}]", self.amount(name, value)))
+        return str(self.labels.get(f"{name}[{plain(value)}]", self.value(name, value)))
 
     def setting(self, name: str, value: object) -> str:
-        return str(self.labels.get(f"{name}[{plain(value)}]", f"{self.column(name)} = {self.amount(name, value)}"))
+        unlabelled = f"{self.column(name)}{' ' if (name, value) in self.bands else ' = '}{self.value(name, value)}"
+        return str(self.labels.get(f"{name}[{plain(value)}]", unlabelled))
 
     def settings(self, pairs: Iterable[tuple[str, object]], most: int = 12) -> str:
         return series((self.setting(name, value) for name, value in pairs), most)

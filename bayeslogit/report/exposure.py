@@ -136,8 +136,11 @@ def _found(found: Findings, name: str, each: list[Compared], table: pd.DataFrame
         way += f" {'odds' if len(fit.classes) == 2 else 'classes'} of {outcome}"
     else:
         clear, way = own.of_nothing < summary.CLEAR, outcome
+    if own.elsewhere and own.of_nothing < summary.CLEAR:
+        yield from (f"In this data, {naming.column(name)} goes with {outcome}.", own.elsewhere)
+        return
     one = each[0].contrast
-    measured = one.is_step or not is_discrete(fit.covariates, name)
+    measured = (one.is_step or not is_discrete(fit.covariates, name)) and (name, one.value) not in naming.bands
     said = f"In this data, {naming.column(name)} goes with {way}."
     if single and first and measured:
         side = "higher" if np.diff(np.array([one.base, one.value], float)) > 0 else "lower"

@@ -11,12 +11,14 @@ from bayeslogit.blocks import Array
 from bayeslogit.checks.fit_checks import Misfit
 from bayeslogit.errors import Check
 from bayeslogit.interpret import journal, ratios, sentences
-from bayeslogit.interpret.predictor_values import coded, is_discrete
+from bayeslogit.interpret.curvature import curvature
+from bayeslogit.interpret.plan import Contrast
+from bayeslogit.interpret.predictor_values import coded, grid, is_curved, is_discrete
 from bayeslogit.interpret.wording import Naming, capitalised, count, ratio_parts, series
 from bayeslogit.model import Fitted
 from bayeslogit.report.findings import FEW_LEVELS, HEADLINES, Findings, Section
 
-CLEAR, DRAWS = 0.05, 1000
+CLEAR, DRAWS, CURVE_POINTS = 0.05, 1000, 13
 NARROW = "The intervals may be too narrow. "
 # By a check's name or a notice's code: what is wrong in plain words, what that affects, and what to do.
 CAUTIONS = {
@@ -62,6 +64,7 @@ class Evidence(NamedTuple):
     rows: list[int]  # of the odds ratios
     of_nothing: float
     of_sameness: float
+    elsewhere: str = ""  # for a curve that none of those rows does justice to: where it moves most clearly
 
 
 def _wald(draws: Array) -> Array:
@@ -86,21 +89,44 @@ def has_many_levels(fit: Fitted, name: str) -> bool:
     return len(fit.spec.predictors[name].levels or ()) > FEW_LEVELS + 1
 
 
+def _bends(fit: Fitted, name: str) -> bool:
+    return is_curved(fit.covariates, name) and not curvature(fit.covariates, name).stepped
+
+
 def has_no_size(found: Findings, row: int) -> bool:
     """Its MLE is infinite, so any finite figure comes from the prior."""
     return found.table["mle"].iloc[row] in (0, np.inf)
+
+
+def _along_a_curve(found: Findings, name: str, parameters: Array) -> tuple[float, str]:
+    """A curve may be flat between the quartiles, and steep beyond them."""
+    fit, plan = found.fit, found.plan
+    first = next(one for one in found.compared if one.predictor == name)
+    low, *_, high = points = grid(fit.covariates, name, CURVE_POINTS)
+    digits = -int(np.floor(np.log10((high - low) / CURVE_POINTS / 2)))
+    values = [x for x in (round(x, digits) for x in points) if low <= x <= high and x != plan.held[name]]
+    stratum = tuple(pair for pair in first.stratum if pair[0] != name)
+    contrasts = [Contrast(name, name, plan.held[name], x, stratum) for x in values]
+    every = ratios.log_ratios(fit, contrasts, plan.held)
+    with np.errstate(all="ignore"):
+        draws = np.nan_to_num(every.quantity.at(parameters), posinf=0, neginf=0) * every.stated.ravel()
+    clearest = int(np.argmax(np.abs(draws.mean(axis=0)) / np.maximum(draws.std(axis=0), 1e-12)))
+    (k, at) = divmod(clearest, len(contrasts))
+    row = every.only(at).table([""], "wald").assign(withheld="").iloc[k]
+    said = sentences.ratio_sentence(fit, contrasts[at], 1 + k, row, found.naming, plan, brief=True)
+    return _chance(_wald(draws)), f"The odds follow a curve along {found.naming.column(name)}. {said}"
 
 
 def evidence(found: Findings) -> dict[str, Evidence]:
     """The clearest first."""
     fit, each = found.fit, {}
     every, draws = ratios.log_ratios(fit, found.compared, found.plan.held), np.zeros((2, len(found.table)))
+    parameters = None
     if fit.posterior or fit.estimate.parameters is not None:
         parameters = fit.headline.simulated()[:, : fit.model.layout.size]
+        parameters = parameters[:: max(len(parameters) // DRAWS, 1)]
         with np.errstate(all="ignore"):
-            draws = np.nan_to_num(
-                every.quantity.at(parameters[:: max(len(parameters) // DRAWS, 1)]), posinf=0, neginf=0
-            )
+            draws = np.nan_to_num(every.quantity.at(parameters), posinf=0, neginf=0)
     for name in found.predictors:
         rows = [i for i in sorted(found.order) if found.owner(i) == name and _is_finite(found, i)]
         firsts: dict[tuple[int, str], int] = {}
@@ -110,6 +136,9 @@ def evidence(found: Findings) -> dict[str, Evidence]:
         whole, between = _wald(draws[:, rows]), _wald(draws[:, rows] - draws[:, bases])
         # What the strata share is tested too, or an idle interaction would dilute a clear effect.
         each[name] = Evidence(rows, min(_chance(whole), _chance(whole - between)), _chance(between))
+        if parameters is not None and fit.can_score and rows and each[name].of_nothing >= CLEAR and _bends(fit, name):
+            chance, said = _along_a_curve(found, name, parameters)
+            each[name] = each[name]._replace(of_nothing=chance, elsewhere=said) if chance < CLEAR else each[name]
     return dict(sorted(each.items(), key=lambda item: item[1].of_nothing))
 
 
@@ -155,8 +184,8 @@ def of_predictor(found: Findings, name: str, own: Evidence, brief: list[str]) ->
             f"The odds of {naming.odds_of() if len(found.fit.classes) == 2 else 'the classes'} {differ} between the "
             f"{len(levels):,} levels of {column}. With so many, the highest and the lowest are partly luck."
         )
-    if not others:
-        return brief[best]
+    if own.elsewhere or not others:
+        return own.elsewhere or brief[best]
     alike = [i for i in own.rows if i // len(found.compared) == best // len(found.compared)]
     alike = [i for i in alike if found.compared[i % len(found.compared)].name == one.name]
     if own.of_sameness < CLEAR:
