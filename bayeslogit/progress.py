@@ -1,8 +1,9 @@
 """A progress bar for long work, where someone is watching."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 DELAY = 2.0  # seconds of work before a bar appears
 
@@ -13,14 +14,24 @@ def _watched() -> bool:
     return sys.stderr.isatty() or "ipykernel" in sys.modules
 
 
+class Reach(Protocol):
+    def __call__(self, done: float, total: float | None = None) -> None:
+        """How much is done; and the total, where the estimate of that has changed."""
+
+
 @contextmanager
-def progress(doing: str, total: int) -> Iterator[Callable[[int], object]]:
-    """Yield a function that takes how much is done. Only named work, on a terminal or in a notebook, gets a bar."""
+def progress(doing: str, total: int) -> Iterator[Reach]:
+    """Only named work, on a terminal or in a notebook, gets a bar."""
     if not doing or not _watched():
-        yield lambda done: None
+        yield lambda done, total=None: None
         return
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar:30}| {elapsed}<{remaining}"
     with tqdm(desc=doing, total=total, delay=DELAY, leave=False, bar_format=layout) as bar:
-        yield lambda done: bar.update(done - bar.n)
+
+        def reach(done: float, total: float | None = None) -> None:
+            bar.total = total or bar.total
+            bar.update(done - bar.n)
+
+        yield reach

@@ -41,6 +41,40 @@ def in_groups(rows: int, columns: int, factors: list[int]) -> pd.DataFrame:
     return data.assign(y=1 * (rng.random(rows) < expit(log_odds)))
 
 
+def hospitals(rows: int, levels: int, even: bool) -> pd.DataFrame:
+    """Five numeric predictors and one with many levels. If uneven, 5% are events, and small levels may have none."""
+    rng = np.random.default_rng(2)
+    shares = np.ones(levels) if even else 1 / np.arange(1, levels + 1)
+    codes, x = rng.choice(levels, rows, p=shares / shares.sum()), rng.normal(size=(rows, 5))
+    log_odds = x @ rng.normal(0, 0.3, 5) + rng.normal(0, 0.4, levels)[codes] - (0.5 if even else 3.2)
+    names = np.array([f"h{code:04}" for code in range(levels)])
+    return pd.DataFrame(x).add_prefix("x").assign(hospital=names[codes], y=1 * (rng.random(rows) < expit(log_odds)))
+
+
+def with_events(rows: int, events: int) -> pd.DataFrame:
+    """Ten predictors, and about so many events."""
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(rows, 10))
+    odds = np.exp(x @ rng.normal(0, 0.25, 10))
+    odds *= events / (rows - events) / odds.mean()
+    return pd.DataFrame(x).add_prefix("x").assign(y=1 * (rng.random(rows) < odds / (1 + odds)))
+
+
+def with_an_empty_level(rows: int) -> pd.DataFrame:
+    """Plenty of events, but for one level of 30 rows that has none."""
+    data = with_events(rows, rows // 4).assign(ward=np.random.default_rng(4).choice(["a", "b", "c"], rows))
+    data.loc[data.index[data["y"] == 0][:30], "ward"] = "d"
+    return data
+
+
+def few_signals(rows: int, columns: int, signals: int) -> pd.DataFrame:
+    """Independent predictors, of which only the first few matter."""
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(rows, columns))
+    log_odds = x[:, :signals] @ rng.choice([-2.0, 2.0], signals) / np.sqrt(signals)
+    return pd.DataFrame(x).add_prefix("x").assign(y=1 * (rng.random(rows) < expit(log_odds)))
+
+
 def visits() -> pd.DataFrame:
     """Simulated after De Backer and others' toenail trial: patients differ so much that most have one outcome."""
     rng, patient = np.random.default_rng(1), np.repeat(np.arange(294), 7)

@@ -9,7 +9,9 @@ from scipy import optimize, special, stats
 from support import codes, message, python, trial
 
 import bayeslogit as bl
+from bayeslogit.estimation import maximum, separation
 from bayeslogit.formula import design as designs
+from bayeslogit.likelihood.coded import CodedDesign
 
 TABLE = pd.DataFrame({"exposed": [0, 1], "ill": [6, 15], "people": [40, 35]})
 
@@ -250,16 +252,44 @@ def test_bad_options_are_named(options, cause):
         bl.fit("y ~ x", trial(), **options)
 
 
-@pytest.mark.parametrize("formula", ["y ~ x + site + ward", "y ~ 0 + site + x", "k ~ x + site", "y ~ x + site + twin"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ x + site + ward",
+        "y ~ 0 + site + x",
+        "k ~ x + site",
+        "y ~ x + site + twin",
+        "y ~ twin + site + I(x + 2000) + I((x + 2000)^2)",
+        "ordered ~ x + site",
+    ],
+)
 def test_codes_give_what_dense_columns_do(formula, monkeypatch):
     rng = np.random.default_rng(0)
     data = trial(2500).assign(site=rng.integers(45, size=2500), ward=rng.integers(50, size=2500))
     data = data.assign(y=data.y * (data.site != 3), twin=data.site % 4).astype({"site": "category", "ward": "category"})
-    coded = bl.mle(formula, data)
-    assert coded._fitted.training_data.problem.data.mapping is not None
+    data["ordered"], model = data["y"] + (data["z"] > 0), "ordinal" if formula.startswith("ordered") else "auto"
+    coded = bl.mle(formula, data, model=model)
+    assert isinstance(coded._fitted.training_data.problem.data.parts.parts[0].design, CodedDesign)
     monkeypatch.setattr(designs, "MANY_LEVELS", 10**6)
-    dense = bl.mle(formula, data)
-    assert dense._fitted.training_data.problem.data.mapping is None
+    dense = bl.mle(formula, data, model=model)
+    assert isinstance(dense._fitted.training_data.problem.data.parts.parts[0].design, np.ndarray)
     pd.testing.assert_frame_equal(coded.coefficients("wald"), dense.coefficients("wald"), rtol=1e-5, atol=1e-6)
     pd.testing.assert_frame_equal(coded.term_tests(), dense.term_tests(), rtol=1e-5)
     assert coded.notices == dense.notices
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_shortcuts_under_separation_agree_with_the_whole_programme(seed, monkeypatch):
+    """Small levels lack one outcome or another. Now and then the reference is one of them."""
+    rng = np.random.default_rng(seed)
+    shares = rng.permutation(0.7 ** np.arange(12))
+    data = trial(250, seed).assign(site=rng.choice(list("abcdefghijkl"), 250, p=shares / shares.sum()))
+    formula, link = f"{'k' if seed % 4 == 3 else 'y'} ~ x + site", "cloglog" if seed == 2 else "logit"
+    quick = bl.mle(formula, data, link=link)
+    found = quick.coefficients()
+    assert quick._fitted.training_data.surface.separation.edges is not None or seed % 4 == 3
+    monkeypatch.setattr(maximum, "RUNNING", np.inf)
+    monkeypatch.setattr(separation._Cone, "edges", lambda cone: None)
+    whole = bl.mle(formula, data, link=link)
+    assert quick.notices == whole.notices
+    pd.testing.assert_frame_equal(found, whole.coefficients(), rtol=1e-4, atol=1e-4)

@@ -119,6 +119,15 @@ class Spec:
         """The (rows, columns) design in the user's units, in Fortran order."""
         return design(self.terms, self.intercept, values, n_rows)
 
+    @property
+    def has_many_levels(self) -> bool:
+        return any(term.has_many_levels for term in self.terms)
+
+    @property
+    def coded_width(self) -> int:
+        """The numbers in a row of the coded design. A code takes two."""
+        return self.intercept + sum(2 if term.has_many_levels else term.width for term in self.terms)
+
     def coded_design(self, values: Values, n_rows: int) -> CodedDesign:
         """The same for a formula with a term of many levels."""
         return coded_design(self.terms, self.intercept, values, n_rows)

@@ -65,7 +65,7 @@ def expand(likelihood: LogLikelihood, centre: Array, root: Array) -> Expansion:
     """Of the rows' terms, for a response that knows its higher derivatives. `root` should whiten the posterior."""
     radius = float(np.sqrt(len(root)) + MARGIN)
     value, gradient, curvature, third, slack = likelihood.parts.total(
-        partial(_moments, likelihood.for_parts(centre), likelihood.for_parts(root), radius), "Expanding the likelihood"
+        partial(_moments, centre, root, radius), "Expanding the likelihood"
     )
     for j in range(len(root)):
         third[j:, j, j:] = third[j:, j:, j] = third[j, j:, j:].copy()

@@ -1,6 +1,7 @@
 """The part of a log-likelihood that comes from independent rows of counts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayeslogit.blocks import TILE_CELLS, Array, in_threads, spans
 from bayeslogit.estimation.newton import Derivatives
 from bayeslogit.estimation.objective import GAINED, VIOLATED, Directions, Openings, Part
 from bayeslogit.likelihood import linear
-from bayeslogit.likelihood.coded import CodedDesign, Design
+from bayeslogit.likelihood.coded import CodedDesign, Design, row_lengths
 
 TILE_ROWS = 1024
 CLOSED = 1e4  # the fall in log-odds that stands for minus infinity
@@ -48,10 +49,7 @@ class Independent(Part):
     def derivatives(self, point: Array) -> Derivatives:
         eta, counts, response = self.predictor(point), self.counts.T, self.response
         gradient = linear.gradient(response.score(eta, counts), self.design).ravel()
-        information = np.zeros((len(point), len(point)))
-        for run in spans(len(self), len(counts) ** 2, TILE_CELLS // 2):  # the weights are classes x classes
-            information += linear.information(response.weight(eta[:, run], counts[:, run]), self.design[run])
-        return Derivatives(float(response.value(eta, counts)), gradient, information)
+        return Derivatives(float(response.value(eta, counts)), gradient, response.information(eta, counts, self.design))
 
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         eta, counts = self.predictor(points), self.counts.T
@@ -84,13 +82,15 @@ class Independent(Part):
     def movement(self, step: Array) -> float:
         return float(np.abs(self.change(step)).max(initial=0))
 
-    def _margins(self, direction: Array) -> tuple[Array, NDArray[np.intp]]:
-        """How far each row's weakest observed class gains on every class, shape (K, rows), and which class that is."""
-        design = self.design
-        lengths = design.row_lengths() if isinstance(design, CodedDesign) else np.linalg.norm(design, axis=1)
-        scores = np.insert(self.change(direction), 0, 0, axis=0) / np.maximum(lengths, 1e-300)
+    @cached_property
+    def _lengths(self) -> Array:
+        return np.maximum(row_lengths(self.design), 1e-300)
+
+    def _margins(self, direction: Array) -> tuple[Array, Array]:
+        """How far each row's weakest observed class gains on every class, shape (K, rows); and the observed scores."""
+        scores = np.insert(self.change(direction), 0, 0, axis=0) / self._lengths
         observed = np.where(self.counts.T > 0, scores, np.inf)
-        return observed.min(axis=0) - scores, observed.argmin(axis=0)
+        return observed.min(axis=0) - scores, observed
 
     def _closed(self, directions: Directions) -> NDArray[np.bool_]:
         closed = np.zeros(self.counts.T.shape, bool)
@@ -106,7 +106,7 @@ class Independent(Part):
         return Openings(aim, float(closed.sum()), float(self.counts[closed.any(axis=0)].sum()))
 
     def violated(self, direction: Array, settled: Directions, most: int) -> Array:
-        margins, own = self._margins(direction)
+        margins, observed = self._margins(direction)
         margins[self._closed(settled)] = 0
         flat = margins.ravel()
         worst = np.flatnonzero(flat < -VIOLATED)
@@ -116,7 +116,9 @@ class Independent(Part):
         rival, row = rival[first], row[first]
         classes, chosen = np.eye(len(margins))[:, 1:], np.asarray(self.design[row])
         unit = chosen / np.linalg.norm(chosen, axis=1, keepdims=True)
-        return ((classes[own[row]] - classes[rival])[:, :, None] * unit[:, None, :]).reshape(len(row), len(direction))
+        return ((classes[observed[:, row].argmin(axis=0)] - classes[rival])[:, :, None] * unit[:, None, :]).reshape(
+            len(row), len(direction)
+        )
 
     def limit(self, directions: Directions) -> Self:
         closed = self._closed(directions)

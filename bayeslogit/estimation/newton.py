@@ -7,11 +7,13 @@ import numpy as np
 from scipy import linalg
 
 from bayeslogit.blocks import Array
+from bayeslogit.progress import progress
 
 UNSEEN = 1e-6  # a gain this small may be lost in the rounding of a sum over many rows
 LONGEST = 10  # times the size of the point: where the function is almost straight, a full step is astronomically long
 ROUGH = 1e-5  # a fall this small, as a share of the value, may be the error of a quadrature: the gradient decides
 CONVEX = 1e-6  # a negative curvature, as a share of the largest, that is more than rounding
+USUAL_STEPS, DIGITS_A_STEP = 6, 3  # for the progress bar: how fast the squared length of a step falls
 HALVINGS = 50  # after which a step is below the point's own rounding
 
 
@@ -41,14 +43,18 @@ class Maximum(NamedTuple):
 type Objective = Callable[[Array], Derivatives]
 
 
-def _cholesky_root(information: Array) -> Array:
-    return linalg.solve_triangular(np.linalg.cholesky(information), np.eye(len(information)), lower=True)
+def _cholesky(information: Array) -> Array:
+    return linalg.cholesky(information.T, lower=True, check_finite=False)  # transposed, it's in LAPACK's order
 
 
 def inverse_root(information: Array) -> Array:
     """Rows R with R'R the inverse of the information: steps of one standard error in independent directions."""
     try:
-        return _cholesky_root(information)
+        return (
+            linalg.lapack.dtrtri(_cholesky(information), lower=True, overwrite_c=True)[0]
+            if len(information)
+            else information
+        )
     except np.linalg.LinAlgError:  # flat, to rounding, in some direction
         curvatures, directions = np.linalg.eigh(information)
         return (directions / np.sqrt(np.maximum(curvatures, 1e-15 * curvatures[-1] + 1e-100))).T
@@ -57,42 +63,51 @@ def inverse_root(information: Array) -> Array:
 def _step(at: Derivatives) -> tuple[Array, bool]:
     """I⁻¹g, and whether the function is concave here. If not, the step also leaves the saddle by a standard error."""
     try:
-        root = _cholesky_root(at.information)
+        return linalg.cho_solve((_cholesky(at.information), True), at.gradient, check_finite=False), True
     except np.linalg.LinAlgError:
         curvatures, axes = np.linalg.eigh(at.information)
         if curvatures[0] < -CONVEX * abs(curvatures[-1]):
             sizes, slopes = np.maximum(np.abs(curvatures), CONVEX * curvatures[-1]), at.gradient @ axes
             return axes @ (slopes / sizes + np.copysign(sizes**-0.5, slopes) * (curvatures < 0)), False
-        root = inverse_root(at.information)
+    root = inverse_root(at.information)
     return root.T @ (root @ at.gradient), True
 
 
-def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: int = 200) -> Maximum:
+def _search(
+    objective: Objective, point: Array, at: Derivatives, step: Array, concave: bool
+) -> tuple[float, Derivatives | None]:
+    """The share of the step to take, with what is there. It's 0 if a gain would be lost in rounding."""
+    size = min(1.0, LONGEST * (1 + np.abs(point).max()) / np.abs(step).max())
+    for _ in range(HALVINGS):
+        trial = objective(point + size * step)
+        flatter = abs(trial.gradient @ step) < at.gradient @ step / 2
+        if trial.value >= at.value - (ROUGH * abs(at.value) if flatter else 1e-13 * (1 + abs(at.value))):
+            return size, trial
+        size /= 2
+        if concave and size < 1 / 8 and at.gradient @ step < UNSEEN:
+            return 0, None
+    return np.nan, None
+
+
+def maximise(objective: Objective, start: Array, tolerance: float = 1e-9, most: int = 200, doing: str = "") -> Maximum:
     """Step by I⁻¹g, for gradient g and information I, halving any step that goes down.
 
     It ends once g'I⁻¹g, the step's squared length in standard errors, is below `tolerance`.
     """
-    point, at = start, objective(start)
-    for _ in range(most):
-        step, concave = _step(at)
-        # The last step goes untested, so on a plateau, where it's long and could run off the edge, it isn't taken.
-        end = point + step if np.abs(step).max(initial=0) < LONGEST else point
-        if concave and at.gradient @ step < tolerance:
-            return Maximum(end, at.value, at.information, step, True)
-        size = min(1.0, LONGEST * (1 + np.abs(point).max()) / np.abs(step).max())
-        for _ in range(HALVINGS):
-            trial = objective(point + size * step)
-            if trial.value >= at.value - 1e-13 * (1 + abs(at.value)):
-                break
-            flatter = abs(trial.gradient @ step) < at.gradient @ step / 2
-            if flatter and trial.value > at.value - ROUGH * abs(at.value):
-                break
-            size /= 2
-            if concave and size < 1 / 8 and at.gradient @ step < UNSEEN:  # the gain is lost in the value's rounding
+    with progress(doing, USUAL_STEPS) as reach:
+        point, at = start, objective(start)
+        for done in range(1, most + 1):
+            step, concave = _step(at)
+            length = max(float(at.gradient @ step), tolerance / 2)
+            reach(done, done + np.ceil(np.log10(2 * length / tolerance) / DIGITS_A_STEP))
+            size, trial = (0, None) if concave and length < tolerance else _search(objective, point, at, step, concave)
+            if size == 0:
+                # The last step goes untested, so on a plateau, where it could run off the edge, it isn't taken.
+                end = point + step if np.abs(step).max(initial=0) < LONGEST else point
                 return Maximum(end, at.value, at.information, step, True)
-        else:
-            break
-        point, at = point + size * step, trial
+            if trial is None:
+                break
+            point, at = point + size * step, trial
     return Maximum(point, at.value, at.information, step, False)
 
 

@@ -101,22 +101,13 @@ class LogLikelihood:
     parts: Blocks[Part]
     origin: Array  # a plain point at which it's finite, from which searches start
     shared: Shared | None = None
-    # Where the parts keep their own columns, as a coded design does: their coefficients are mapping @ parameters.
-    mapping: Array | None = None
 
     @property
     def size(self) -> int:
         return len(self.origin)
 
-    def for_parts(self, points: Array) -> Array:
-        return points if self.mapping is None else points @ self.mapping.T
-
-    def from_parts(self, gradients: Array) -> Array:
-        return gradients if self.mapping is None else gradients @ self.mapping
-
     def __call__(self, point: Array) -> Derivatives:
-        value, gradient, information = self.parts.total(methodcaller("derivatives", self.for_parts(point)))
-        found = Derivatives(value, self.from_parts(gradient), self.from_parts(self.from_parts(information).T))
+        found = Derivatives(*self.parts.total(methodcaller("derivatives", point)))
         return found if self.shared is None else found.plus(self.shared.derivatives(point))
 
     def shared_terms(self, points: Array) -> tuple[Array | float, Array | float]:
@@ -124,25 +115,25 @@ class LogLikelihood:
 
     def values(self, points: Array, doing: str = "") -> Array:
         """The values at many points, in one pass."""
-        sums = self.parts.total(methodcaller("values", self.for_parts(points), False), doing)
+        sums = self.parts.total(methodcaller("values", points, False), doing)
         return sums[:, 0] + self.shared_terms(points)[0]
 
     def values_and_gradients(self, points: Array) -> tuple[Array, Array]:
-        sums = self.parts.total(methodcaller("values", self.for_parts(points), True))
+        sums = self.parts.total(methodcaller("values", points, True))
         values, gradients = self.shared_terms(points)
-        return sums[:, 0] + values, self.from_parts(sums[:, 1:]) + gradients
+        return sums[:, 0] + values, sums[:, 1:] + gradients
 
     def value_and_gradient(self, point: Array) -> tuple[float, Array]:
         """At one point, in this thread, for rows in memory: NUTS asks very often."""
-        own, (value, gradient) = self.for_parts(point), self.shared_terms(point)
-        values, gradients = zip(*(part.value_and_gradient(own) for part in self.parts.parts), strict=True)
-        return float(value + sum(values)), np.add(gradient, self.from_parts(reduce(np.add, gradients)))
+        value, gradient = self.shared_terms(point)
+        values, gradients = zip(*(part.value_and_gradient(point) for part in self.parts.parts), strict=True)
+        return float(value + sum(values)), np.add(gradient, reduce(np.add, gradients))
 
     def movement(self, step: Array) -> float:
-        return max(self.parts.gather(methodcaller("movement", self.for_parts(step))))
+        return max(self.parts.gather(methodcaller("movement", step)))
 
     def limit(self, directions: Directions) -> "LogLikelihood":
-        parts = self.parts.map(methodcaller("limit", tuple(map(self.for_parts, directions)))).keep()
+        parts = self.parts.map(methodcaller("limit", directions)).keep()
         return replace(self, parts=parts, shared=self.shared and self.shared.limit(directions))
 
     @cached_property

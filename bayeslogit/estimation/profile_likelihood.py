@@ -1,17 +1,26 @@
 """Profile-likelihood limits and curves for linear contrasts of the coefficients."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 from scipy.special import ndtri
 
 from bayeslogit.blocks import Array
 from bayeslogit.estimation.newton import Objective, along, maximise, penalised
-from bayeslogit.estimation.objective import Likelihood
+from bayeslogit.estimation.objective import GAINED, Likelihood
+from bayeslogit.progress import progress
 
 Z95 = float(ndtri(0.975))
 DROP = Z95**2 / 2  # the fall in log-likelihood at a 95% limit
 LONGEST_STRIDE = 10  # in log-odds, at first: on a plateau the standard error is astronomical
 MOST_ROUNDS, SETTLED = 30, 1e-5  # of the shared iteration; a last step, in standard errors
+USUAL_ROUNDS = 5
+FAR, BISECTIONS = 1e4, 12  # in log-odds, what stands for infinity; and the steps that find a search's start
+
+# For some of the searches, at a point each: how far the log-likelihood is above its floor, and its gradient.
+type _Room = Callable[[NDArray[np.intp], Array], tuple[Array, Array]]
 
 
 def _dot(left: Array, right: Array) -> Array:
@@ -29,42 +38,82 @@ def _inverse_curvature(history: list[tuple[Array, Array]], vectors: Array) -> Ar
     return vectors
 
 
-def reach(likelihood: Likelihood, peak: Array, root: Array, top: float, aims: Array, drops: Array) -> Array:
-    """The largest value of each aim among coefficients whose log-likelihood is within its drop of the top.
+def _furthest(room_at: _Room, aim: Array, u: Array, from_the_top: bool) -> Array:
+    """How far along each unit aim a search can go from its u, in coordinates where the curvature is about 1.
 
     This is Venzon and Moolgavkar's iteration, with curvature learnt from gradients, so that all the searches share each
-    pass over the rows. The few that don't settle get a slower, safer search.
+    pass over the rows. One that doesn't settle gives NaN.
     """
-    whitened = aims @ root.T
-    errors = np.linalg.norm(whitened, axis=1)
-    found = np.full(len(aims), np.nan)
-    active = np.flatnonzero(errors > 0)
-    aim = whitened[active] / errors[active, None]
-    step = u = aim * np.sqrt(2 * drops[active, None])
-    before = np.zeros_like(u)
+    found, active, step, before = np.full(len(aim), np.nan), np.arange(len(aim)), u, np.zeros_like(u)
     history: list[tuple[Array, Array]] = []
-    with np.errstate(all="ignore"):
-        for _ in range(MOST_ROUNDS):
+    with np.errstate(all="ignore"), progress("Finding profile limits", USUAL_ROUNDS) as reach:
+        for rounds in range(MOST_ROUNDS):
             if not len(active):
                 break
-            values, gradients = likelihood.values_and_gradients(peak + u @ root)
-            gradient = gradients @ root.T
-            history.append((step, before - gradient))
+            above, gradient = room_at(active, u)
+            if rounds or from_the_top:  # where the gradient was zero
+                history.append((step, before - gradient))
             uphill, outward = _inverse_curvature(history, gradient), _inverse_curvature(history, aim)
-            room = 2 * (values - top + drops[active])[:, None] + _dot(gradient, uphill)
+            room = 2 * above[:, None] + _dot(gradient, uphill)
             step = uphill + np.sqrt(np.maximum(room, 0) / _dot(aim, outward)) * outward
             length = np.linalg.norm(step, axis=1)
-            step *= np.minimum(1, np.linalg.norm(u, axis=1) / 2 / length)[:, None]
+            step *= np.minimum(1, (np.linalg.norm(u, axis=1) + (not from_the_top)) / 2 / length)[:, None]
             u, before = u + step, gradient
             done = (length < SETTLED) & (room[:, 0] > 0)
             found[active[done]] = np.vecdot(aim, u)[done]
             going = ~done & np.isfinite(length)
             active, aim, u, step, before = active[going], aim[going], u[going], step[going], before[going]
             history = [(taken[going], change[going]) for taken, change in history]
-    limits = aims @ peak + np.where(errors > 0, found * errors, 0)
-    for i in np.flatnonzero(np.isnan(limits)):
+            reach(rounds + 1, max(USUAL_ROUNDS, rounds + 1 + len(active) / len(found)))
+    return found
+
+
+def reach(likelihood: Likelihood, peak: Array, root: Array, top: float, aims: Array, drops: Array) -> Array:
+    """The largest value of each aim among coefficients whose log-likelihood is within its drop of the top."""
+    whitened = aims @ root.T
+    errors = np.linalg.norm(whitened, axis=1)
+    asked = np.flatnonzero(errors > 0)
+
+    def room_at(active: NDArray[np.intp], u: Array) -> tuple[Array, Array]:
+        values, gradients = likelihood.values_and_gradients(peak + u @ root)
+        return values - top + drops[asked[active]], gradients @ root.T
+
+    limits, aim = aims @ peak, whitened[asked] / errors[asked, None]
+    limits[asked] += errors[asked] * _furthest(room_at, aim, aim * np.sqrt(2 * drops[asked, None]), from_the_top=True)
+    for i in np.flatnonzero(np.isnan(limits)):  # a slower, safer search
         stride = min(errors[i], LONGEST_STRIDE / likelihood.movement(aims[i] / (aims[i] @ aims[i])))
         limits[i] = search(likelihood, peak, top - drops[i], aims[i], stride)
+    return limits
+
+
+def reach_along_edges(
+    likelihood: Likelihood, peak: Array, root: Array, top: float, edges: Array, aims: Array, drop: float
+) -> Array:
+    """The same under separation, for aims that fall without end along just one of its `edges`; NaN for any others.
+
+    The other edges stay at their far ends. A search starts where coming back along its own has cost the drop.
+    """
+    moved = np.abs(aims @ edges.T) > GAINED * np.linalg.norm(aims, axis=1, keepdims=True)
+    limits, asked = np.full(len(aims), np.nan), np.flatnonzero(moved.sum(axis=1) == 1)
+    if not len(asked):
+        return limits
+    edges = np.array([edge / likelihood.movement(edge) for edge in edges])
+    used, which = np.unique(moved[asked].argmax(axis=1), return_inverse=True)
+    others, place = peak + FAR * (edges.sum(axis=0) - edges[used]), np.zeros((len(used), 1))
+    for stride in np.arcsinh(FAR) / 2.0 ** np.arange(1, BISECTIONS):
+        values, gradients = likelihood.values_and_gradients(others + np.sinh(place) * edges[used])
+        place += stride * np.where(values < top - drop, 1, -1)[:, None]
+    start = (others + np.sinh(place) * edges[used])[which]
+    own = (edges[used] * np.sqrt(drop) / np.maximum(_dot(gradients, edges[used]), 1 / FAR))[which]
+
+    def room_at(active: NDArray[np.intp], u: Array) -> tuple[Array, Array]:
+        values, gradients = likelihood.values_and_gradients(start[active] + u[:, 1:] @ root + u[:, :1] * own[active])
+        return values - top + drop, np.hstack([_dot(gradients, own[active]), gradients @ root.T])
+
+    whitened = np.hstack([_dot(aims[asked], own), aims[asked] @ root.T])
+    errors = np.linalg.norm(whitened, axis=1)
+    further = _furthest(room_at, whitened / errors[:, None], np.zeros_like(whitened), from_the_top=False)
+    limits[asked] = np.vecdot(aims[asked], start) + errors * further
     return limits
 
 

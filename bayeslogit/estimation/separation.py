@@ -2,9 +2,13 @@
 
 A direction separates if, along it, no row's own class loses ground to another class and some row's gains. The class
 that loses is then closed for that row: its probability goes to zero. The limiting model is the fit with those closed.
+
+Newton's method points the way, as it keeps moving the rows that it's separating. So a first search is confined to the
+few directions that the other rows leave flat. Whatever it finds there is checked against every row.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from operator import methodcaller
 
 import numpy as np
@@ -14,6 +18,9 @@ from bayeslogit.blocks import Array
 from bayeslogit.estimation.objective import GAINED, VIOLATED, Directions, LogLikelihood, Openings
 
 FLAT = 1e-13  # a curvature, as a share of the largest, that is only rounding
+MOVING = 1e-4  # a margin along a Newton step, from which a row may be on its way to infinity
+SAME = 1e-8  # a difference between two constraints of length 1 that is only rounding
+FACE_CELLS = 2**23  # of the constraints that are gathered to find a cone's edges
 DIVERGES = 1e-7  # the share of a contrast's length that lies in the flat directions
 
 
@@ -26,10 +33,27 @@ class _Cone:
     settled: Directions = ()
     constraints: list[Array] = field(default_factory=list)
 
-    def _violated(self, direction: Array, most: int) -> Array:
-        own = self.likelihood.for_parts
-        ask = methodcaller("violated", own(direction), tuple(map(own, self.settled)), most)
-        return self.likelihood.from_parts(np.vstack(self.likelihood.parts.gather(ask)))
+    def violated(self, direction: Array, most: int) -> Array:
+        """Each block's worst constraints, in the subspace's coordinates."""
+        return (
+            np.vstack(self.likelihood.parts.gather(methodcaller("violated", direction, self.settled, most)))
+            @ self.subspace
+        )
+
+    def edges(self) -> Array | None:
+        """As rows, if there are only as many as dimensions. So it is with levels that lack an outcome."""
+        size, most = self.subspace.shape[1], FACE_CELLS // len(self.subspace)
+        aside = np.random.default_rng(0).standard_normal(size)  # either it or its opposite breaks each constraint
+        faces = np.vstack([self.violated(sign * self.subspace @ aside, most) for sign in (1, -1)])
+        if not size <= len(faces) < most:
+            return None
+        faces /= np.linalg.norm(faces, axis=1, keepdims=True)
+        faces = faces[np.argsort(faces @ aside)]
+        faces = faces[np.abs(np.diff(faces, axis=0, prepend=np.inf)).max(axis=1) > SAME]
+        if len(faces) != size or np.linalg.cond(faces) > 1 / MOVING:
+            return None
+        edges = np.linalg.inv(faces).T @ self.subspace.T
+        return edges / np.linalg.norm(edges, axis=1, keepdims=True)
 
     def furthest(self, aim: Array) -> Array:
         """The direction, within the unit box, that goes furthest along `aim`."""
@@ -44,7 +68,7 @@ class _Cone:
             if solution.x is None:  # the simplex method stalled; zero is always feasible
                 solution = linprog(cost, -known, np.zeros(len(known)), bounds=(-1, 1), method="highs-ipm")
             direction = self.subspace @ solution.x
-            found = self._violated(direction, most) @ self.subspace
+            found = self.violated(direction, most)
             margins = found @ solution.x
             # What the solver already counts as met can't be improved by adding it again.
             fresh = np.flatnonzero(margins < (known @ solution.x).min(initial=0) - VIOLATED)
@@ -66,10 +90,21 @@ class Separation:
     def diverges(self, contrasts: Array) -> NDArray[np.bool_]:
         return np.linalg.norm(contrasts @ self.cone.subspace, axis=-1) > DIVERGES * np.linalg.norm(contrasts, axis=-1)
 
-    def end(self, contrast: Array) -> float:
-        """Where a diverging contrast goes: inf, -inf, or NaN if either sign would do."""
-        rises, falls = (self._can_rise(sign * contrast / np.linalg.norm(contrast)) for sign in (1, -1))
-        return np.nan if rises == falls else np.inf if rises else -np.inf
+    @cached_property
+    def edges(self) -> Array | None:
+        return self.cone.edges()
+
+    def ends(self, contrasts: Array) -> Array:
+        """Where diverging contrasts go: inf, -inf, or NaN if either sign would do."""
+        aims = np.vstack([contrasts, -contrasts])
+        aims /= np.linalg.norm(aims, axis=1, keepdims=True)
+        can = (
+            np.array(list(map(self._can_rise, aims)))
+            if self.edges is None
+            else (aims @ self.edges.T > GAINED).any(axis=1)
+        )
+        rises, falls = can.reshape(2, -1)
+        return np.where(rises == falls, np.nan, np.where(rises, np.inf, -np.inf))
 
     def _can_rise(self, aim: Array) -> bool:
         if not any(aim @ witness > GAINED for witness in self.witnesses):
@@ -78,24 +113,44 @@ class Separation:
 
 
 def _openings(likelihood: LogLikelihood, directions: Directions) -> Openings:
-    ask = methodcaller("openings", tuple(map(likelihood.for_parts, directions)))
-    aim, closed, trials = likelihood.parts.total(ask)
-    return Openings(likelihood.from_parts(aim), closed, trials)
+    return Openings(*likelihood.parts.total(methodcaller("openings", directions)))
 
 
-def find_separation(likelihood: LogLikelihood) -> Separation | None:
-    """Close all that can be closed, a direction at a time. None means that the MLE exists."""
+def _axes(likelihood: LogLikelihood, directions: Directions) -> tuple[Array, Array]:
+    """Orthonormal columns for what the limit along these directions still determines, and for what it leaves flat."""
+    plain = replace(likelihood, parts=likelihood.parts.map(methodcaller("plain")), shared=None)
+    curvatures, axes = np.linalg.eigh(plain.limit(directions)(np.zeros(likelihood.size)).information)
+    flat = curvatures <= FLAT * max(curvatures[-1], 1)
+    return axes[:, ~flat], axes[:, flat]
+
+
+def find_separation(likelihood: LogLikelihood, step: Array | None = None) -> Separation | None:
+    """Close all that can be closed, a direction at a time. None means that the MLE exists.
+
+    Given a late step of Newton's method, it looks only where that points. It may then miss some, or all.
+    """
     directions: Directions = ()
-    found = _openings(likelihood, directions)
-    while np.abs(found.aim).max() > GAINED:
-        extended = (*directions, _Cone(likelihood, np.eye(likelihood.size), directions).furthest(found.aim))
+    subspace: Array = np.eye(likelihood.size)
+    found, suspected = _openings(likelihood, directions), None
+    if step is not None:
+        suspects = (step * GAINED / MOVING,)
+        suspected, (identified, subspace) = _openings(likelihood, suspects).closed, _axes(likelihood, suspects)
+        guess = subspace @ (step @ subspace)
+        guess /= max(np.abs(guess).max(), 1e-300)
+        if (
+            not len(_Cone(likelihood, subspace).violated(guess, 1))
+            and (first := _openings(likelihood, (guess,))).closed
+        ):
+            directions, found = (guess,), first
+    while found.closed != suspected and np.abs(found.aim @ subspace).max(initial=0) > GAINED:
+        extended = (*directions, _Cone(likelihood, subspace, directions).furthest(found.aim))
         if (further := _openings(likelihood, extended)).closed == found.closed:
             break
         directions, found = extended, further
     if not directions:
         return None
-    plain = replace(likelihood, parts=likelihood.parts.map(methodcaller("plain")), shared=None)
-    curvatures, axes = np.linalg.eigh(plain.limit(directions)(np.zeros(likelihood.size)).information)
-    flat = curvatures <= FLAT * max(curvatures[-1], 1)
-    cone = _Cone(likelihood, axes[:, flat])
-    return Separation(likelihood.limit(directions), axes[:, ~flat], found.trials, cone, [directions[0]])
+    if found.closed != suspected:
+        identified, subspace = _axes(likelihood, directions)
+    return Separation(
+        likelihood.limit(directions), identified, found.trials, _Cone(likelihood, subspace), [directions[0]]
+    )

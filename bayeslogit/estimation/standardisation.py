@@ -1,20 +1,23 @@
 """The standardised columns that models work on, and the columns that are aliased."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
+from scipy import linalg, sparse
 
 from bayeslogit.blocks import BLOCK_CELLS, TILE_CELLS, Array, Blocks, spans
 from bayeslogit.likelihood.coded import CodedDesign, Design
+from bayeslogit.likelihood.linear import linear_predictor
 
 type Counted = tuple[Design, Array]  # a block of the design, and its counts (rows, classes)
 
 WELL_POSED = 1e-3  # a residual from which the Gram matrix, which squares it, keeps enough digits
 ALIASED = 1e-10  # a column's residual, as a share of its spread, below which the earlier columns determine it
+CODES_POSED = 1e-4  # the same as WELL_POSED, for columns that are left as codes, and so aren't made orthogonal
+SPARSE = 0.05  # a share of a matrix's entries
 ROUNDING = 1e-13  # the same, as a share of its size
 
 
@@ -35,16 +38,28 @@ class Standardisation:
     wide: bool  # columns outnumber distinct rows, so all are kept
     varying: Array | None = None  # the columns that group effects multiply, times this, are their working ones
 
+    @cached_property
+    def _sparse(self) -> sparse.csr_array | None:
+        """The matrix, where terms of many levels leave it almost empty."""
+        return sparse.csr_array(self.matrix) if np.count_nonzero(self.matrix) < SPARSE * self.matrix.size else None
+
     def working(self, design: Array) -> Array:
+        if self._sparse is not None:
+            return (self._sparse.T @ (design - self.centre).T).T
         working = np.empty((self.matrix.shape[1], len(design)))
         for span in spans(len(design), design.shape[1], TILE_CELLS // 4):  # so the centred copy stays in the cache
             np.matmul(self.matrix.T, (design[span] - self.centre).T, out=working[:, span])
         return working.T
 
-    @property
-    def is_well_posed(self) -> bool:
-        """Whether sums over the design's own columns can be turned into working ones without losing digits."""
-        return bool(np.abs(self.matrix * self.scale[:, None]).max() < 1 / WELL_POSED)
+    def working_codes(self, design: CodedDesign) -> Design:
+        """The same. Codes stay codes, unless the working columns mix them with others."""
+        own = sparse.csr_array(self.matrix[design.coded_at]) if self._sparse is None else self._sparse[design.coded_at]
+        is_coded, of_dense = own.count_nonzero(axis=0) > 0, self.matrix[design.dense_at]
+        if own.nnz > is_coded.sum() or of_dense[:, is_coded].any() or self.centre[design.coded_at].any():
+            return self.working(np.asarray(design))
+        dense = (of_dense[:, ~is_coded].T @ (design - self.centre).dense.T).T
+        indicators = sparse.csr_array(design.indicators @ own[:, is_coded])
+        return CodedDesign(dense, indicators, np.flatnonzero(~is_coded), np.flatnonzero(is_coded))
 
     @cached_property
     def to_user(self) -> Array:
@@ -69,8 +84,14 @@ class Standardisation:
 def independent_columns(factor: Array, tolerances: Array) -> tuple[NDArray[np.bool_], Array]:
     """Which columns leave more than their tolerance beyond the earlier ones, and orthonormal rows that span those."""
     kept, spanning = np.zeros(factor.shape[1], bool), np.zeros((min(factor.shape), len(factor)))
+    triangular = True
     for j, residual in enumerate(factor.T):
-        earlier = spanning[: kept.sum()]
+        count = int(kept.sum())
+        if triangular := triangular and count == j < len(spanning) and not residual[j + 1 :].any():
+            kept[j] = abs(residual[j]) > tolerances[j]
+            spanning[j, j] = kept[j] * np.sign(residual[j])
+            continue
+        earlier = spanning[:count]
         for _ in range(2):  # the second round removes the first's rounding
             residual = residual - (earlier @ residual) @ earlier
         length = np.linalg.norm(residual)
@@ -95,9 +116,23 @@ def _gram(centre: Array, counted: Counted) -> tuple[Array, float]:
     return sum((np.dot(tile.T, tile) for tile in tiles), np.zeros((len(centre),) * 2)), float(counts.sum())
 
 
-def _triangle(centre: Array, counted: Counted) -> Array:
+def _triangle(centre: Array, combinations: Array | None, counted: Counted) -> Array:
+    """Of the deviations from the centre, or of some combinations of those."""
+    if combinations is not None:
+        counted, centre = (linear_predictor(combinations, counted[0] - centre).T, counted[1]), 0 * combinations[:, 0]
     triangles = (np.linalg.qr(tile, mode="r") for tile in _rooted(centre, counted, BLOCK_CELLS // len(centre)))
     return np.vstack([np.zeros((0, len(centre))), *triangles])
+
+
+def _exact_factor(rows: Blocks[Counted], centre: Array, gram: Array, levels: slice) -> Array:
+    """The design's R, as in QR. One factor's indicators, `levels`, are orthogonal, so they are taken out by means."""
+    sizes, others = np.maximum(np.diag(gram)[levels, None], 1e-300), np.delete(np.arange(len(centre)), levels)
+    if not len(sizes) or not len(others):
+        return np.linalg.qr(np.vstack(rows.gather(partial(_triangle, centre, None))), mode="r")
+    within = np.eye(len(centre))[others]
+    within[:, levels] = -(gram[levels, others] / sizes).T
+    triangle = np.linalg.qr(np.vstack(rows.gather(partial(_triangle, centre, within))), mode="r")
+    return np.linalg.qr(np.vstack([gram[levels] / np.sqrt(sizes), triangle @ np.eye(len(centre))[others]]), mode="r")
 
 
 def _distinct(most: int, counted: Counted) -> set[bytes]:
@@ -110,32 +145,53 @@ def _distinct(most: int, counted: Counted) -> set[bytes]:
     return seen
 
 
-def standardise(rows: Blocks[Counted], centre: Array, orthonormal: bool, may_be_wide: bool = True) -> Standardisation:
+def _mixing(triangle: Array, mixed: NDArray[np.bool_]) -> Array | None:
+    """The triangular factor of some columns alone, if the others can then be left as they are."""
+    own = np.linalg.qr(triangle[:, mixed], mode="r")
+    residuals = np.abs(np.diag(triangle))
+    residuals[mixed] /= np.abs(np.diag(own))
+    return own * np.sign(np.diag(own))[:, None] if residuals.min(initial=1) > CODES_POSED else None
+
+
+def standardise(
+    rows: Blocks[Counted], centre: Array, orthonormal: bool, may_be_wide: bool = True, coded: Sequence[slice] = ()
+) -> Standardisation:
     """Standardise around a rough centre, and drop each column that the earlier ones determine.
 
-    Orthonormal working columns keep Newton's method accurate on designs such as `year + I(year^2)`.
+    Orthonormal working columns keep Newton's method accurate on designs such as `year + I(year^2)`. The columns of
+    `coded` terms are only scaled, so that they can stay as codes.
     """
     gram, trials = rows.total(partial(_gram, centre))
     spread = np.sqrt(np.diag(gram) / trials)
     constant = spread <= ROUNDING * np.abs(centre)
     scale = np.where(constant, np.where(centre == 0, 1, np.abs(centre)), spread)
-    factor, failed = linalg.lapack.dpotrf(gram / np.outer(scale, scale) / trials, clean=True)
+    factor, failed = linalg.lapack.dpotrf((gram / (scale * trials) / scale[:, None]).T, clean=True, overwrite_a=True)
     everything = np.ones(len(centre), bool)
-    kept, coordinates, wide = everything, factor, False
+    kept, spanned, wide = everything, factor, False
     if failed or np.diag(factor).min() < WELL_POSED:
-        factor = np.linalg.qr(np.vstack(rows.gather(partial(_triangle, centre))), mode="r") / scale / np.sqrt(trials)
+        widest = max(coded, key=lambda term: term.stop - term.start, default=slice(0))
+        factor = _exact_factor(rows, centre, gram, widest) / scale / np.sqrt(trials)
         kept, spanning = independent_columns(factor, np.maximum(ALIASED, ROUNDING * np.abs(centre) / scale))
-        coordinates = spanning @ factor
+        spanned = spanning @ factor
         wide = (
             may_be_wide and not kept.all() and len(set().union(*rows.gather(partial(_distinct, len(kept))))) < len(kept)
         )
     if wide:
-        kept, coordinates = everything, np.eye(len(centre))
-    in_kept = linalg.solve_triangular(coordinates[:, kept], coordinates)
-    null = np.eye(len(centre))[:, ~kept]
-    null[kept] = -in_kept[:, ~kept]
-    if not orthonormal:
-        coordinates = in_kept
-    matrix = np.zeros((len(centre), kept.sum()))
-    matrix[kept] = linalg.solve_triangular(coordinates[:, kept], np.eye(kept.sum())) / scale[kept, None]
+        kept, spanned = everything, np.eye(len(centre))
+    triangle, at = spanned if kept.all() else spanned[:, kept], np.flatnonzero(kept)
+    null = 1.0 * (np.arange(len(centre))[:, None] == np.flatnonzero(~kept))
+    if not kept.all():
+        null[kept] = -linalg.solve_triangular(triangle, spanned[:, ~kept])
+
+    # Kept columns = working columns @ mixing, where those are `mixed`. The others are working columns themselves.
+    mixed = np.full(len(centre), orthonormal)
+    for term in coded:
+        mixed[term] = False
+    if (mixing := None if mixed.all() else _mixing(triangle, mixed[kept])) is None:
+        mixed, mixing = everything & orthonormal, triangle if orthonormal else np.eye(0)
+    coordinates, matrix = np.zeros((len(at), len(centre))), np.zeros((len(centre), len(at)))
+    coordinates[range(len(at)), at], coordinates[:, ~kept], matrix[at, range(len(at))] = 1, -null[kept], 1 / scale[kept]
+    own = np.flatnonzero(mixed[kept])
+    coordinates[own] = mixing @ coordinates[own]
+    matrix[np.ix_(at[own], own)] = linalg.solve_triangular(mixing, np.eye(len(own))) / scale[at[own], None]
     return Standardisation(centre, scale, matrix, coordinates, factor, kept, null, wide)

@@ -38,7 +38,7 @@ def _within_sets(spec: Spec, block: RowBlock) -> Rows:
 
 def matched_sets(spec: Spec, standardisation: Standardisation, block: RowBlock) -> list[Sets]:
     rows = _within_sets(spec, block)
-    return list(in_sets(replace(rows, design=standardisation.working(rows.design))))
+    return list(in_sets(replace(rows, coded=standardisation.working(rows.design))))
 
 
 def _log_sum(logs: Tensor, axis: int) -> Tensor:
@@ -93,7 +93,7 @@ class Conditional(Regression):
                 "estimate. Matching leaves only comparisons within sets."
             )
         standardisation = standardise(Blocks([(rows.design, rows.counts)]), centre, orthonormal=True, may_be_wide=False)
-        parts = Blocks[Part](list(in_sets(replace(rows, design=standardisation.working(rows.design)))))
+        parts = Blocks[Part](list(in_sets(replace(rows, coded=standardisation.working(rows.design)))))
         return Problem(table, standardisation, options, LogLikelihood(parts, np.zeros(standardisation.kept.sum())))
 
     def aliasing_notices(self, spec: Spec, standardisation: Standardisation) -> list[Notice]:

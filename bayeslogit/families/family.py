@@ -131,7 +131,7 @@ class Family[D](ABC):
 
     def linear_predictor(self, parameters: Parameters, rows: Rows) -> Array:
         """Shape (..., classes - 1, rows)."""
-        eta = linear.linear_predictor(parameters["slopes"], rows.design)
+        eta = linear.linear_predictor(parameters["slopes"], rows.coded)
         return eta if rows.offset is None else eta + rows.offset
 
     def log_odds(self, parameters: Parameters, rows: Rows) -> Array:

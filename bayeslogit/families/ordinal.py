@@ -39,7 +39,6 @@ class Ordinal(Rowwise):
     title = "ordinal regression"
     cumulative = True
     response = binomial.RESPONSE
-    takes_codes = False
     wording = Wording(
         centre="The class shares at the centre of the data are Dirichlet(1): any are as likely as any others."
     )
@@ -72,7 +71,7 @@ class Ordinal(Rowwise):
         return Layout({"cuts": (classes - 1,), "slopes": (1, columns - 1)})
 
     def linear_predictor(self, parameters: Parameters, rows: Rows) -> Array:
-        shift = linear.linear_predictor(parameters["slopes"], rows.design[:, 1:])
+        shift = linear.linear_predictor(np.insert(parameters["slopes"], 0, 0, axis=-1), rows.coded)
         return parameters["cuts"][..., None] + (shift if rows.offset is None else shift + rows.offset)
 
     def gaps(self, parameters: Parameters, eta: Array) -> Array:
@@ -102,7 +101,7 @@ class Ordinal(Rowwise):
         return Coefficients([*cuts, *spec.columns[1:]], np.hstack([-np.eye(len(slopes), len(cuts)), slopes]))
 
     def independent_rows(self, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
-        design, counts, row = ordinal.as_binary(rows.design, rows.counts)
+        design, counts, row = ordinal.as_binary(rows.coded, rows.counts)
         return Rows(design, counts, None if rows.offset is None else rows.offset[row]), row
 
     def likelihood(self, table: Table, standardisation: Standardisation, parts: Blocks[Part]) -> LogLikelihood:

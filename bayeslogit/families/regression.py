@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 type Regressed = Problem[LogLikelihood]
 
 MAX_COEFFICIENTS = 4000
+CHEAP_CELLS = 100_000  # of a design that PyMC is given a copy of, where only the step method would need it
 SPANNED = 1e-10  # a relative singular value below which a column adds nothing to a smaller model
 TIGHTER_PRIOR = "Use a tighter or lighter-tailed prior, or fewer terms."
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -85,7 +86,7 @@ class Regression(Family[LogLikelihood]):
         return self.n_equations(len(problem.table.totals))
 
     def is_cheap_in_pymc(self, problem: Regressed) -> bool:
-        return not problem.table.blocks.remote
+        return not problem.table.blocks.remote and problem.table.n_rows * problem.data.size <= CHEAP_CELLS
 
     def smaller(self, problem: Regressed, columns: Array) -> Array:
         """Orthonormal directions that span the model on some combinations of the working columns."""

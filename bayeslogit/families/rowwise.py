@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslogit.blocks import Array, Blocks, spans
-from bayeslogit.data import RowBlock, Spec, Table
+from bayeslogit.data import RowBlock, Table
 from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.maximum import rough_start
+from bayeslogit.estimation.newton import maximise
 from bayeslogit.estimation.objective import Likelihood, LogLikelihood, Part
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families.family import Options, Problem
@@ -33,7 +34,6 @@ def _by_equation(offset: Array | None) -> Array | None:
 
 class Rowwise(Regression):
     response: ClassVar[Response]
-    takes_codes: ClassVar[bool] = True  # its parts can hold terms of many levels as codes
 
     @abstractmethod
     def log_likelihood(self, eta: Tensor, counts: Array) -> Tensor:
@@ -49,11 +49,11 @@ class Rowwise(Regression):
 
     def independent_rows(self, rows: Rows) -> tuple[Rows, NDArray[np.intp]]:
         """The rows as `response` takes them, and the row that each came from."""
-        return Rows(rows.design, rows.counts, rows.offset), np.arange(len(rows))
+        return Rows(rows.coded, rows.counts, rows.offset), np.arange(len(rows))
 
     def part(self, rows: Rows) -> Independent:
         rows = self.independent_rows(rows)[0]
-        return Independent(self.response, rows.design, rows.counts, _by_equation(rows.offset))
+        return Independent(self.response, rows.coded, rows.counts, _by_equation(rows.offset))
 
     def likelihood(self, table: Table, standardisation: Standardisation, parts: Blocks[Part]) -> LogLikelihood:
         """`table` has the rows that the parts came from."""
@@ -67,27 +67,14 @@ class Rowwise(Regression):
         eta = rows.design @ parameters.reshape((rows.counts.shape[1] - 1, -1)).T
         return eta if rows.offset is None else eta + rows.offset[:, None]
 
-    def _coded_part(self, spec: Spec, centre: Array, block: RowBlock) -> Independent:
-        design = spec.coded_design(block.values, len(block)) - centre
-        return Independent(self.response, design, block.counts, _by_equation(block.offset))
-
     def prepare(self, table: Table, options: Options) -> Regressed:
-        spec = table.spec
-        self.refuse(spec, options)
-        standardisation, blocks = standardised(table, orthonormal=True, coded=self._has_codes(spec))
+        self.refuse(table.spec, options)
+        standardisation, blocks = standardised(table, orthonormal=True, coded=True)
         return Problem(table, standardisation, options, self._of_blocks(table, standardisation, blocks))
 
-    def _has_codes(self, spec: Spec) -> bool:
-        return self.takes_codes and any(term.has_many_levels for term in spec.terms)
-
     def _of_blocks(self, table: Table, standardisation: Standardisation, blocks: Blocks[RowBlock]) -> LogLikelihood:
-        spec = table.spec
-        if self._has_codes(spec) and standardisation.is_well_posed:
-            parts: Blocks[Part] = blocks.map(partial(self._coded_part, spec, standardisation.centre))
-            mapping = np.kron(np.eye(len(table.totals) - 1), standardisation.matrix)
-        else:
-            parts, mapping = blocks.map(partial(working_rows, spec, standardisation)).map(self.part), None
-        return replace(self.likelihood(table, standardisation, parts.keep()), mapping=mapping)
+        parts: Blocks[Part] = blocks.map(partial(working_rows, table.spec, standardisation)).map(self.part)
+        return self.likelihood(table, standardisation, parts.keep())
 
     def with_rows(self, problem: Regressed, block: RowBlock) -> Regressed:
         """For other values in the same rows. The working columns stay, so parameters keep their meaning."""
@@ -110,26 +97,35 @@ class Rowwise(Regression):
             draws[..., cuts] = -np.sort(-draws[..., cuts])
         return draws
 
+    def _at_the_rates(self, problem: Regressed) -> Array:
+        """The intercepts alone. From even odds, each step of Newton's would make a rare event only e times rarer."""
+        start, totals = problem.data.origin.copy(), problem.table.totals
+        if problem.table.spec.intercept and not self.cumulative:
+            rates = Independent(self.response, np.ones((1, 1)), totals[None]).derivatives
+            start.reshape(len(totals) - 1, -1)[:, 0] += maximise(
+                rates, np.log(totals[1:] / totals[0]).clip(-3, 1), 1e-3
+            ).point
+        return start
+
     def start(self, problem: Regressed) -> Array:
-        table, standardisation = problem.table, problem.standardisation
+        table, standardisation, start = problem.table, problem.standardisation, self._at_the_rates(problem)
         size = max(START_ROWS, START_ROWS_A_PARAMETER * problem.data.size, int(table.n_rows * START_SHARE))
-        if merged_rows(problem) <= WORTH_A_START * size or problem.data.mapping is not None:
-            return problem.data.origin
+        if merged_rows(problem) <= WORTH_A_START * size or table.spec.has_many_levels:
+            return start
         few = evenly_spaced(table, size)
-        if not (totals := few.counts.sum(axis=0)).all():
-            return problem.data.origin
+        if (totals := few.counts.sum(axis=0)).min() < problem.data.size:
+            return start
         parts = Blocks[Part]([self.part(working_rows(table.spec, standardisation, few))])
         smaller = replace(table, blocks=Blocks([few]), sample=few, n_rows=len(few), totals=totals)
-        return rough_start(self.likelihood(smaller, standardisation, parts))
+        return rough_start(self.likelihood(smaller, standardisation, parts), start)
 
     def log_density(self, problem: Regressed, parameters: Tensor) -> Tensor:
         """From merged rows."""
-        likelihood = problem.data
-        parts: list[Independent] = list(likelihood.parts.parts)
+        parts: list[Independent] = list(problem.data.parts.parts)
         design, counts = (np.hstack([np.asarray(getattr(x, name)).T for x in parts]).T for name in ("design", "counts"))
         offset = np.hstack([x.offset[0] for x in parts if x.offset is not None]) if problem.table.spec.offsets else None
-        own = parameters if likelihood.mapping is None else likelihood.mapping @ parameters
-        return self.log_likelihood(Rowwise.predictor_tensor(self, own, Rows(design, counts, offset)), counts).sum()
+        eta = Rowwise.predictor_tensor(self, parameters, Rows(design, counts, offset))
+        return self.log_likelihood(eta, counts).sum()
 
     def observe(self, problem: Regressed, parameters: Tensor) -> None:
         """One observation for each row of the table. Whole weights are counts; a fractional one scales the density."""

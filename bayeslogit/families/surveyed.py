@@ -41,7 +41,7 @@ class _InClusters(NamedTuple):
 def _in_clusters(family: Rowwise, problem: Regressed, at: int) -> _InClusters:
     block, parts = problem.table.blocks.parts[at], problem.data.parts.parts
     same_rows = [len(x) for x in parts] == [len(x) for x in problem.table.blocks.parts]
-    if same_rows and problem.data.mapping is None and not family.cumulative:
+    if same_rows and not family.cumulative:
         return _InClusters(parts[at], block.clusters, block)
     rows = working_rows(problem.table.spec, problem.standardisation, block)
     return _InClusters(family.part(rows), block.clusters[family.independent_rows(rows)[1]], block)

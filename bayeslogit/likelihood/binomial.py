@@ -40,8 +40,8 @@ def score(log_odds: Array, counts: Array) -> Array:
 
 
 def weight(log_odds: Array, counts: Array) -> Array:
-    smaller = sigmoid(-np.abs(log_odds))  # 1 - p would round to zero in the tail
-    return ((counts[0] + counts[1]) * smaller * (1 - smaller))[np.newaxis]
+    odds = np.exp(-np.abs(log_odds))  # of the less likely class; 1 - p would round to zero in the tail
+    return ((counts[0] + counts[1]) * odds / (1 + odds) ** 2)[np.newaxis]
 
 
 def higher(log_odds: Array, counts: Array, reach: Array) -> tuple[Array, Array]:

@@ -71,7 +71,17 @@ def weight(log_odds: Array, counts: Array) -> Array:
     return counts.sum(axis=0) * p[:, np.newaxis] * (np.eye(len(p))[..., np.newaxis] - p)
 
 
-RESPONSE = linear.Response(value, score, weight)
+def information(log_odds: Array, counts: Array, design: Array) -> Array:
+    """Between two classes the weight is -n p_j p_k, so one product of a matrix with itself gives all those blocks."""
+    p, trials = probabilities(log_odds)[1:], counts.sum(axis=0)
+    rooted = ((p * np.sqrt(trials))[:, None] * design.T).reshape(len(p) * design.shape[1], len(design))
+    blocks = -np.dot(rooted, rooted.T)
+    own = np.einsum("kakb->kab", blocks.reshape((len(p), design.shape[1]) * 2))  # a view of the diagonal ones
+    own[:] = [linear.gram(trials * x * (1 - x), design) for x in p]
+    return blocks
+
+
+RESPONSE = linear.Response(value, score, weight, dense_information=information)
 
 
 def categorical_log_likelihood(coefficients: Array, design: Array, counts: Array) -> Array:
@@ -86,4 +96,4 @@ def categorical_gradient(coefficients: Array, design: Array, counts: Array) -> A
 
 def categorical_information(coefficients: Array, design: Array, counts: Array) -> Array:
     """The Fisher information, in the order of `coefficients.ravel()`."""
-    return linear.information(weight(linear.linear_predictor(coefficients, design), counts.T), design)
+    return RESPONSE.information(linear.linear_predictor(coefficients, design), counts.T, design)

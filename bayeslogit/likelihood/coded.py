@@ -16,7 +16,7 @@ class CodedDesign:
     """It stands for a matrix X of shape (rows, columns), which `np.asarray` gives."""
 
     dense: Array  # (rows, d)
-    indicators: sparse.csr_array  # (rows, q): each row holds its codes, one for each factor
+    indicators: sparse.csr_array  # (rows, q): each row has an entry for each factor, in the column of its level
     dense_at: NDArray[np.intp]  # (d,): the columns of X that they are
     coded_at: NDArray[np.intp]  # (q,)
 
@@ -44,8 +44,9 @@ class CodedDesign:
 
     def times(self, coefficients: Array) -> Array:
         """B X' for B of shape (count, columns)."""
-        by_code = self.indicators @ coefficients[:, self.coded_at].T
-        return np.dot(coefficients[:, self.dense_at], self.dense.T) + by_code.T
+        product = np.dot(coefficients[:, self.dense_at], self.dense.T)
+        product += (self.indicators @ np.ascontiguousarray(coefficients.T[self.coded_at])).T
+        return product
 
     def summed(self, weights: Array) -> Array:
         """W X for W of shape (count, rows)."""
@@ -53,13 +54,17 @@ class CodedDesign:
 
     def gram(self, weights: Array) -> Array:
         """X' diag(weights) X."""
-        of_dense = self.summed(self.dense.T * weights)
-        among_coded = (self.indicators.T.multiply(weights) @ self.indicators).toarray()
-        of_coded = self._in_order(of_dense[:, self.coded_at].T, among_coded)
-        return self._in_order(of_dense.T, of_coded.T)
-
-    def row_lengths(self) -> Array:
-        return np.sqrt(np.vecdot(self.dense, self.dense) + np.diff(self.indicators.indptr))
+        whole, among = np.zeros((self.shape[1],) * 2), (self.indicators.T.multiply(weights) @ self.indicators).tocoo()
+        whole[self.coded_at[among.row], self.coded_at[among.col]] = among.data
+        whole[self.dense_at] = self.summed(self.dense.T * weights)
+        whole[:, self.dense_at] = whole[self.dense_at].T
+        return whole
 
 
 type Design = Array | CodedDesign
+
+
+def row_lengths(design: Design) -> Array:
+    if isinstance(design, CodedDesign):
+        return np.sqrt(row_lengths(design.dense) ** 2 + design.indicators.power(2).sum(axis=1))
+    return np.sqrt(np.einsum("rj,rj->r", design, design))

@@ -6,12 +6,14 @@ Products use `np.dot`, because `@` holds Python's lock whenever its result is sm
 """
 
 from collections.abc import Callable
+from functools import reduce
 from math import prod
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogit.blocks import Array
+from bayeslogit.blocks import BLOCK_CELLS, TILE_CELLS, Array, spans
 from bayeslogit.likelihood.coded import CodedDesign, Design
 
 GROUP = 32  # factors multiplied before a logarithm is taken; each is at most the number of classes
@@ -25,6 +27,22 @@ class Response(NamedTuple):
     weight: Callable[[Array, Array], Array]  # minus its second derivative, for one eta: (K - 1, K - 1, rows)
     # Optional, for two classes: its third derivative at eta (rows,), and a bound on its fourth within a reach of eta.
     higher: Callable[[Array, Array, Array], tuple[Array, Array]] | None = None
+    # Optional: X'WX from eta, counts and a dense design, by a quicker way than through `weight`.
+    dense_information: Callable[[Array, Array, Array], Array] | None = None
+
+    def information(self, eta: Array, counts: Array, design: Design) -> Array:
+        """X'WX, in runs of rows that keep the work near the cache, yet dwarf the adding up."""
+        size = len(eta) * design.shape[1]
+        if isinstance(design, CodedDesign):
+            runs = spans(len(design), len(eta) ** 2, 8 * BLOCK_CELLS)
+            each = (information(self.weight(eta[:, x], counts[:, x]), design[x] if runs[1:] else design) for x in runs)
+        elif self.dense_information:
+            runs = spans(len(design), size, max(TILE_CELLS, 2 * size**2))
+            each = (self.dense_information(eta[:, run], counts[:, run], design[run]) for run in runs)
+        else:
+            weight, runs = self.weight(eta, counts), spans(len(design), size, max(TILE_CELLS // 2, 4 * size**2))
+            each = (information(weight[..., run], design[run]) for run in runs)
+        return reduce(iadd, each)
 
 
 def linear_predictor(coefficients: Array, design: Design) -> Array:
@@ -52,11 +70,28 @@ def gram(weights: Array, design: Design) -> Array:
 def information(weight: Array, design: Design) -> Array:
     """X'WX, with one block for each pair of classes. Weights are positive within a class, and negative between two."""
     classes, columns = len(weight), design.shape[1]
+    if classes == 1:
+        return gram(np.abs(weight[0, 0]), design)
     blocks = np.empty((classes, columns, classes, columns))
     for j in range(classes):
         for k in range(j + 1):
             blocks[j, :, k] = blocks[k, :, j] = (1 if j == k else -1) * gram(np.abs(weight[j, k]), design)
     return blocks.reshape(classes * columns, classes * columns)
+
+
+def variances(covariance: Array, design: Design) -> Array:
+    """x'Σx for each row."""
+    if not isinstance(design, CodedDesign):
+        return np.einsum("jr,jr->r", np.dot(covariance, design.T), design.T)
+    dense_at, coded_at, entries = design.dense_at, design.coded_at, design.indicators.tocoo()
+    found = variances(covariance[np.ix_(dense_at, dense_at)], design.dense)
+    found += 2 * np.vecdot(design.indicators @ covariance[np.ix_(coded_at, dense_at)], design.dense)
+    for apart in range(np.diff(design.indicators.indptr).max(initial=0)):  # each pair of a row's codes
+        first = np.flatnonzero(entries.row[apart:] == entries.row[: entries.nnz - apart])
+        products = covariance[coded_at[entries.col[first]], coded_at[entries.col[first + apart]]]
+        products *= entries.data[first] * entries.data[first + apart] * (2 if apart else 1)
+        found += np.bincount(entries.row[first], products, len(design))
+    return found
 
 
 def sum_of_logs(factors: Array, weights: Array) -> Array:

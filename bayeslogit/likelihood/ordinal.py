@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
 from bayeslogit.blocks import Array
+from bayeslogit.likelihood.coded import CodedDesign, Design
 
 TINY = 1e-300  # stands in for a gap that has closed
 
@@ -39,9 +40,13 @@ def probabilities(eta: Array, gaps: Array) -> Array:
     return proba
 
 
-def as_binary(design: Array, counts: Array) -> tuple[Array, Array, NDArray[np.intp]]:
+def as_binary(design: Design, counts: Array) -> tuple[Design, Array, NDArray[np.intp]]:
     """The logistic rows: a design with an indicator for each cut in place of the intercept, its failures and
     successes, and the row that each came from."""
-    cut, row = np.nonzero((counts[:, :-1] + counts[:, 1:]).T)
-    stacked = np.vstack([np.arange(counts.shape[1] - 1)[:, None] == cut, design.T[1:, row]]).T
+    (cut, row), n_cuts = np.nonzero((counts[:, :-1] + counts[:, 1:]).T), counts.shape[1] - 1
+    dense = design.dense if isinstance(design, CodedDesign) else design
+    stacked: Design = np.vstack([np.arange(n_cuts)[:, None] == cut, dense.T[1:, row]]).T
+    if isinstance(design, CodedDesign):
+        dense_at = np.concatenate([np.arange(n_cuts), design.dense_at[1:] + n_cuts - 1])
+        stacked = CodedDesign(np.asarray(stacked), design.indicators[row], dense_at, design.coded_at + n_cuts - 1)
     return stacked, np.array([counts[row, cut], counts[row, cut + 1]]).T, row

@@ -21,7 +21,8 @@ def logit(probability: ArrayLike) -> Array:
 
 def sigmoid(log_odds: ArrayLike) -> Array:
     """The probability with these log-odds, 1 / (1 + exp(-t)): the inverse of `logit`."""
-    return special.expit(np.asarray(log_odds, float))
+    with np.errstate(over="ignore"):  # NumPy's exp is vectorised, and SciPy's expit isn't
+        return 1 / (1 + np.exp(-np.asarray(log_odds, float)))
 
 
 def cross_entropy(outcome: ArrayLike, probability: ArrayLike) -> float:

@@ -50,9 +50,7 @@ def clear_of_walls(target: Target, laplace: Proposal) -> Proposal | None:
     likelihood, mode = target.likelihood, target.mode(laplace.centre, FOOT)
     root = inverse_root(mode.information)
     point, steps = target.prior(mode.point), root @ target.prior.jacobian(mode.point).T
-    information, push = likelihood.parts.total(
-        partial(_in_tiles, likelihood.for_parts(point), likelihood.for_parts(steps))
-    )
+    information, push = likelihood.parts.total(partial(_in_tiles, point, steps))
     information += root @ root.T  # the prior's
     if likelihood.shared:
         information += steps @ likelihood.shared.derivatives(point).information @ steps.T

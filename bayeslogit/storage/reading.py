@@ -166,7 +166,7 @@ def _try_out(fit: Fitted) -> None:
     fit.model.standardisation.estimable(np.ones((1, len(fit.spec.columns))))
     for inference in fit.inferences()[fit.estimate.parameters is None :]:
         fit.family.linear_predictor(
-            fit.model.layout.split(inference.points()), replace(row, design=np.nan_to_num(row.design))
+            fit.model.layout.split(inference.points()), replace(row, coded=np.nan_to_num(row.design))
         )
         if inference.points_with_effects().shape[1] != size:
             raise ValueError("its effects aren't those of its groups")
