@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ContextDecorator
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
@@ -31,6 +31,9 @@ THREAD_VARIABLES = (
 
 _worker = threading.local()
 
+# Until it has freed one large array, glibc returns each tile to the system, and faulting it in again triples the work.
+np.empty(3 * BLOCK_CELLS)
+
 
 def spans(n_rows: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
     """Even slices of the rows, each with at most about `cells` values at `width` values a row."""
@@ -48,6 +51,14 @@ def _blas_threads() -> list[int]:
     return [library.num_threads for library in _blas("scipy.linalg" in sys.modules).lib_controllers]
 
 
+def _cores(of_blas: list[int]) -> int:
+    """Our threads stand in for BLAS's, so a limit on those, as by threadpoolctl, is on ours."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # OpenMP takes a list, with a count for each level of nesting.
+    settings = (os.environ.get(name, "").partition(",")[0].strip() for name in THREAD_VARIABLES)
+    return min([available, *filter(None, [int(setting) for setting in settings if setting.isdecimal()] + of_blas)])
+
+
 class _OneBlasThread(ContextDecorator):
     """Keeps BLAS from competing with our own threads, which also cover the element-wise work. It may be nested."""
 
@@ -57,7 +68,7 @@ class _OneBlasThread(ContextDecorator):
     def __enter__(self) -> None:
         with self.lock:
             if not self.users:
-                self.set_aside = _blas_threads()
+                self.threads = _cores(_blas_threads())
                 self.limit = _blas("scipy.linalg" in sys.modules).limit(limits=1)
             self.users += 1
 
@@ -67,49 +78,65 @@ class _OneBlasThread(ContextDecorator):
             if not self.users:
                 self.limit.restore_original_limits()
 
-    def allowed(self) -> list[int]:
-        """The threads that each BLAS library may use, apart from our own limit."""
-        with self.lock:
-            return self.set_aside if self.users else _blas_threads()
-
 
 one_blas_thread = _OneBlasThread()
 
 
 def cores() -> int:
-    """The threads that we may use. Ours stand in for BLAS's, so a limit on those, as by threadpoolctl, is on ours."""
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # OpenMP takes a list, with a count for each level of nesting.
-    settings = (os.environ.get(name, "").partition(",")[0].strip() for name in THREAD_VARIABLES)
-    limits = [int(setting) for setting in settings if setting.isdecimal()] + one_blas_thread.allowed()
-    return min([available, *filter(None, limits)])
+    """The threads that we may use."""
+    with one_blas_thread:
+        return one_blas_thread.threads
 
 
-def _as_worker[T, U](function: Callable[[T], U], item: T) -> U:
-    _worker.busy = True
+def _as_worker[T, U](function: Callable[[T], U], stop: threading.Event | None, item: T) -> U:
+    before = getattr(_worker, "busy", False), getattr(_worker, "stop", None)
+    _worker.busy, _worker.stop = True, stop
     try:
         return function(item)
     finally:
-        _worker.busy = False
+        _worker.busy, _worker.stop = before
+
+
+def alone[T, U](function: Callable[[T], U], item: T) -> U:
+    """With no threads of its own."""
+    return _as_worker(function, None, item)
+
+
+def check_interrupted() -> None:
+    """Ctrl-C reaches only the main thread, so a long task in another must look whether it's still wanted."""
+    if (stop := getattr(_worker, "stop", None)) and stop.is_set():
+        raise CancelledError
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Samplers make thousands of short passes, so the threads are kept. A forked process needs its own."""
+    return ThreadPoolExecutor(threads)
 
 
 def in_threads[T, U](function: Callable[[T], U], items: Sequence[T], doing: str = "") -> Iterator[U]:
     """Results in order, so that sums don't depend on timing. Nested calls run in the calling thread."""
     if len(items) < 2 or getattr(_worker, "busy", False):
-        yield from map(function, items)
+        for item in items:
+            check_interrupted()
+            yield function(item)
         return
-    threads, task = cores(), partial(_as_worker, function)
-    with one_blas_thread, ThreadPoolExecutor(threads) as pool, progress(doing, len(items)) as reach:
-        for done, result in enumerate(pool.map(task, items) if threads > 1 else map(task, items), 1):
-            reach(done)
-            yield result
+    task = partial(_as_worker, function, stop := threading.Event())
+    with one_blas_thread, progress(doing, len(items)) as reach:
+        threads = one_blas_thread.threads
+        try:
+            for done, result in enumerate((_pool(threads, os.getpid()).map if threads > 1 else map)(task, items), 1):
+                reach(done)
+                yield result
+        finally:
+            stop.set()
 
 
 def _on_dask[U](function: Callable[[Any], U], parts: Sequence[Any], doing: str) -> Iterator[U]:
     """In batches, so that there is progress to show, and results waiting to be summed don't pile up."""
     import dask
 
-    shared = dask.delayed(partial(_as_worker, function), traverse=False)
+    shared = dask.delayed(partial(_as_worker, function, None), traverse=False)
     with progress(doing, len(parts)) as reach:
         for batch in spans(len(parts), 1, max(DASK_BATCH, len(parts) // 10)):
             yield from dask.compute(*(shared(part) for part in parts[batch]))

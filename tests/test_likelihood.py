@@ -96,6 +96,6 @@ def test_the_expansion_is_within_its_bound(seed, rows, intercept, tails):
     )
     top = maximise(likelihood, np.zeros(4))
     root, u = inverse_root(top.information), 1.5 * rng.standard_normal((300, 4))
-    values, bounds = expand(likelihood, top.point, root)(u)
+    values, bounds = expand(likelihood, top.point, root, min(s.sum(), (n - s).sum()))(top.point + u @ root)
     assert (np.abs(values - likelihood.values(top.point + u @ root)) <= bounds).all()
     assert rows < 6000 or np.median(bounds) < 0.05

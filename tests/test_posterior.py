@@ -10,7 +10,16 @@ import pymc as pm
 import pytest
 from pytensor.compile.mode import Mode
 from scipy import special
-from support import assert_same_posterior, birthwt_fit, codes, gaussians, message, python, trial
+from support import (
+    assert_pymc_has_the_same_likelihood,
+    assert_same_posterior,
+    birthwt_fit,
+    codes,
+    gaussians,
+    message,
+    python,
+    trial,
+)
 
 import bayeslogit as bl
 from bayeslogit import progress
@@ -141,7 +150,7 @@ def test_the_expansion_changes_no_draw(monkeypatch):
         ),
     )
     quick = bl.fit("y ~ x + z", data, seed=1).idata
-    monkeypatch.setattr(routes.Target, "expanded", lambda self, *_: self)
+    monkeypatch.setattr(routes.Target, "quickened", lambda self, *_: self)
     full = bl.fit("y ~ x + z", data, seed=1).idata
     np.testing.assert_array_equal(quick.posterior["coefficient"], full.posterior["coefficient"])
     assert 0 < np.abs(quick.sample_stats["lp"] - full.sample_stats["lp"]).max() < 0.05
@@ -232,11 +241,15 @@ def test_rounding_never_puts_a_figure_on_its_limit(monkeypatch):
     assert "R-hat at most 1.005, ESS at least 400." in judged(1.0041, 400.9, 0)
 
 
-def test_a_poor_pilot_goes_to_nuts():
-    fit = bl.fit("y ~ .", gaussians(50, 45, gap=4), prior=bl.priors.Normal(), seed=1)
-    assert (fit.diagnostics.sampler, fit.diagnostics.ok) == ("nuts", True)
+def test_a_poor_pilot_goes_to_hamiltonian_monte_carlo_which_agrees_with_nuts():
+    fit, nuts = (
+        bl.fit("y ~ .", gaussians(50, 45, gap=4), prior=bl.priors.Normal(), sampler=x, seed=1) for x in ("auto", "nuts")
+    )
+    assert (fit.diagnostics.sampler, fit.diagnostics.ok) == ("hamiltonian", True)
     assert "pilot" in fit.diagnostics.history[0]
-    assert {"divergences", "e_bfmi"} <= set(fit.diagnostics.figures)
+    assert {"divergences", "e_bfmi"} <= set(nuts.diagnostics.figures)
+    assert_same_posterior(fit.idata.posterior["coefficient"], nuts.idata.posterior["coefficient"])
+    assert_pymc_has_the_same_likelihood(fit)
 
 
 @pytest.mark.parametrize("options", [{}, {"sampler": "nuts"}, {"model": "qda"}])

@@ -36,7 +36,7 @@ def flags():
 def test_other_threads_never_see_our_pytensor_flags():
     before = flags()
     with uncompiled(), pytensor.config.change_flags(traceback__limit=3):  # as PyMC does
-        assert flags() == ("FAST_COMPILE", "", 3)
+        assert flags() == ("Mode", "", 3)
         assert elsewhere(flags) == before
     assert flags() == before
 

@@ -1,6 +1,7 @@
 """Surveys and clustered rows, against statsmodels, closed forms and the linearisation written out by hand."""
 
 import json
+import re
 from functools import cache
 
 import dask.dataframe as dd
@@ -199,7 +200,7 @@ def test_the_report_gives_the_design_and_the_command_line_takes_it(tmp_path, cap
     page, worth = (tmp_path / "a.html").read_text(), data["w"].sum() ** 2 / (data["w"] ** 2).sum()
     for words in ("30 strata of region", "Design effect", f"worth about {worth:,.0f}", "bl.Survey(weights="):
         assert words in page
-    assert "AIC" not in page
+    assert not re.search(r"\bAIC\b", re.sub(r"[\w+/=]{60,}", "", page))  # pictures are in base 64
 
 
 def test_weights_that_arent_whole_are_a_surveys_and_whole_ones_may_get_a_notice():

@@ -14,6 +14,7 @@ from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.ratios import log_ratios
 from bayeslogit.interpret.wording import row_name, series
 from bayeslogit.model import Fitted, remembered
+from bayeslogit.posterior.priors import Learnt
 
 DRAWS, ROWS = 1000, 500
 POWERS, THRESHOLD = (0.99, 1.01), 0.05  # Kallioinen, Paananen, Bürkner and Vehtari (2024)
@@ -102,7 +103,9 @@ def prior_sensitivity(fit: Fitted) -> pd.DataFrame:
         table["likelihood"] = np.nan
     table["shift"] = (draws.median() - mle["value"]) / draws.std()
     table["width"] = draws.std() / mle["error"]
-    moved = (table["shift"].abs() > MOVED) & (table["prior"] > THRESHOLD)
+    # A lopsided likelihood shifts a median too, hence the second condition. But a learnt scale makes up for any power.
+    learnt = fit.sampling is not None and isinstance(fit.sampling.prior, Learnt)
+    moved = (table["shift"].abs() > MOVED) & ((table["prior"] > THRESHOLD) | learnt)
     if (fit.spec.survey or fit.spec.groups or fit.facts.imputation) and not fit.estimate.exists:  # no result has an MLE
         return table.assign(leans_on_prior=table["prior"] > THRESHOLD)
     return table.assign(leans_on_prior=moved | ~(table["width"] > NARROWED))  # with no MLE, the width is NaN

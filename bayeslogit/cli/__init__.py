@@ -1,5 +1,6 @@
 """The `bayeslogit` command."""
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from bayeslogit.cli.arguments import parser
 from bayeslogit.errors import InputError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+YOUNG_OBJECTS = 500_000  # between searches for garbage. Imports make a million, and almost none of it is garbage
 STOPPING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")  # by name, as Windows lacks the last two
 
 
@@ -55,8 +57,10 @@ def script() -> NoReturn:
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves SIGHUP
             signal.signal(number, _interrupt)
     streams.take_over()
+    gc.set_threshold(YOUNG_OBJECTS)
     try:
         sys.exit(main())
     finally:
+        gc.freeze()  # so that Python doesn't search them all again as it ends
         with suppress(OSError):  # main has reported it
             streams.flush_output()

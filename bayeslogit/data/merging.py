@@ -9,6 +9,7 @@ from bayeslogit.data.row_block import RowBlock
 from bayeslogit.data.table import Table, cut
 
 LEAST_ROWS, TRIED_ROWS = 2000, 4000
+MOST_PATTERNS = 100_000  # with more, finding them takes longer than the passes that it shortens
 
 
 def patterns(block: RowBlock) -> NDArray[np.intp]:
@@ -37,7 +38,7 @@ def _saves_work(table: Table) -> bool:
     tried = table.sample.take(np.sort(np.random.default_rng(0).choice(len(table.sample), size, replace=False)))
     repeats = size - 1 - patterns(tried).max()
     # Among d equally common patterns, a small sample of m has about m² / 2d repeats.
-    return bool(repeats >= min(size**2 / table.n_rows, size / 2))
+    return bool(repeats >= min(size**2 / min(table.n_rows, 2 * MOST_PATTERNS), size / 2))
 
 
 def merged_sample(table: Table) -> RowBlock:

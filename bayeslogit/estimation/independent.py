@@ -1,5 +1,6 @@
 """The part of a log-likelihood that comes from independent rows of counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslogit.blocks import TILE_CELLS, Array, in_threads, spans
+from bayeslogit.blocks import TILE_CELLS, Array, check_interrupted, in_threads, spans
 from bayeslogit.estimation.newton import Derivatives
 from bayeslogit.estimation.objective import GAINED, VIOLATED, Directions, Openings, Part
 from bayeslogit.likelihood import linear
-from bayeslogit.likelihood.coded import CodedDesign, Design, row_lengths
+from bayeslogit.likelihood.coded import CodedDesign, Design, Selection, row_lengths
 
 TILE_ROWS = 1024
 CLOSED = 1e4  # the fall in log-odds that stands for minus infinity
@@ -37,14 +38,21 @@ class Independent(Part):
         eta = self.change(points)
         return eta if self.offset is None else eta + self.offset
 
+    @staticmethod
+    def joined(parts: Sequence["Independent"]) -> "Independent":
+        """End to end, with any codes spelt out."""
+        design, counts = (np.hstack([np.asarray(getattr(x, name)).T for x in parts]).T for name in ("design", "counts"))
+        offsets = [part.offset for part in parts if part.offset is not None]
+        return Independent(parts[0].response, design, counts, np.hstack(offsets) if offsets else None)
+
+    def take(self, rows: Selection) -> "Independent":
+        return Independent(
+            self.response, self.design[rows], self.counts[rows], None if self.offset is None else self.offset[:, rows]
+        )
+
     def tiles(self, most: int) -> list["Independent"]:
         """The block in runs of at most so many rows."""
-        return [
-            Independent(
-                self.response, self.design[run], self.counts[run], None if self.offset is None else self.offset[:, run]
-            )
-            for run in (slice(start, start + most) for start in range(0, len(self), most))
-        ]
+        return [self.take(slice(start, start + most)) for start in range(0, len(self), most)]
 
     def derivatives(self, point: Array) -> Derivatives:
         eta, counts, response = self.predictor(point), self.counts.T, self.response
@@ -55,6 +63,24 @@ class Independent(Part):
         eta, counts = self.predictor(points), self.counts.T
         gradient = linear.gradient(self.response.score(eta, counts), self.design)
         return self.response.value(eta, counts), gradient.reshape(points.shape)
+
+    @cached_property
+    def _single(self) -> Array:
+        return np.asfortranarray(self.design, np.float32)
+
+    def gradient(self, points: Array) -> Array:
+        """The two products with the design are limited by memory, so they are in single precision."""
+        if isinstance(self.design, CodedDesign):
+            return linear.gradient(self.response.score(self.predictor(points), self.counts.T), self.design).reshape(
+                points.shape
+            )
+        coefficients = points.reshape(*points.shape[:-1], self.counts.shape[1] - 1, -1).astype(np.float32)
+        eta = np.add(
+            linear.linear_predictor(coefficients, self._single), 0 if self.offset is None else self.offset, dtype=float
+        )
+        return linear.gradient(self.response.score(eta, self.counts.T).astype(np.float32), self._single).reshape(
+            points.shape
+        )
 
     def _packed(self) -> "Independent":
         design = self.design if isinstance(self.design, CodedDesign) else np.asfortranarray(self.design)
@@ -70,6 +96,7 @@ class Independent(Part):
             sums = np.zeros((len(some), 1 + with_gradient * some.shape[1]))
             batches = spans(len(some), width, max(TILE_CELLS, 16 * width))
             for tile in tiles:
+                check_interrupted()
                 for batch in batches:
                     if with_gradient:
                         sums[batch] += np.column_stack(tile.value_and_gradient(some[batch]))

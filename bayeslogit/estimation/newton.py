@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from bayeslogit.blocks import Array
+from bayeslogit.likelihood.coded import if_sparse
 from bayeslogit.progress import progress
 
 UNSEEN = 1e-6  # a gain this small may be lost in the rounding of a sum over many rows
@@ -14,6 +15,7 @@ LONGEST = 10  # times the size of the point: where the function is almost straig
 ROUGH = 1e-5  # a fall this small, as a share of the value, may be the error of a quadrature: the gradient decides
 CONVEX = 1e-6  # a negative curvature, as a share of the largest, that is more than rounding
 USUAL_STEPS, DIGITS_A_STEP = 6, 3  # for the progress bar: how fast the squared length of a step falls
+SPARSE_FROM = 700  # parameters
 HALVINGS = 50  # after which a step is below the point's own rounding
 
 
@@ -60,8 +62,23 @@ def inverse_root(information: Array) -> Array:
         return (directions / np.sqrt(np.maximum(curvatures, 1e-15 * curvatures[-1] + 1e-100))).T
 
 
+def _sparse_step(at: Derivatives) -> Array | None:
+    """Where many levels leave the information almost diagonal, and it's positive definite."""
+    if len(at.gradient) < SPARSE_FROM or (information := if_sparse(at.information)) is None:
+        return None
+    from scipy.sparse.linalg import splu
+
+    try:
+        factors = splu(information.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    except RuntimeError:  # singular
+        return None
+    return factors.solve(at.gradient) if (factors.U.diagonal() > 0).all() else None
+
+
 def _step(at: Derivatives) -> tuple[Array, bool]:
     """I⁻¹g, and whether the function is concave here. If not, the step also leaves the saddle by a standard error."""
+    if (step := _sparse_step(at)) is not None:
+        return step, True
     try:
         return linalg.cho_solve((_cholesky(at.information), True), at.gradient, check_finite=False), True
     except np.linalg.LinAlgError:
@@ -121,13 +138,13 @@ def along(objective: Objective, origin: Array, directions: Array) -> Objective:
     return restricted
 
 
-def penalised(objective: Objective, precision: float = 1.0) -> Objective:
+def penalised(objective: Objective, precision: Array | float = 1.0) -> Objective:
     """The objective plus the log density of an independent Normal prior on each coordinate."""
 
     def with_prior(u: Array) -> Derivatives:
         at = objective(u)
         return Derivatives(
-            at.value - precision * float(u @ u) / 2,
+            at.value - float(precision * u @ u) / 2,
             at.gradient - precision * u,
             at.information + precision * np.eye(len(u)),
         )

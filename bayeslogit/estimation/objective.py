@@ -1,6 +1,7 @@
 """A regression's log-likelihood, as a sum of parts: one for each block of rows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import methodcaller
@@ -12,6 +13,8 @@ from bayeslogit.blocks import Array, Blocks
 from bayeslogit.estimation.newton import Derivatives
 
 VIOLATED, GAINED = 1e-9, 1e-7  # margins, on rows of length 1 and directions within the unit box
+
+THREADED_ROWS = 40_000
 
 type Directions = tuple[Array, ...]  # along which the likelihood never falls, each given the earlier ones
 
@@ -40,6 +43,10 @@ class Part(ABC):
     @abstractmethod
     def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
         """In one step, for a single point or a few."""
+
+    def gradient(self, points: Array) -> Array:
+        """The same without the value, and to six digits or so, where that saves time. It's for steering."""
+        return self.value_and_gradient(points)[1]
 
     @abstractmethod
     def values(self, points: Array, with_gradient: bool) -> Array:
@@ -123,11 +130,18 @@ class LogLikelihood:
         values, gradients = self.shared_terms(points)
         return sums[:, 0] + values, sums[:, 1:] + gradients
 
-    def value_and_gradient(self, point: Array) -> tuple[float, Array]:
-        """At one point, in this thread, for rows in memory: NUTS asks very often."""
-        value, gradient = self.shared_terms(point)
-        values, gradients = zip(*(part.value_and_gradient(point) for part in self.parts.parts), strict=True)
-        return float(value + sum(values)), np.add(gradient, reduce(np.add, gradients))
+    def _each[T](self, ask: Callable[[Part], T]) -> list[T]:
+        """Samplers ask very often, so threads are only worth their while on many rows. The rows are in memory."""
+        return self.parts.gather(ask) if self.n_rows >= THREADED_ROWS else list(map(ask, self.parts.parts))
+
+    def value_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        """At one point, or a few."""
+        each = self._each(methodcaller("value_and_gradient", points))
+        each += [self.shared.value_and_gradient(points)] if self.shared else []
+        return reduce(np.add, (value for value, _ in each)), reduce(np.add, (gradient for _, gradient in each))
+
+    def gradient(self, points: Array) -> Array:
+        return reduce(np.add, self._each(methodcaller("gradient", points))) + self.shared_terms(points)[1]
 
     def movement(self, step: Array) -> float:
         return max(self.parts.gather(methodcaller("movement", step)))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from bayeslogit.blocks import BLOCK_CELLS, TILE_CELLS, Array, Blocks, spans
-from bayeslogit.likelihood.coded import CodedDesign, Design
+from bayeslogit.likelihood.coded import CodedDesign, Design, if_sparse
 from bayeslogit.likelihood.linear import linear_predictor
 
 type Counted = tuple[Design, Array]  # a block of the design, and its counts (rows, classes)
@@ -17,7 +17,6 @@ type Counted = tuple[Design, Array]  # a block of the design, and its counts (ro
 WELL_POSED = 1e-3  # a residual from which the Gram matrix, which squares it, keeps enough digits
 ALIASED = 1e-10  # a column's residual, as a share of its spread, below which the earlier columns determine it
 CODES_POSED = 1e-4  # the same as WELL_POSED, for columns that are left as codes, and so aren't made orthogonal
-SPARSE = 0.05  # a share of a matrix's entries
 ROUNDING = 1e-13  # the same, as a share of its size
 
 
@@ -40,8 +39,7 @@ class Standardisation:
 
     @cached_property
     def _sparse(self) -> sparse.csr_array | None:
-        """The matrix, where terms of many levels leave it almost empty."""
-        return sparse.csr_array(self.matrix) if np.count_nonzero(self.matrix) < SPARSE * self.matrix.size else None
+        return if_sparse(self.matrix)
 
     def working(self, design: Array) -> Array:
         if self._sparse is not None:

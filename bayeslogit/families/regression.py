@@ -19,8 +19,21 @@ from bayeslogit.families.working import MAX_DESIGN_CELLS, refuse_remote
 from bayeslogit.likelihood.linear import Response
 from bayeslogit.posterior import routes
 from bayeslogit.posterior.draws import Decoded, Posterior, Sampling, settle
+from bayeslogit.posterior.horseshoe import Horseshoed
 from bayeslogit.posterior.prior_scales import PriorSpace, prior_space
-from bayeslogit.posterior.priors import LOG_ODDS, GivenPrior, NormalPrior, OddsRatio, Prior, Tensor, Wording, as_prior
+from bayeslogit.posterior.priors import (
+    LOG_ODDS,
+    GivenPrior,
+    Horseshoe,
+    NormalPrior,
+    OddsRatio,
+    Prior,
+    Ridge,
+    Tensor,
+    Wording,
+    as_prior,
+)
+from bayeslogit.posterior.ridge import Ridged, RidgeTarget
 from bayeslogit.posterior.target import Target
 from bayeslogit.posterior.transport import Affine, Transport
 from bayeslogit.posterior.walls import wild_value
@@ -191,23 +204,37 @@ class Regression(Family[LogLikelihood]):
     # The posterior
 
     def _job(self, problem: Regressed, estimate: Estimate, sampling: Sampling, prior: Prior) -> routes.Job:
-        """Its model has the posterior of `pymc_model`. A likelihood that is on Dask, or dear to write out, is left for
-        the step method to weigh.
-        """
         import pymc as pm
 
         from bayeslogit.posterior.steps import uncompiled
 
-        table, likelihood, lengths = problem.table, problem.data, self.lengths(problem.table, sampling)
-        space, target = self.prior_space(problem), None
-        with uncompiled(), self.prior_model(problem, prior, space) as model:
-            if self.is_cheap_in_pymc(problem) or not isinstance(prior, NormalPrior):
-                pm.Potential("outcome", self.log_density(problem, model["working"]))
+        likelihood, space, lengths = problem.data, self.prior_space(problem), self.lengths(problem.table, sampling)
+
+        def model(whole: bool = True) -> "pm.Model":
+            with uncompiled(), self.prior_model(problem, prior, space) as built:
+                if whole:
+                    pm.Potential("outcome", self.log_density(problem, built["working"]))
+            return built
+
+        shown, target, horseshoe, n_slopes = model(self.is_cheap_in_pymc(problem)), None, None, space.slopes.shape[1]
+        rest = (
+            self.response,
+            merged_rows(problem),
+            self.work_a_row(problem),
+            self.to_user(problem),
+            float(space.totals.min()),
+        )
         if isinstance(prior, NormalPrior):
-            transport, rows = self.transport(space, prior.affine(space)), merged_rows(problem)
-            target = Target(likelihood, transport, self.response, rows, self.work_a_row(problem), self.to_user(problem))
-        start = estimate.parameters if estimate.exists and estimate.parameters is not None else likelihood.origin
-        return routes.Job(model, likelihood, target, start, float(table.totals.min()), sampling, lengths)
+            target = Target(likelihood, self.transport(space, prior.affine(space)), *rest)
+        elif isinstance(prior, Ridge):
+            target = RidgeTarget(
+                likelihood, Ridged(self.transport(space, prior.unscaled(space)), n_slopes, prior.scale), *rest
+            )
+        elif isinstance(prior, Horseshoe):
+            unscaled = Target(likelihood, self.transport(space, prior.unscaled(space)), *rest)
+            horseshoe = Horseshoed(unscaled, n_slopes, prior.guess(space), prior.slab)
+        start = estimate.parameters if estimate.exists and estimate.parameters is not None else self.start(problem)
+        return routes.Job(shown, model, likelihood, target, horseshoe, start, sampling, lengths)
 
     def labelled(self, problem: Regressed, draws: routes.Draws) -> Decoded:
         run, parameters, log_likelihood, log_prior = draws

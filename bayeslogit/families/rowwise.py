@@ -121,11 +121,9 @@ class Rowwise(Regression):
 
     def log_density(self, problem: Regressed, parameters: Tensor) -> Tensor:
         """From merged rows."""
-        parts: list[Independent] = list(problem.data.parts.parts)
-        design, counts = (np.hstack([np.asarray(getattr(x, name)).T for x in parts]).T for name in ("design", "counts"))
-        offset = np.hstack([x.offset[0] for x in parts if x.offset is not None]) if problem.table.spec.offsets else None
-        eta = Rowwise.predictor_tensor(self, parameters, Rows(design, counts, offset))
-        return self.log_likelihood(eta, counts).sum()
+        whole = Independent.joined(problem.data.parts.parts)
+        rows = Rows(whole.design, whole.counts, None if whole.offset is None else whole.offset[0])
+        return self.log_likelihood(Rowwise.predictor_tensor(self, parameters, rows), rows.counts).sum()
 
     def observe(self, problem: Regressed, parameters: Tensor) -> None:
         """One observation for each row of the table. Whole weights are counts; a fractional one scales the density."""

@@ -70,7 +70,7 @@ class ByLaplace(Kernel):
 
     def proposal(self, problem: Regressed, tolerance: float = NEAR_THE_MODE) -> tuple[Target, Proposal]:
         rows, work = problem.table.n_rows, self.family.work_a_row(problem)
-        target = Target(problem.data, self.prior, None, rows, work, np.zeros(0))
+        target = Target(problem.data, self.prior, None, rows, work, np.zeros(0), float(problem.table.totals.min()))
         top, degrees = target.mode(self.mode, tolerance), np.clip(problem.table.totals.min() / 2, *FIRST_DEGREES)
         self.mode = top.point
         return target, Proposal(top.point, inverse_root(top.information), float(degrees))

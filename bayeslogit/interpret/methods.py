@@ -14,6 +14,8 @@ from bayeslogit.posterior.diagnostics import figure_text
 SAMPLED_BY = {
     "laplace": "an independence Metropolis sampler",
     "nuts": "the No-U-Turn sampler",
+    "hamiltonian": "Hamiltonian Monte Carlo",
+    "scales": "Metropolis-within-Gibbs sampling",
     "conjugate": "direct sampling of the conjugate posterior",
     "sweeps": "Metropolis-within-Gibbs sampling",
     "imputing": "Metropolis-within-Gibbs sampling of the parameters and the missing values",

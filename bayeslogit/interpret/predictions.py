@@ -13,6 +13,7 @@ from bayeslogit.blocks import TILE_CELLS, Array, in_threads, spans
 from bayeslogit.data import RowBlock, encode
 from bayeslogit.errors import InputError
 from bayeslogit.imputation.covariates import CovariateModel
+from bayeslogit.likelihood.coded import row_lengths
 from bayeslogit.model import Fitted, Inference, Model, quantiles
 from bayeslogit.model.inference import Bayesian
 from bayeslogit.reading import dask_frame
@@ -20,7 +21,7 @@ from bayeslogit.reading.source import Data
 
 type Scorer = Callable[[RowBlock], Array]
 
-FAR = 1e50  # a working column past this would overflow the log-odds
+FAR = 1e50  # a working row longer than this would overflow the log-odds
 UNESTIMABLE = (
     "the training data has no rows like this one, so its probability rests on how aliased columns were dropped"
 )
@@ -119,11 +120,10 @@ def _predict(
 
     def score(span: slice) -> None:
         block, at = complete.take(span), whole[span]
-        design = model.spec.design(block.values, len(block))
         with np.errstate(all="ignore"):
-            unestimable[at] = ~model.standardisation.estimable(design)
-            rows = model.rows(block, design)
-        near = np.abs(rows.design).max(axis=1) < FAR
+            if model.standardisation.null.size:
+                unestimable[at] = ~model.standardisation.estimable(model.spec.design(block.values, len(block)))
+            near = row_lengths((rows := model.rows(block)).coded) < FAR
         rows, at = rows.take(near), at[near]
         for tile in spans(len(at), len(parameters) * (len(classes) - 1), TILE_CELLS):
             scores[..., at[tile]] = kind.probabilities(model.log_odds(parameters, rows.take(tile)))

@@ -15,7 +15,7 @@ from bayeslogit.families.family import NothingVaries
 from bayeslogit.interpret.averaging import AveragedLogOdds, averaged_log_odds
 from bayeslogit.interpret.coefficients import MISSING, by_equation
 from bayeslogit.interpret.plan import Contrast, Plan, moderators
-from bayeslogit.interpret.predictor_values import Profile, Values, as_values, grid, settings, typical
+from bayeslogit.interpret.predictor_values import Profile, Values, as_values, grid, settings
 from bayeslogit.interpret.withholding import ratio_reasons
 from bayeslogit.interpret.wording import AVERAGED, Naming
 from bayeslogit.labels import Label
@@ -166,7 +166,7 @@ def crude_ratios(fit: Fitted, plan: Plan, interval: str, posterior: bool) -> pd.
                 alone = (crude_fit if posterior else _crude_mle)(fit, predictors)
             except NothingVaries:  # within matched sets
                 continue
-            table = log_ratios(alone.at_level(fit.mle.level), some, typical(alone.covariates)).table(at, interval)
+            table = log_ratios(alone.at_level(fit.mle.level), some, plan.held).table(at, interval)
             values[:, at] = table.reindex(columns=columns).to_numpy().reshape(len(values), len(at), -1)
     index = by_equation(fit.model, plan.labels)
     return pd.DataFrame(values.reshape(-1, len(columns)), index, columns).add_prefix("crude_")

@@ -20,6 +20,7 @@ from bayeslogit.interpret.predictor_values import Values, coded, grid, settings,
 from bayeslogit.interpret.withholding import Reach, reach, why_no_risks
 from bayeslogit.interpret.wording import Naming, plain
 from bayeslogit.labels import Label
+from bayeslogit.likelihood.coded import row_lengths
 from bayeslogit.model import Fitted, Inference, Model
 from bayeslogit.model.inference import Scale
 from bayeslogit.reading.source import Data
@@ -53,16 +54,19 @@ def _sums(
     reached, unreached = np.ones(sums.shape[1:]), np.zeros(len(codes))
     for at, code in enumerate(codes):
         changed = replace(block, values={**block.values, name: np.full(len(block), code)})
-        design = model.spec.design(changed.values, len(block))
-        if not model.estimable(design, name).all():
+        # Spelling the design out is slow with many levels, so it's done only where a check needs it.
+        checked = bool(ends or model.standardisation.null.size or not model.spec.has_many_levels)
+        design = model.spec.design(changed.values, len(block)) if checked else None
+        with np.errstate(invalid="ignore"):  # a value may lie where a term is undefined
+            rows = model.rows(changed, design)
+        if not (np.isfinite(row_lengths(rows.coded)) if design is None else model.estimable(design, name)).all():
             sums[..., at] = np.nan
             continue
-        if ends:
+        if ends and design is not None:
             within = ends.within(design)
             reached[:, at], unreached[at] = within @ trials, ~within.any(axis=0) @ trials
-        rows = model.rows(changed, design)
         for span in spans(len(block), len(parameters), TILE_CELLS):
-            sums[..., at] += trials[span] @ model.proba(parameters, rows.take(span))
+            sums[..., at] += (trials[span] @ model.proba(parameters, rows.take(span)).T).T
     return sums, float(trials.sum()), reached, unreached
 
 

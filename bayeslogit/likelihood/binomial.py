@@ -17,6 +17,10 @@ from bayeslogit.likelihood.scales import sigmoid
 def value(log_odds: Array, counts: Array) -> Array:
     failures, successes = counts
     t, trials = log_odds[..., 0, :], failures + successes
+    if t.max(initial=0) < linear.LARGEST_LOG:
+        work = np.exp(t)
+        work += 1
+        return np.dot(t, successes) - linear.sum_of_logs(work, trials)
     # log(1 + exp(t)) = (t + |t|) / 2 + log(1 + exp(-|t|)), which can't overflow.
     work = np.abs(t)
     straight = (np.dot(t, successes - failures) - np.dot(work, trials)) / 2

@@ -18,10 +18,16 @@ def softmax(scores: ArrayLike) -> Array:
     return special.softmax(np.asarray(scores, float), axis=-1)
 
 
+def for_every_class(log_odds: Array) -> Array:
+    """Room for one class more. If a row's draws lie together in memory, they do so there too."""
+    shape = (*log_odds.shape[:-2], log_odds.shape[-2] + 1, log_odds.shape[-1])
+    return np.empty(shape, order="F" if log_odds.ndim == 3 and log_odds.strides[0] < log_odds.strides[2] else "C")
+
+
 def _below_top(log_odds: Array) -> tuple[Array, Array]:
     """Every class's log-odds against the likeliest, which are safe to exponentiate, and that one's log-odds."""
     top = log_odds.max(axis=-2, keepdims=True, initial=0)
-    shifted = np.empty((*log_odds.shape[:-2], log_odds.shape[-2] + 1, log_odds.shape[-1]))
+    shifted = for_every_class(log_odds)
     np.negative(top, out=shifted[..., :1, :])
     np.subtract(log_odds, top, out=shifted[..., 1:, :])
     return shifted, top[..., 0, :]
@@ -29,14 +35,14 @@ def _below_top(log_odds: Array) -> tuple[Array, Array]:
 
 def probabilities(log_odds: Array) -> Array:
     """Shape (..., K - 1, rows) gives (..., K, rows)."""
-    work = np.empty((*log_odds.shape[:-2], log_odds.shape[-2] + 1, log_odds.shape[-1]))
+    work = for_every_class(log_odds)
     if log_odds.max(initial=0) < 700:  # exp can't overflow, so the reference needs none
-        work[..., 0, :] = 1
-        np.exp(log_odds, out=work[..., 1:, :])
-    else:
-        np.exp(_below_top(log_odds)[0], out=work)
-    work /= work.sum(axis=-2, keepdims=True)
-    return work
+        first, others = work[..., :1, :], np.exp(log_odds, out=work[..., 1:, :])
+        np.add(others if others.shape[-2] == 1 else others.sum(axis=-2, keepdims=True), 1, out=first)
+        others *= np.reciprocal(first, out=first)
+        return work
+    np.exp(_below_top(log_odds)[0], out=work)
+    return np.divide(work, work.sum(axis=-2, keepdims=True), out=work)
 
 
 def log_probabilities(log_odds: Array) -> Array:

@@ -8,6 +8,8 @@ from scipy import sparse
 
 from bayeslogit.blocks import Array
 
+LARGE, SPARSE = 10_000, 0.05  # entries, and the share of them that aren't zero
+
 type Selection = slice | NDArray[np.intp] | NDArray[np.bool_]
 
 
@@ -62,6 +64,14 @@ class CodedDesign:
 
 
 type Design = Array | CodedDesign
+
+
+def if_sparse(matrix: Array) -> sparse.csr_array | None:
+    """A large matrix that terms of many levels leave almost empty, in the form that makes use of that."""
+    if matrix.size < LARGE or (filled := matrix != 0).sum() > SPARSE * matrix.size:
+        return None
+    rows, columns = np.divmod(at := np.flatnonzero(filled), matrix.shape[1])
+    return sparse.csr_array((matrix.take(at), (rows, columns)), matrix.shape)
 
 
 def row_lengths(design: Design) -> Array:

@@ -16,7 +16,9 @@ import numpy as np
 from bayeslogit.blocks import BLOCK_CELLS, TILE_CELLS, Array, spans
 from bayeslogit.likelihood.coded import CodedDesign, Design
 
-GROUP = 32  # factors multiplied before a logarithm is taken; each is at most the number of classes
+FOLDS, FOLDED_FROM = 4, 8192  # times that so many factors are multiplied in pairs before logarithms are taken
+LONG = 16  # times as many
+LARGEST_LOG = 12  # of a factor
 
 
 class Response(NamedTuple):
@@ -48,7 +50,10 @@ class Response(NamedTuple):
 def linear_predictor(coefficients: Array, design: Design) -> Array:
     """(..., K - 1, columns) and (rows, columns) give (..., K - 1, rows), by one matrix product."""
     flat = coefficients.reshape(prod(coefficients.shape[:-1]), design.shape[1])
-    product = design.times(flat) if isinstance(design, CodedDesign) else np.dot(flat, design.T)
+    if isinstance(design, CodedDesign):
+        product = design.times(flat)
+    else:  # with many draws of a few rows, each row's draws lie together in memory, ready to be summarised
+        product = np.dot(design, flat.T).T if len(flat) > LONG * len(design) else np.dot(flat, design.T)
     return product.reshape(*coefficients.shape[:-1], len(design))
 
 
@@ -95,10 +100,13 @@ def variances(covariance: Array, design: Design) -> Array:
 
 
 def sum_of_logs(factors: Array, weights: Array) -> Array:
-    """The sum of weights * log(factors) over the last axis, for factors from 1 to the number of classes."""
-    if factors.size < 64 * GROUP or (weights != 1).any():
+    """The sum of weights * log(factors) over the last axis, for factors whose logs are within about ±LARGEST_LOG."""
+    if factors.size < FOLDED_FROM or (weights != 1).any():
         return np.log(factors) @ weights
-    # A product costs a tenth of a logarithm.
-    whole = len(weights) - len(weights) % GROUP
-    groups = factors[..., :whole].reshape(*factors.shape[:-1], GROUP, -1).prod(axis=-2)
-    return np.log(groups).sum(axis=-1) + np.log(factors[..., whole:].prod(axis=-1))
+    # A product is far cheaper than a logarithm.
+    logs = np.zeros(factors.shape[:-1])
+    for _ in range(FOLDS):
+        half, odd = divmod(factors.shape[-1], 2)
+        logs += np.log(factors[..., -1]) if odd else 0
+        factors = factors[..., :half] * factors[..., half : 2 * half]
+    return logs + np.log(factors).sum(axis=-1)

@@ -10,10 +10,12 @@ gap between those cuts, which no row enters. Nothing is subtracted, so it holds 
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, log_expit
+from scipy.special import log_expit
 
 from bayeslogit.blocks import Array
+from bayeslogit.likelihood.categorical import for_every_class
 from bayeslogit.likelihood.coded import CodedDesign, Design
+from bayeslogit.likelihood.scales import sigmoid
 
 TINY = 1e-300  # stands in for a gap that has closed
 
@@ -33,9 +35,9 @@ def log_probabilities(eta: Array, gaps: Array) -> Array:
 
 
 def probabilities(eta: Array, gaps: Array) -> Array:
-    proba = np.ones((*eta.shape[:-2], eta.shape[-2] + 1, eta.shape[-1]))
-    expit(eta, out=proba[..., 1:, :])
-    proba[..., :-1, :] *= expit(-eta)
+    proba = for_every_class(eta)
+    proba[..., 0, :], proba[..., 1:, :] = 1, sigmoid(eta)
+    proba[..., :-1, :] *= sigmoid(-eta)
     proba[..., 1:-1, :] *= -np.expm1(-np.maximum(gaps, TINY))
     return proba
 

@@ -389,8 +389,14 @@ class Bayesian(Inference):
     @staticmethod
     def probabilities(log_odds: Array) -> Array:
         """The mean, which is the probability of a new outcome."""
-        proba = categorical.probabilities(log_odds)
         if log_odds.shape[1] > 1:
+            proba = categorical.probabilities(log_odds)
             return np.concatenate([proba.mean(axis=0)[None], quantiles.limits(proba)])
-        ends = quantiles.limits(log_odds)  # one class's limits give the other's
-        return np.concatenate([proba.mean(axis=0)[None], expit(np.concatenate([-ends[::-1], ends], axis=1))])
+        # One class's limits give the other's. The less likely one is averaged, so that it keeps its digits.
+        ends, against = quantiles.limits(log_odds), np.where(log_odds[0] > 0, 1.0, -1.0)
+        with np.errstate(over="ignore"):
+            work = np.exp(work := log_odds * against, out=work)
+        work += 1
+        smaller = np.reciprocal(work, out=work).mean(axis=0)
+        mean = np.where(against * [[1], [-1]] > 0, smaller, 1 - smaller)
+        return np.concatenate([mean[None], expit(np.concatenate([-ends[::-1], ends], axis=1))])

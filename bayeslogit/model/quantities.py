@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogit.blocks import Array
+from bayeslogit.likelihood.coded import if_sparse
 
 
 class Linear(NamedTuple):
@@ -16,7 +17,8 @@ class Linear(NamedTuple):
     multiples: Array
 
     def at(self, parameters: Array) -> Array:
-        return np.dot(parameters, self.weights.T)
+        weights = if_sparse(self.weights) if parameters.size > self.weights.size / 10 else None
+        return np.dot(parameters, self.weights.T) if weights is None else (weights @ parameters.T).T
 
 
 class Nonlinear(NamedTuple):

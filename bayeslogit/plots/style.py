@@ -76,6 +76,9 @@ def as_svg(figure: Figure) -> bytes:
     """Text stays text, so a browser's fonts cover any script."""
     with _our_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        if layout := figure.get_layout_engine():  # left to savefig, this would take a whole drawing of its own
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(svg := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
 

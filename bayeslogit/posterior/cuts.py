@@ -46,10 +46,19 @@ class WithCuts:
         parameters[..., : self.n_cuts] += log_above - np.log(-np.expm1(log_above))
         return parameters
 
+    def _factors(self, z: Array) -> tuple[Array, Array]:
+        """Cut k moves with coordinate j <= k by the first's k-th entry times the second's j-th."""
+        below = -np.expm1(np.cumsum(self._log_breaks(z), axis=-1))
+        return 1 / below, PROBIT.success.slope(z[..., : self.n_cuts]) * self._powers
+
     def jacobian(self, z: Array) -> Array:
-        below = -np.expm1(np.cumsum(self._log_breaks(z)))
-        own = np.tril(np.outer(1 / below, PROBIT.success.slope(z[: self.n_cuts]) * self._powers))
+        own = np.tril(np.outer(*self._factors(z)))
         return np.hstack([np.pad(own, ((0, len(self.rest.mean) - self.n_cuts), (0, 0))), self.rest.root])
+
+    def pull_back(self, z: Array, gradient: Array) -> Array:
+        by_cut, by_coordinate = self._factors(z)
+        own = np.cumsum((gradient[..., : self.n_cuts] * by_cut)[..., ::-1], axis=-1)[..., ::-1] * by_coordinate
+        return np.concatenate([own, gradient @ self.rest.root], axis=-1)
 
     def inverse(self, parameters: Array) -> Array:
         n = self.n_cuts

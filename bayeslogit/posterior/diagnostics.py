@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
-from bayeslogit.blocks import Array
+from bayeslogit.blocks import TILE_CELLS, Array, spans
 from bayeslogit.printing import printable
 
 MAX_R_HAT, MIN_ESS, MAX_PARETO_K, MAX_REJECTION_RUN = 1.01, 400, 0.7, 0.05
@@ -13,6 +14,8 @@ MAX_IMPUTATION_R_HAT = 1.1  # imputations are far fewer than draws, so their R-h
 SAMPLERS = {
     "laplace": "the Laplace step",
     "nuts": "NUTS",
+    "hamiltonian": "Hamiltonian Monte Carlo",
+    "scales": "sweeps through the prior's scales",
     "conjugate": "the conjugate step (exact draws)",
     "sweeps": "sweeps through the groups",
     "imputing": "turns at the coefficients and the gaps",
@@ -96,22 +99,41 @@ class Diagnostics:
         return replace(self, problems=(f"{first} {remedy}", *others))
 
 
-def mixing(draws: Array) -> dict[str, list[float]]:
-    """Rank R-hat, bulk and tail ESS and the Monte Carlo error of the mean, from draws (chain, draw, quantity)."""
+def _normal_scores(chains: Array) -> Array:
+    """Blom's, of each quantity's ranks over all its chains. ArviZ's own takes one quantity at a time, and is slow."""
+    flat = chains.reshape(len(chains), -1)
+    order, places = flat.argsort(axis=1), np.arange(size := flat.shape[1])
+    rises = np.diff(np.take_along_axis(flat, order, axis=1), prepend=np.nan, append=np.nan) != 0
+    first = np.maximum.accumulate(np.where(rises[:, :-1], places, 0), axis=1)  # of those that are tied
+    last = np.minimum.accumulate(np.where(rises[:, 1:], places, size)[:, ::-1], axis=1)[:, ::-1]
+    scores = np.empty_like(flat)
+    np.put_along_axis(scores, order, ndtri((np.arange(2 * size) / 2 + 5 / 8) / (size + 1 / 4))[first + last], axis=1)
+    return np.where(np.isnan(flat), np.nan, scores).reshape(chains.shape)
+
+
+def _mixing(chains: Array) -> Array:
+    """From (quantity, chain, draw), shape (4, quantity)."""
     from arviz_stats.base import array_stats
 
-    chains = np.moveaxis(draws, -1, 0)
-    spread = chains.std(axis=(1, 2))
+    spread, half = chains.std(axis=(1, 2)), chains.shape[2] // 2
     # ArviZ takes a quantity in tiny units for a constant.
     chains = (chains - chains[:, :1, :1]) / np.where(spread > 0, spread, 1)[:, None, None]
-    halves = chains if len(draws) > 1 else chains[..., : draws.shape[1] // 2 * 2].reshape(len(chains), 2, -1)
+    split = np.concatenate([chains[..., :half], chains[..., -half:]], axis=1)
+    low, middle, high = np.quantile(chains, [0.05, 0.5, 0.95], axis=(1, 2), keepdims=True)
+    bulk, folded = _normal_scores(split), _normal_scores(np.abs(split - middle))
     with np.errstate(invalid="ignore", divide="ignore"):
-        return {
-            "r_hat": array_stats.rhat(halves).tolist(),
-            "ess_bulk": array_stats.ess(chains, method="bulk").tolist(),
-            "ess_tail": array_stats.ess(chains, method="tail", prob=(0.05, 0.95)).tolist(),
-            "mcse": (array_stats.mcse(chains) * spread).tolist(),
-        }
+        r_hat = array_stats.rhat(np.stack([bulk, folded]), method="identity").max(axis=0)
+        ess = array_stats.ess(np.stack([bulk, split <= low, split <= high, split]), method="identity")
+        return np.array(
+            [r_hat, ess[0], ess[1:3].min(axis=0), spread * chains.std(axis=(1, 2), ddof=1) / np.sqrt(ess[3])]
+        )
+
+
+def mixing(draws: Array) -> dict[str, list[float]]:
+    """Rank R-hat, bulk and tail ESS and the Monte Carlo error of the mean, from draws (chain, draw, quantity)."""
+    runs = spans(draws.shape[2], draws.shape[0] * draws.shape[1], TILE_CELLS // 2)
+    found = np.hstack([_mixing(np.ascontiguousarray(np.moveaxis(draws[..., run], -1, 0))) for run in runs])
+    return dict(zip(("r_hat", "ess_bulk", "ess_tail", "mcse"), found.tolist(), strict=True))
 
 
 def pareto_k(log_weights: Array) -> float:
@@ -150,8 +172,8 @@ def diagnose(
     found["mcse"] = float(np.max(by_name["mcse"] / np.maximum(draws.std(axis=(0, 1)), 1e-300)))
     if figures.get("divergences", 0):
         problems.append(
-            f"NUTS diverged {figures['divergences']:,.0f} times, so it may have missed part of the posterior. "
-            + if_diverged
+            f"{SAMPLERS[sampler]} diverged {figures['divergences']:,.0f} times, so it may have missed part of the "
+            f"posterior. {if_diverged}"
         )
     other = 'Fit again with sampler="nuts", on data in memory.'
     if not figures.get("pareto_k", 0) < MAX_PARETO_K:

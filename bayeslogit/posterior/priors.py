@@ -189,12 +189,16 @@ class OddsRatio(NormalPrior):
         return Affine(rest.mean + effect @ (low + high) / 2, np.hstack([effect * (high - low) / (2 * Z95), rest.root]))
 
 
-class _Learnt(Prior):
+class Learnt(Prior):
     """Slopes whose scales are learnt."""
 
     @abstractmethod
     def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
         """Each slope's standard deviation, and the log density of the top level."""
+
+    def unscaled(self, space: PriorSpace) -> Affine:
+        """From the intercepts' standard Normal coordinates, and then the slopes themselves."""
+        return Affine(space.origin, np.hstack([INTERCEPT_SCALE * _square(space, space.intercepts), space.slopes]))
 
     def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
         if not space.slopes.size:
@@ -206,7 +210,7 @@ class _Learnt(Prior):
 
 
 @dataclass(frozen=True)
-class Ridge(_Learnt):
+class Ridge(Learnt):
     """Slopes share one Normal prior, whose standard deviation is learnt from a half-Normal(`scale`)."""
 
     scale: float = 1.0
@@ -225,7 +229,7 @@ class Ridge(_Learnt):
 
 
 @dataclass(frozen=True)
-class Horseshoe(_Learnt):
+class Horseshoe(Learnt):
     """The regularised horseshoe, for a few large slopes among many. `expected` guesses how many: a fifth by default."""
 
     expected: float | None = None
@@ -243,17 +247,20 @@ class Horseshoe(_Learnt):
             f"Normal(0, {self.slab:g}) {UNIT}. The rest are shrunk towards zero by scales learnt from the data."
         )
 
-    def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
-        import pymc as pm
-
+    def guess(self, space: PriorSpace) -> float:
+        """The scale of the global scale's prior, by Piironen and Vehtari's rule."""
         count, trials = space.slopes.shape[1], space.totals.sum()
         expected = self.expected or count / 5
         if expected >= count:
             raise InputError(f"Horseshoe expects {expected:g} large slopes out of {count}. Expect fewer, or use Ridge.")
         rarest = space.totals.min() / trials
-        guess = expected / (count - expected) / np.sqrt(trials * rarest * (1 - rarest))  # Piironen and Vehtari
-        overall = pm.HalfCauchy("global_scale", guess)
-        free = overall * pm.HalfCauchy("local_scale", 1, shape=count)
+        return float(expected / (count - expected) / np.sqrt(trials * rarest * (1 - rarest)))
+
+    def scales(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
+        import pymc as pm
+
+        overall = pm.HalfCauchy("global_scale", self.guess(space))
+        free = overall * pm.HalfCauchy("local_scale", 1, shape=space.slopes.shape[1])
         return (free**-2 + self.slab**-2) ** -0.5, pm.logp(overall, overall)
 
 

@@ -7,15 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
-from bayeslogit.blocks import Array
+from bayeslogit.blocks import TILE_CELLS, Array, spans
 from bayeslogit.posterior.warp import Warp
 
 DEGREES = 4.0 * 2.0 ** np.arange(11)
+SCREENED = 0.95  # of the posterior: the share in which screening evens the weights out
+LEAST_CHANCE = 0.01  # of passing it, so that nowhere is cut off by the rough density's errors
+
+type Weigh = Callable[[Array], tuple[Array, Array]]  # from points to the log density, and how far off that may be
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """centre + t @ root, for a standard multivariate Student-t; then through `skew`, if there is one."""
+    """centre + t @ root, for a standard multivariate Student-t; then through `warp`, if there is one."""
 
     centre: Array
     root: Array
@@ -25,6 +29,11 @@ class Proposal:
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         stretch = np.sqrt(self.degrees / rng.chisquare(self.degrees, (count, 1)))
         return stretch * rng.standard_normal((count, len(self.centre)))
+
+    def placed(self, standard: Array) -> tuple[Array, Array]:
+        """The points, and the log of the warp's Jacobian."""
+        moved = self.centre + standard @ self.root
+        return self.warp(moved) if self.warp else (moved, np.zeros(len(moved)))
 
     def log_density(self, distances: Array) -> Array:
         """The standard Student-t's, at these squared lengths."""
@@ -49,16 +58,35 @@ class Batch(NamedTuple):
         return float(1 / (weights @ weights) / len(weights))
 
 
-def propose(
-    proposal: Proposal, log_target: Callable[[Array], tuple[Array, Array]], count: int, rng: np.random.Generator
-) -> Batch:
+def propose(proposal: Proposal, log_target: Weigh, count: int, rng: np.random.Generator) -> Batch:
     standard = proposal.draw(count, rng)
-    moved = proposal.centre + standard @ proposal.root
-    points, stretch = proposal.warp(moved) if proposal.warp else (moved, np.zeros(count))
+    runs = (standard[run] for run in spans(count, standard.shape[1], TILE_CELLS // 4))  # that stay in the cache
+    points, stretch = (np.concatenate(x) for x in zip(*map(proposal.placed, runs), strict=True))
     density, slack = log_target(points)
     return Batch(
         standard, points, density, density + stretch - proposal.log_density(np.vecdot(standard, standard)), slack
     )
+
+
+def screened(
+    proposal: Proposal, pilot: Batch, rough: Weigh, exact: Weigh, count: int, rng: np.random.Generator
+) -> Batch:
+    """Proposals that a rough density has thinned, by rejection, to nearly follow the posterior.
+
+    They are still independent, and their density is known up to a constant, so exact weights correct what is left.
+    """
+    order = np.argsort(pilot.log_weights)
+    bar = pilot.log_weights[order][np.searchsorted(np.cumsum(softmax(pilot.log_weights)[order]), SCREENED)]
+    kept, have = list[Batch](), 0
+    while have < count:
+        batch = propose(proposal, rough, count, rng)
+        log_chance = np.clip(batch.log_weights - bar, np.log(LEAST_CHANCE), 0)
+        passed = rng.random(count) < np.exp(log_chance)
+        kept.append(Batch(*(part[passed] for part in batch._replace(log_weights=batch.log_weights - log_chance))))
+        have += int(passed.sum())
+    standard, points, guessed, log_weights, _ = (np.concatenate(parts)[:count] for parts in zip(*kept, strict=True))
+    density, slack = exact(points)
+    return Batch(standard, points, density, log_weights + density - guessed, slack)
 
 
 def _shrunk(estimate: Array, noise: float) -> Array:

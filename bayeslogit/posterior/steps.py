@@ -22,7 +22,7 @@ from bayeslogit.posterior.target import Target
 def uncompiled() -> AbstractContextManager[None]:
     """Evaluate PyTensor graphs in Python. This skips stabilising rewrites, so it isn't for densities."""
     # Noting the source line of every node would take a tenth of a small fit.
-    return own_flags(mode="FAST_COMPILE", cxx="", traceback__limit=0)
+    return own_flags(mode="Mode", linker="py", optimizer="None", cxx="", traceback__limit=0)
 
 
 class _WholeChains(BlockedStep):
@@ -74,10 +74,10 @@ class ConjugateStep(_WholeChains):
         super().__init__(model, values, np.arange(len(next(iter(values.values())))).reshape(chains, -1))
 
 
-class SweepStep(ConjugateStep):
-    """The states of chains of sweeps through the groups."""
+class RecordedStep(ConjugateStep):
+    """The states of Markov chains that have been run."""
 
-    name = "sweeps"
+    name = "recorded"
 
 
 class LaplaceStep(_WholeChains):
@@ -104,7 +104,7 @@ def run_conjugate(model: pm.Model, values: Mapping[str, Array], chains: int) -> 
         return Run("conjugate", ConjugateStep(remove_value_transforms(model), values, chains).sample(), {}, {})
 
 
-def run_sweeps(model: pm.Model, values: Mapping[str, Array], figures: dict[str, float]) -> Run:
+def recorded(model: pm.Model, values: Mapping[str, Array]) -> dict[str, Array]:
     """From values (chain, draw, ...) of the model's free variables."""
     chains = len(next(iter(values.values())))
     flat = {name: x.reshape(-1, *x.shape[2:]) for name, x in values.items()}
@@ -114,7 +114,7 @@ def run_sweeps(model: pm.Model, values: Mapping[str, Array], figures: dict[str, 
         model = remove_value_transforms(pm.do(model, absent) if absent else model)
         for variable, value in model.rvs_to_values.items():  # an LKJ variable's keeps part of its transform's name
             value.name = variable.name
-        return Run("sweeps", SweepStep(model, flat, chains).sample(), {}, figures)
+        return RecordedStep(model, flat, chains).sample()
 
 
 def run_laplace(

@@ -1,6 +1,7 @@
 """Priors as maps from independent standard Normal coordinates, which is how the fast samplers see them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +16,9 @@ class Transport(Protocol):
 
     def jacobian(self, z: Array) -> Array:
         """At one point, shape (parameters, coordinates)."""
+
+    def pull_back(self, z: Array, gradient: Array) -> Array:
+        """From a function's gradient in the parameters to its gradient in z."""
 
     def inverse(self, parameters: Array) -> Array:
         """Leading axes pass through here too."""
@@ -39,11 +43,25 @@ class Affine:
     def jacobian(self, z: Array) -> Array:
         return self.root
 
+    def pull_back(self, z: Array, gradient: Array) -> Array:
+        return gradient @ self.root
+
     def inverse(self, parameters: Array) -> Array:
-        return (parameters - self.mean) @ np.linalg.pinv(self.root).T
+        return (parameters - self.mean) @ self._whitening.T
+
+    @cached_property
+    def _whitening(self) -> Array:
+        return np.linalg.inv(self.root) if self.root.shape[0] == self.root.shape[1] else np.linalg.pinv(self.root)
 
     def variables(self, z: Array) -> dict[str, Array]:
         return {"standardised": z}
 
     def log_prior(self, z: Array) -> Array:
         return -np.vecdot(z, z) / 2
+
+
+def learnt_variables(base: Transport, z: Array, n_slopes: int) -> dict[str, Array]:
+    """A prior with learnt scales has one PyMC variable for the intercepts' coordinates, and one for the slopes'."""
+    found = base.variables(z)
+    centre, slopes = np.split(found["standardised"], [-n_slopes], axis=-1)
+    return found | {"standardised": slopes} | ({"centre": centre} if centre.size else {})

@@ -45,7 +45,7 @@ def _in_tiles(mode: Array, steps: Array, rows: Part) -> tuple[Array, Array]:
 
 def clear_of_walls(target: Target, laplace: Proposal) -> Proposal | None:
     """The Laplace approximation, moved and widened to the bulk of the posterior. None if no wall narrows it."""
-    if target.response is None:
+    if target.response is None or laplace.warp:
         return None
     likelihood, mode = target.likelihood, target.mode(laplace.centre, FOOT)
     root = inverse_root(mode.information)

@@ -2,18 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtr
 
 from bayeslogit.blocks import Array
+from bayeslogit.likelihood.linear import sum_of_logs
 
 PROBES = 0.8 * np.sinh(np.linspace(-3.6, 3.6, 25))  # along each axis, in standard deviations at the mode
 MATCHED, BEND, MAX_SKEW = 2.0, 1.5, 0.9  # the Normal quantile that is matched, and how gradually the slope changes
 
 
+class Warp(Protocol):
+    """A smooth map from coordinates v, in which a posterior is about standard Normal. Leading axes pass through."""
+
+    def __call__(self, v: Array) -> tuple[Array, Array]:
+        """The points, and the log of the Jacobian up to a constant."""
+
+    def pull_back(self, v: Array, gradient: Array) -> Array:
+        """The gradient in v of a log density and the log Jacobian, from that density's gradient at the point."""
+
+
 @dataclass(frozen=True)
-class Warp:
+class Skewed:
     """v becomes centre + g(v) @ axes, where each g is a hyperbola: straight on both sides, but with two slopes."""
 
     centre: Array
@@ -21,37 +33,37 @@ class Warp:
     skews: Array
 
     def __call__(self, v: Array) -> tuple[Array, Array]:
-        """The points, and the log of the Jacobian up to a constant."""
         curve = np.sqrt(BEND**2 + v * v)
-        return self.centre + (v + self.skews * (curve - BEND)) @ self.axes, np.log1p(self.skews * v / curve).sum(
-            axis=-1
-        )
+        stretch = sum_of_logs(1 + self.skews * v / curve, np.ones(len(self.skews)))
+        return self.centre + (v + self.skews * (curve - BEND)) @ self.axes, stretch
 
     def pull_back(self, v: Array, gradient: Array) -> Array:
-        """The gradient in v of a log density and the log Jacobian, from that density's gradient at the point."""
         curve = np.sqrt(BEND**2 + v * v)
         slope = 1 + self.skews * v / curve
-        return slope * (self.axes @ gradient) + self.skews * BEND**2 / (curve**3 * slope)
+        return slope * (gradient @ self.axes.T) + self.skews * BEND**2 / (curve**3 * slope)
 
 
 def _quantiles(log_density: Array) -> Array:
+    """From its values at the probes, shape (probes, axes). Gives (3, axes)."""
     from scipy.interpolate import PchipInterpolator
 
     grid = np.sinh(np.arcsinh(PROBES[-1]) * np.linspace(-1, 1, 600))
     # The signed root of the fall from the mode is almost straight, so it interpolates well.
-    root = PchipInterpolator(PROBES, np.sign(PROBES) * np.sqrt(2 * (log_density.max() - log_density)))
-    mass = np.exp(-(root(grid) ** 2) / 2) * np.gradient(grid)
-    return np.interp(ndtr([-MATCHED, 0, MATCHED]), (np.cumsum(mass) - mass / 2) / mass.sum(), grid)
+    root = PchipInterpolator(PROBES, np.sign(PROBES)[:, None] * np.sqrt(2 * (log_density.max(axis=0) - log_density)))
+    masses = np.exp(-(root(grid).T ** 2) / 2) * np.gradient(grid)
+    return np.transpose(
+        [np.interp(ndtr([-MATCHED, 0, MATCHED]), (np.cumsum(x) - x / 2) / x.sum(), grid) for x in masses]
+    )
 
 
-def fit_warp(log_density: Callable[[Array], Array], mode: Array, root: Array, coefficients: Array) -> Warp:
+def fit_warp(log_density: Callable[[Array], Array], mode: Array, root: Array, coefficients: Array) -> Skewed:
     """Match three quantiles along each axis. `coefficients` maps points to the quantities that may be skewed."""
     effects = coefficients @ root.T
     # Of all the whitened axes, these are the closest to moving one coefficient each.
     left, _, right = np.linalg.svd(effects / np.linalg.norm(effects, axis=1, keepdims=True))
     axes = left @ right @ root
     probed = log_density((mode + PROBES[:, None, None] * axes).reshape(-1, len(mode))).reshape(len(PROBES), -1)
-    lower, middle, upper = np.transpose([_quantiles(column) for column in probed.T])
+    lower, middle, upper = _quantiles(probed)
     scales = (upper - lower) / (2 * MATCHED)
     skews = ((upper + lower) / 2 - middle) / scales / (np.hypot(BEND, MATCHED) - BEND)
-    return Warp(mode + middle @ axes, scales[:, None] * axes, skews.clip(-MAX_SKEW, MAX_SKEW))
+    return Skewed(mode + middle @ axes, scales[:, None] * axes, skews.clip(-MAX_SKEW, MAX_SKEW))

@@ -65,7 +65,7 @@ class Sweeping:
         out[..., theta.shape[-1] + self.places] = np.hstack(effects).reshape(z.shape)
 
     def _attempt(self, chains: Chains, model: "pm.Model", draws: int, thinning: int) -> GroupedDraws:
-        from bayeslogit.posterior.steps import run_sweeps
+        from bayeslogit.posterior.steps import recorded
 
         joint, n_effects = self.joint, sum(places.size for places in self.term_places)
         every, size = effect_thinning(chains.count * draws, n_effects), joint.width + joint.prior.triangles.size
@@ -90,7 +90,7 @@ class Sweeping:
         log_likelihood = np.concatenate(of_rows, axis=1)
         if joint.prior.gaps:
             log_likelihood += joint.prior.gaps.value_and_gradient(coefficients)[0]
-        run = run_sweeps(model, values, {"sweeps": float(thinning)})
+        run = Run("sweeps", recorded(model, values), {}, {"sweeps": float(thinning)})
         return GroupedDraws(run, theta, log_likelihood, self.log_prior(theta), whole.reshape(-1, whole.shape[-1]))
 
     def attempts(
