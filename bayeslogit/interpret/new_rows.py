@@ -1,7 +1,7 @@
 """The rows of new data that a model can score, and an account of the others."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -71,9 +71,13 @@ def _known_sums(predictors: list[Predictor], block: RowBlock) -> tuple[tuple[Arr
     )
 
 
+def _without_the_first_class(block: RowBlock) -> RowBlock:
+    return replace(block, counts=block.counts[:, 1:])
+
+
 def sums_of(fit: Fitted, rows: NewRows) -> tuple[float, ...]:
-    """Each class's count and each predictor's sums, by which labelled rows can be known again."""
-    found = rows.blocks.total(partial(_known_sums, list(fit.spec.predictors.values())))
+    """Each class's count and each predictor's sums over the events, by which labelled rows can be known again."""
+    found = rows.blocks.map(_without_the_first_class).total(partial(_known_sums, list(fit.spec.predictors.values())))
     return tuple(np.hstack([rows.totals, *(sums for sums, _ in found)]).tolist())
 
 
