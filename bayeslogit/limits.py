@@ -1,6 +1,6 @@
 """How large a model may be. Past these, input is refused before anything is allocated."""
 
-MAX_COLUMNS = 2_000  # of the design, and so also levels of one predictor
+MAX_COLUMNS = 4_000  # of the design, and so also levels of one predictor
 MAX_CLASSES = 50
 MAX_FORMULA_LENGTH = 50_000  # characters
 MAX_NESTING = 30  # brackets, signs and powers inside one another

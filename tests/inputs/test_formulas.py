@@ -145,13 +145,13 @@ def test_refusals(births, formula, message):
 @pytest.mark.parametrize(
     "right",
     [".^9", "*".join(f"x{i}" for i in range(40)), "C(x1):C(x2):C(x3)", "(" * 5000 + "x1", "-" * 5000 + "x1",
-     "x1+" * 20_000, "bs(x1, df=1e9)", "bs(x1, df=1500) + bs(x2, df=1500)", "+".join([".^2"] * 5000)],
+     "x1+" * 20_000, "bs(x1, df=1e9)", "bs(x1, df=2500) + bs(x2, df=2500)", "+".join([".^2"] * 5000)],
     ids=range(9),
 )  # fmt: skip
 def test_oversized_formulas_are_refused_quickly(right):
     data = {f"x{i}": np.arange(100.0) for i in range(40)} | {"y": np.arange(100) % 2}
     start = time.process_time()
-    with pytest.raises(InputError, match=r"limit|nested|2,000"):
+    with pytest.raises(InputError, match=r"limit|nested|4,000"):
         prepare(f"y ~ {right}", data)
     assert time.process_time() - start < 5
 
