@@ -144,7 +144,7 @@ def test_the_expansion_changes_no_draw(monkeypatch):
     monkeypatch.setattr(
         tuning,
         "tune",
-        lambda target, proposal, rng: tuning.Tuned(
+        lambda target, proposal, warp, rng: tuning.Tuned(
             proposal,
             routes.propose(proposal, lambda z: (target(z), 0 * z[:, 0]), 250, rng),
         ),

@@ -1,6 +1,8 @@
 """One result at a time: its draws, and the likelihood along it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.interpret.coefficients import affordable_interval, by_equation, coefficient_draws
 from bayeslogit.interpret.plan import Plan
-from bayeslogit.interpret.ratios import log_ratios
+from bayeslogit.interpret.ratios import LogRatios, log_ratios
 from bayeslogit.interpret.sentences import captions
 from bayeslogit.interpret.wording import Naming
 from bayeslogit.labels import Label
@@ -25,8 +27,12 @@ class Marginal:
     label: Label  # as in `odds_ratios()`
     caption: str
     scale: str
-    quantity: Quantity
+    make: Callable[[], Quantity]  # only a few of thousands may be drawn
     position: int  # among that quantity's values
+
+    @cached_property
+    def quantity(self) -> Quantity:
+        return self.make()
 
     def at(self, parameters: Array) -> Array:
         return self.quantity.at(parameters)[:, self.position]
@@ -34,6 +40,10 @@ class Marginal:
     def mle(self, fit: Fitted) -> Array:
         """With Wald's limits."""
         return fit.by_likelihood("wald").summarise(self.quantity).with_limits[:, self.position]
+
+
+def _quantity(every: LogRatios, i: int) -> Quantity:
+    return every.only(i).quantity
 
 
 def marginals(fit: Fitted, plan: Plan, naming: Naming) -> list[Marginal]:
@@ -45,11 +55,11 @@ def marginals(fit: Fitted, plan: Plan, naming: Naming) -> list[Marginal]:
             fit.family.scale.capitalize(),
         )
         texts = [naming.odds_of(k + 1) for k in range(len(labels))] if len(labels) == model.n_equations else labels
-        return [Marginal(labels[k], texts[k], scale, model.each_coefficient(), k) for k in range(len(labels))]
+        return [Marginal(labels[k], texts[k], scale, model.each_coefficient, k) for k in range(len(labels))]
     labels, texts = by_equation(model, plan.labels), captions(plan, naming)
     every = log_ratios(fit, plan.contrasts, plan.held)
     return [
-        Marginal(labels[k * count + i], texts[k * count + i], "Log odds ratio", every.only(i).quantity, k)
+        Marginal(labels[k * count + i], texts[k * count + i], "Log odds ratio", partial(_quantity, every, i), k)
         for k in range(model.n_equations)
         for i in np.flatnonzero(every.stated[k] & ~every.fixed).tolist()
     ]

@@ -249,7 +249,7 @@ class Naming:
         """Which, where the column says only whether a row has something."""
         column, outcome = self.spec.predictors.get(name), self.spec.outcome
         values = (column.levels or self.two_valued.get(name, ())) if column else outcome.classes
-        answers = {plain(x).casefold() for x in values}
+        answers = {plain(x).casefold() for x in values[:3]}
         if name.casefold() in CODED and answers == {"0", "1"}:
             return None
         return plain(value).casefold() in YES if len(answers) == 2 and answers & YES and answers & NO else None

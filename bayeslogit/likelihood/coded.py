@@ -8,6 +8,7 @@ from scipy import sparse
 
 from bayeslogit.blocks import Array
 
+FEW_ROWS = 200  # for which looking at a matrix takes as long as multiplying by it
 LARGE, SPARSE = 10_000, 0.05  # entries, and the share of them that aren't zero
 
 type Selection = slice | NDArray[np.intp] | NDArray[np.bool_]
@@ -72,6 +73,13 @@ def if_sparse(matrix: Array) -> sparse.csr_array | None:
         return None
     rows, columns = np.divmod(at := np.flatnonzero(filled), matrix.shape[1])
     return sparse.csr_array((matrix.take(at), (rows, columns)), matrix.shape)
+
+
+def product(left: Array, right: Array) -> Array:
+    """left @ right, where the right one may be almost empty."""
+    if left.ndim == 2 and len(left) > FEW_ROWS and (thin := if_sparse(right.T)) is not None:
+        return (thin @ left.T).T
+    return np.dot(left, right)
 
 
 def row_lengths(design: Design) -> Array:

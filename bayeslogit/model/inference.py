@@ -186,6 +186,11 @@ class Wald(Inference):
         return found if self.estimate.exists else np.where(np.isfinite(self.summarise(quantity).value), found, np.nan)
 
     def probabilities(self, log_odds: Array) -> Array:
+        if log_odds.shape[1] == 1:  # one class's limits give the other's
+            _, _, lower, upper, _ = self.interval(log_odds)
+            return np.array(
+                [categorical.probabilities(log_odds[0]), expit([-upper[0], lower[0]]), expit([-lower[0], upper[0]])]
+            )
         found = self.interval(categorical.against_rest(categorical.log_probabilities(log_odds).mT).mT, expit)
         return np.array([categorical.probabilities(log_odds[0]), found.lower, found.upper])
 

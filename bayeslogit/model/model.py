@@ -15,6 +15,7 @@ from bayeslogit.families.family import Coefficients
 from bayeslogit.families.working import working_rows
 from bayeslogit.imputation.covariates import CovariateModel
 from bayeslogit.labels import Levels
+from bayeslogit.likelihood.coded import product
 from bayeslogit.likelihood.parameters import Layout
 from bayeslogit.likelihood.rows import Rows
 from bayeslogit.model.quantities import Linear
@@ -105,4 +106,4 @@ class Model:
             used = np.flatnonzero(size > NEGLIGIBLE * size.max(initial=0))
             multiples[i] = combination[used[0]] if len(used) else 1
             sums.append({names[first + j]: float(f"{combination[j] / multiples[i]:.9g}") for j in used})
-        return self._in_each_equation(combinations @ weights[first:], sums, multiples)
+        return self._in_each_equation(product(combinations, weights[first:]), sums, multiples)

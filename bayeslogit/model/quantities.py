@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from bayeslogit.blocks import Array
-from bayeslogit.likelihood.coded import if_sparse
+from bayeslogit.likelihood.coded import product
 
 
 class Linear(NamedTuple):
@@ -17,8 +15,7 @@ class Linear(NamedTuple):
     multiples: Array
 
     def at(self, parameters: Array) -> Array:
-        weights = if_sparse(self.weights) if parameters.size > self.weights.size / 10 else None
-        return np.dot(parameters, self.weights.T) if weights is None else (weights @ parameters.T).T
+        return product(parameters, self.weights.T)
 
 
 class Nonlinear(NamedTuple):

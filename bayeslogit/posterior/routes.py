@@ -109,7 +109,7 @@ class Laplace(Route):
 
     def attempts(self, job: Job) -> Iterator[Draws | str]:
         target, only_way = job.quick_target, job.likelihood.parts.remote
-        proposal, pilot = tuned = tuning.tune(target, job.laplace, job.rng)
+        proposal, pilot = tuned = tuning.tune(target, job.laplace, lambda: job.straightened.warp, job.rng)
         k = pareto_k(pilot.log_weights)
         will_do = pilot.efficiency > tuning.GOOD or (pilot.efficiency > tuning.MIN_EFFICIENCY and k < MAX_PARETO_K)
         if not (will_do or only_way):

@@ -1,6 +1,6 @@
 """Tuning the Laplace step on pilot batches. A batch's efficiency is its weights' effective size over their number."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from bayeslogit.posterior.proposal import Batch, Proposal, adapt, propose
 from bayeslogit.posterior.target import Target
 from bayeslogit.posterior.walls import clear_of_walls
+from bayeslogit.posterior.warp import MANY, Warp
 
 OVERHEADS = 4e7  # rows x proposals that cost as much as a fit's fixed overheads
 SMALLEST_PILOT, LARGEST_FIRST_PILOT = 250, 2000  # the smallest still tells a good proposal from a poor one
@@ -33,14 +34,14 @@ def first_pilot(target: Target, proposal: Proposal, rng: np.random.Generator) ->
     return Tuned(proposal, propose(proposal, target.rough, count, rng))
 
 
-def tune(target: Target, laplace: Proposal, rng: np.random.Generator) -> Tuned:
+def tune(target: Target, laplace: Proposal, warp: Callable[[], Warp], rng: np.random.Generator) -> Tuned:
     """The best of the Laplace approximation, its warped form, and its form without walls, each adapted."""
     best = first_pilot(target, laplace, rng)
     if best.pilot.efficiency < GOOD and not laplace.warp:
         size = len(laplace.centre)
         degrees = max(laplace.degrees, DEGREES_A_COORDINATE * size)
-        warped = Proposal(np.zeros(size), np.eye(size), degrees, target.warp(laplace))
-        trial = propose(warped, target.rough, PILOTS[0], rng)
+        warped = Proposal(np.zeros(size), np.eye(size), degrees, warp())
+        trial = propose(warped, target.rough, PILOTS[0] if size <= MANY else SMALLEST_PILOT, rng)
         if np.std(trial.log_weights) < np.std(best.pilot.log_weights):
             best = Tuned(warped, trial)
     best = adapted(target, best, rng)
@@ -63,7 +64,7 @@ def adapted(target: Target, tuned: Tuned, rng: np.random.Generator, counts: Sequ
     """Adapt the proposal to ever larger pilots, while that still pays."""
     proposal, pilot = tuned
     for count in counts:
-        if pilot.efficiency > EXCELLENT or _gap(pilot) > HOPELESS:
+        if pilot.efficiency > EXCELLENT or _gap(pilot) > (HOPELESS if len(proposal.centre) <= MANY else WIDE):
             break
         before, proposal = pilot, adapt(proposal, pilot)
         pilot = propose(proposal, target.rough, count, rng)

@@ -18,6 +18,7 @@ from bayeslogit.estimation.newton import inverse_root
 from bayeslogit.estimation.objective import Part
 from bayeslogit.posterior.proposal import Proposal
 from bayeslogit.posterior.target import Target
+from bayeslogit.posterior.warp import MANY
 
 WALL_VARIANCE = 10.0  # of a row's log-odds; over such a range its log-likelihood is nothing like a parabola
 FOOT = 1e-12  # Newton's tolerance: each step down a wall gains less than the last, long before the mode is near
@@ -45,7 +46,7 @@ def _in_tiles(mode: Array, steps: Array, rows: Part) -> tuple[Array, Array]:
 
 def clear_of_walls(target: Target, laplace: Proposal) -> Proposal | None:
     """The Laplace approximation, moved and widened to the bulk of the posterior. None if no wall narrows it."""
-    if target.response is None or laplace.warp:
+    if target.response is None or laplace.warp or len(laplace.centre) > MANY:
         return None
     likelihood, mode = target.likelihood, target.mode(laplace.centre, FOOT)
     root = inverse_root(mode.information)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -288,7 +289,7 @@ def estimate_section(found: Findings) -> Section:
             _test_texts(fit, term_tests(fit)),
             _test_texts(fit, curve_tests(fit).rename(index=found.naming.column)),
         )
-    drawn = [one for one in found.marginals if fit.posterior or np.isfinite(one.mle(fit)[0])][:PANELS]
+    drawn = list(islice((one for one in found.marginals if fit.posterior or np.isfinite(one.mle(fit)[0])), PANELS))
     return {
         "verdict": _agreement(found),
         "scale": fit.family.scale,
