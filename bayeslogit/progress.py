@@ -1,8 +1,9 @@
 """A progress bar for long work, where someone is watching."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from operator import length_hint
 from typing import Protocol
 
 DELAY = 2.0  # seconds of work before a bar appears
@@ -35,3 +36,11 @@ def progress(doing: str, total: int) -> Iterator[Reach]:
             bar.update(done - bar.n)
 
         yield reach
+
+
+def tracked[T](doing: str, items: Iterable[T], about: int = 0) -> Iterator[T]:
+    """The items, with a bar for how many have been dealt with. Where they have no length, say about how many."""
+    with progress(doing, total := length_hint(items, about)) as reach:
+        for done, item in enumerate(items, 1):
+            yield item
+            reach(done, max(total, done))

@@ -31,4 +31,4 @@ def firth(likelihood: LogLikelihood) -> Array:
         value = at.value + np.linalg.slogdet(at.information)[1] / 2
         return replace(likelihood, parts=parts)(point)._replace(value=value)
 
-    return maximise(objective, likelihood.origin, tolerance=1e-14, most=2000).point
+    return maximise(objective, likelihood.origin, tolerance=1e-14, most=2000, doing="Finding Firth's estimate").point

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from bayeslogit.blocks import Array, in_threads
 from bayeslogit.estimation.integrated import LARGEST, Integrated, IntegratedSurface, Unbounded
-from bayeslogit.estimation.newton import Derivatives, inverse_root, maximise
+from bayeslogit.estimation.newton import MAXIMISING, Derivatives, inverse_root, maximise
 from bayeslogit.likelihood import linear
 from bayeslogit.likelihood.crossed import Crossed
 from bayeslogit.likelihood.grouped_rows import Effects
@@ -87,7 +87,7 @@ class Laplace(Integrated):
             return -at.value, -root @ at.gradient
 
         u = minimize(downhill, np.zeros(self.size), jac=True, method="L-BFGS-B", options={"gtol": 4e-3, "ftol": 0}).x
-        top = maximise(self, start + u @ root, tolerance=1e-4, most=30)
+        top = maximise(self, start + u @ root, tolerance=1e-4, most=30, doing=MAXIMISING)
         if not top.converged or np.abs(top.point[self.width :]).max() > LARGEST:
             raise Unbounded
         in_doubt = self._crossed.least_information(self.whole(top.point), *self.last_mode) < LEAST_INFORMATION

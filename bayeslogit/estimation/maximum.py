@@ -9,9 +9,10 @@ from scipy.special import chdtri
 from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.estimation import profile_likelihood
 from bayeslogit.estimation.firth import firth
-from bayeslogit.estimation.newton import Maximum, along, inverse_root, maximise
+from bayeslogit.estimation.newton import MAXIMISING, Maximum, along, inverse_root, maximise
 from bayeslogit.estimation.objective import Likelihood, LogLikelihood
 from bayeslogit.estimation.separation import Separation, find_separation
+from bayeslogit.progress import tracked
 
 SETTLED = 0.001  # a last Newton step that moves no row's log-odds this far rules separation out
 RUNNING = 0.3  # one that moves some row's this far suggests it: each step takes a separated row about 1 further
@@ -63,7 +64,7 @@ class Surface:
         if self.separation and (edges := self.separation.edges) is not None:
             around = (self.likelihood, self.point, self.root, self.value)
             highest[endless] = profile_likelihood.reach_along_edges(*around, edges, aims[endless], drop)
-        for i in endless[np.isnan(highest[endless])]:
+        for i in tracked("Finding one-sided limits", endless[np.isnan(highest[endless])]):
             stride = 1 / self.likelihood.movement(aims[i] / (aims[i] @ aims[i]))
             highest[i] = profile_likelihood.search(self.likelihood, self.point, self.value - drop, aims[i], stride)
         return highest.reshape(2, -1) * [[-1], [1]]
@@ -89,7 +90,7 @@ def _polished(
     """The top, or that of the limiting model; and whether it's certain that nothing more separates."""
     directions = separation.identified if separation else np.eye(likelihood.size)
     objective = along(limit := separation.limit if separation else likelihood, 0 * start, directions)
-    top = maximise(objective, start @ directions, tolerance=1e-14, most=most)
+    top = maximise(objective, start @ directions, tolerance=1e-14, most=most, doing=MAXIMISING)
     movement = limit.movement(directions @ top.step)
     at = top if top.converged and movement < EXACT else objective(top.point)
     surface = Surface(
@@ -101,7 +102,7 @@ def _polished(
 def find_maximum(likelihood: LogLikelihood, start: Array) -> Surface:
     top = Maximum(start, np.nan, np.eye(0), start, False)
     for most in STEPS:
-        top = maximise(likelihood, top.point, tolerance=1e-6, most=most, doing="Maximising the likelihood")
+        top = maximise(likelihood, top.point, tolerance=1e-6, most=most, doing=MAXIMISING)
         movement = likelihood.movement(top.step)
         if movement > RUNNING and (separation := find_separation(likelihood, top.step)):
             surface, settled = _polished(likelihood, top.point, separation, STEPS[0])

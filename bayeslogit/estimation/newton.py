@@ -16,6 +16,7 @@ ROUGH = 1e-5  # a fall this small, as a share of the value, may be the error of 
 CONVEX = 1e-6  # a negative curvature, as a share of the largest, that is more than rounding
 USUAL_STEPS, DIGITS_A_STEP = 6, 3  # for the progress bar: how fast the squared length of a step falls
 SPARSE_FROM = 700  # parameters
+MAXIMISING = "Maximising the likelihood"
 HALVINGS = 50  # after which a step is below the point's own rounding
 
 

@@ -3,18 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import methodcaller
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from bayeslogit.blocks import Array, Blocks
+from bayeslogit.blocks import Array, Blocks, spans
 from bayeslogit.estimation.newton import Derivatives
+from bayeslogit.progress import tracked
 
 VIOLATED, GAINED = 1e-9, 1e-7  # margins, on rows of length 1 and directions within the unit box
 
 THREADED_ROWS = 40_000
+FEW_PARTS, RUN_CELLS = 8, 10**8  # the second is rows x points that take a fraction of a second
 
 type Directions = tuple[Array, ...]  # along which the likelihood never falls, each given the earlier ones
 
@@ -122,7 +124,12 @@ class LogLikelihood:
 
     def values(self, points: Array, doing: str = "") -> Array:
         """The values at many points, in one pass."""
-        sums = self.parts.total(methodcaller("values", points, False), doing)
+        ask = partial(methodcaller, "values", with_gradient=False)
+        if self.parts.remote or len(self.parts.parts) > FEW_PARTS:
+            sums = self.parts.total(ask(points), doing)
+        else:  # progress is then counted in points
+            runs = tracked(doing, spans(len(points), self.n_rows, RUN_CELLS))
+            sums = np.concatenate([self.parts.total(ask(points[run])) for run in runs])
         return sums[:, 0] + self.shared_terms(points)[0]
 
     def values_and_gradients(self, points: Array) -> tuple[Array, Array]:

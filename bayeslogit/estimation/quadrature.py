@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslogit.blocks import TILE_CELLS, Array, Blocks
 from bayeslogit.estimation.integrated import LARGEST, Integrated, IntegratedSurface, Unbounded
-from bayeslogit.estimation.newton import Derivatives, inverse_root, maximise
+from bayeslogit.estimation.newton import MAXIMISING, Derivatives, inverse_root, maximise
 from bayeslogit.likelihood.grouped_rows import Effects
 from bayeslogit.likelihood.nested import Nested
 
@@ -104,7 +104,7 @@ def _enough_nodes(likelihood: Quadrature, point: Array, root: Array) -> tuple[Qu
 def _find_maximum(likelihood: Quadrature, point: Array) -> IntegratedSurface:
     """A few steps at a time, since a larger spread takes more nodes."""
     for _ in range(len(NODES) * 4):
-        top, before = maximise(likelihood, point, tolerance=1e-4, most=6), likelihood.nodes
+        top, before = maximise(likelihood, point, tolerance=1e-4, most=6, doing=MAXIMISING), likelihood.nodes
         if np.abs((point := top.point)[likelihood.width :]).max() > LARGEST:
             raise Unbounded
         likelihood, exact = _enough_nodes(likelihood, point, root := inverse_root(top.information))
@@ -118,5 +118,5 @@ def _find_maximum(likelihood: Quadrature, point: Array) -> IntegratedSurface:
         wider = point.copy()
         wider[likelihood.diagonal] += np.copysign(errors, spreads)
         likelihood = _enough_nodes(likelihood, wider, root)[0]
-    top = maximise(likelihood, point, tolerance=1e-8, most=30)
+    top = maximise(likelihood, point, tolerance=1e-8, most=30, doing=MAXIMISING)
     return IntegratedSurface(likelihood, top.point, inverse_root(top.information), top.value, None, in_doubt=not exact)

@@ -16,6 +16,7 @@ from bayeslogit.evaluate.splits import Units
 from bayeslogit.interpret.variation import known_grouping
 from bayeslogit.model import Fitted, remembered
 from bayeslogit.model.fitting import refit, with_posterior
+from bayeslogit.progress import tracked
 
 FOLDS = 5
 IMPUTED_ELSEWHERE = (
@@ -48,7 +49,8 @@ def _folds(fit: Fitted, name: str | None) -> HeldOut:
     whole = WholeGroups.of(table, name) if name or table.spec.survey else None
     source = whole.source if whole else "held-out rows" + " of known groups" * bool(table.spec.groups)
     count, rng = min(FOLDS, whole.n_groups if whole else FOLDS), np.random.default_rng(0)
-    for split in each_fold(table, count, rng, whole and whole.units, fit.family):
+    splits = each_fold(table, count, rng, whole and whole.units, fit.family)
+    for split in tracked("Scoring held-out rows", splits, count):
         again = refit(fit, split.training.without_design(), None)
         again = with_posterior(again, fit.sampling) if fit.sampling and not again.estimate.exists else again
         if not (again.can_score and again.trusted):

@@ -25,6 +25,7 @@ from bayeslogit.model.inference import Bayesian, Pooled, Wald
 from bayeslogit.model.pooling import pooled_like, sampled_like
 from bayeslogit.model.quantities import Nonlinear, Quantity
 from bayeslogit.posterior.priors import Normal
+from bayeslogit.progress import tracked
 
 MLE, POSTERIOR = Wald.columns, Bayesian.columns
 CRUDE_POSTERIOR_WORK, FIXED_ROWS = 5e5, 20_000  # predictors x rows; and the rows that a fit's overheads count as
@@ -157,7 +158,8 @@ def crude_ratios(fit: Fitted, plan: Plan, interval: str, posterior: bool) -> pd.
     interval = "wald" if fit.facts.imputation else interval  # so that those with no gaps are like the others
     columns = [*MLE, *([*POSTERIOR, "p_above_1"] if posterior and fit.posterior else [])]
     values = np.full((fit.model.n_equations, len(plan.contrasts), len(columns)), np.nan)
-    for name, group in groupby(enumerate(plan.contrasts), lambda item: item[1].predictor):
+    groups = {name: list(group) for name, group in groupby(enumerate(plan.contrasts), lambda item: item[1].predictor)}
+    for name, group in tracked("Fitting crude models", groups.items()):
         at, some = zip(*group, strict=True)
         predictor, used = fit.spec.predictors[name], {name, *dict(some[0].stratum)}
         if predictor.levels or predictor.low < predictor.high:

@@ -21,6 +21,7 @@ from bayeslogit.labels import Label
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitting import refit
 from bayeslogit.model.pooling import pooled_like
+from bayeslogit.progress import tracked
 
 COUNTS = ["events_exposed", "n_exposed", "events_reference", "n_reference"]
 
@@ -114,5 +115,5 @@ def subgroups(fit: Fitted, plan: Plan, exposure: str, by: Sequence[str], interva
         raise InputError(f"by= lists the columns that make the subgroups, other than '{exposure}'.")
     if absent := [name for name in names if name not in fit.spec.predictors]:
         raise InputError(f"'{absent[0]}' isn't in the model, so it can't make subgroups. Add it to the formula.")
-    each = [_by_one(fit, plan, exposure, name, interval, naming) for name in names]
+    each = [_by_one(fit, plan, exposure, name, interval, naming) for name in tracked("Fitting subgroups", names)]
     return Found(pd.concat([one.table for one in each]), [caption for one in each for caption in one.captions])

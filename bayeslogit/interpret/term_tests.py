@@ -16,6 +16,7 @@ from bayeslogit.families.surveyed import variation_at
 from bayeslogit.formula.design import Term
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import Pooled
+from bayeslogit.progress import tracked
 
 COLUMNS, CURVE_ROWS = ["df", "statistic", "p_value"], 20_000
 SINGULAR = 1e-10  # a variance, as a share of that under simple random sampling, that is only rounding
@@ -104,7 +105,7 @@ def term_tests(fit: Fitted, terms: Sequence[Term] | None = None) -> pd.DataFrame
     """Each term against the model without it, both leaving out the terms that contain it (type II)."""
     _without(fit, [])  # refuses what can't be tested
     rows = {}
-    for term in fit.spec.terms if terms is None else terms:
+    for term in tracked("Testing terms", fit.spec.terms if terms is None else terms):
         above = _containing(fit, term)
         rows[term.label] = _tested(fit, _without(fit, above), _without(fit, [*above, term]))
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), COLUMNS)

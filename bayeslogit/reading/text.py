@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import accumulate, islice
+from itertools import accumulate, batched, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -23,6 +23,7 @@ import pyarrow.compute as pc
 
 from bayeslogit.blocks import Array, in_threads
 from bayeslogit.errors import InputError, Notice
+from bayeslogit.progress import tracked
 from bayeslogit.reading.header import SEARCHED_ROWS, find_header, found
 from bayeslogit.reading.options import File
 from bayeslogit.reading.rows import EDGE_ROWS, Grid, RawRows, Shortcut, Source, reading
@@ -240,7 +241,7 @@ class TextFile(Source):
         parts: dict[str, list[Array | pa.Array]] = {name: [] for name in positions}
         n_rows, bottom, notes = 0, list[list[str]](), list[str]()
         blocks = ((skip * (at == 0), lines) for at, lines in enumerate(self._lines(BLOCK_CHARACTERS)))
-        while some := list(islice(blocks, 4)):
+        for some in tracked("Reading", batched(blocks, 4), self.file.path.stat().st_size // BLOCK_CHARACTERS // 4 + 1):
             for columns, block in in_threads(partial(self._convert, positions, shortcut, every_row), some):
                 if notes and len(block.table):
                     raise self._misfit(notes[0])

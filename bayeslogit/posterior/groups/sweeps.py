@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from bayeslogit.blocks import Array, in_threads
+from bayeslogit.blocks import Array, check_interrupted, in_threads
 from bayeslogit.likelihood import linear
 from bayeslogit.posterior.groups import together
 from bayeslogit.posterior.groups.each_group import move_groups
@@ -104,6 +104,7 @@ class Batch:
         with np.errstate(all="ignore"):  # a wild proposal is refused, whatever it overflows to
             for draw in range(draws):
                 for _ in range(thinning):
+                    check_interrupted()
                     self.sweep(plan)
                 theta[:, draw], log_likelihood[:, draw] = state.theta, state.terms.sum(axis=1)
                 if draw in z_at:
@@ -165,18 +166,25 @@ class Chains:
 
     def warm_up(self) -> int:
         """Choose the fewest moves that will do. It returns the sweeps that a draw should take."""
-        self._run(replace(self.plan, climb=True), CLIMBS)  # the effects alone
-        self._run(self.plan, SETTLING)
-        plan = self._learn(self.plan, SETTLING)
-        if self.is_near:
-            self._run(replace(plan, following=True, climb=True), CLIMBS // 2)
-            plan = self._learn(self._learn(replace(plan, following=True), TRIAL), TRIAL)
-        self.plan = plan
-        if self._reach < ALONE or min(x.n_groups for x in self.joint.groupings) < MANY_GROUPS:
-            self.plan = replace(self._with_every_move(plan, climb=not self.is_near), fixed=self._reach < WITH_TRADES)
-        if (thinning := self._thinning()) > 2 and not self.plan.fixed:
-            self.use_every_move()
-            thinning = self._thinning()
+        with progress("Warming up", 4) as reach:
+            self._run(replace(self.plan, climb=True), CLIMBS)  # the effects alone
+            self._run(self.plan, SETTLING)
+            plan = self._learn(self.plan, SETTLING)
+            reach(1)
+            if self.is_near:
+                self._run(replace(plan, following=True, climb=True), CLIMBS // 2)
+                plan = self._learn(self._learn(replace(plan, following=True), TRIAL), TRIAL)
+            self.plan = plan
+            reach(3)
+            if self._reach < ALONE or min(x.n_groups for x in self.joint.groupings) < MANY_GROUPS:
+                reach(3, 11)
+                self.plan = replace(
+                    self._with_every_move(plan, climb=not self.is_near), fixed=self._reach < WITH_TRADES
+                )
+                reach(8)
+            if (thinning := self._thinning()) > 2 and not self.plan.fixed:
+                self.use_every_move()
+                thinning = self._thinning()
         return thinning
 
     def _thinning(self) -> int:
