@@ -15,6 +15,7 @@ from bayeslogit.likelihood import linear
 from bayeslogit.likelihood.coded import CodedDesign, Design, Selection, row_lengths
 
 TILE_ROWS = 1024
+SINGLE_FROM = 30_000  # cells of a design
 CLOSED = 1e4  # the fall in log-odds that stands for minus infinity
 
 
@@ -69,8 +70,8 @@ class Independent(Part):
         return np.asfortranarray(self.design, np.float32)
 
     def gradient(self, points: Array) -> Array:
-        """The two products with the design are limited by memory, so they are in single precision."""
-        if isinstance(self.design, CodedDesign):
+        """The two products with a large design are limited by memory, so they are in single precision."""
+        if isinstance(self.design, CodedDesign) or self.design.size < SINGLE_FROM:
             return linear.gradient(self.response.score(self.predictor(points), self.counts.T), self.design).reshape(
                 points.shape
             )

@@ -22,6 +22,7 @@ from bayeslogit.posterior.warp import Warp, fit_warp
 MAX_SLACK = 0.2  # in the log-likelihood; a looser bound would settle too few decisions
 EXPANDED_FROM = 5000  # rows; with fewer, the bound is loose and the full likelihood is cheap
 SKETCHED_FROM, MOST_SKETCHED = 40_000, 100  # rows; and parameters, past which few proposals would pass
+FEW_ROWS = 200  # fewer cost no less; so small tables get the same draws whether counted or spelt out
 FEW_EVENTS = 10  # for each parameter
 TRIED, MOST_LOOSE = 50, 0.1  # points at which an expansion is tried, and the share at which its bound may be too loose
 MODE_TOLERANCE = 1e-3  # a squared distance in standard deviations: the proposal needs no better centre
@@ -102,7 +103,9 @@ class Target:
     @property
     def cost(self) -> float:
         """The work for one proposal, in rows: the response, the product with the design, and drawing it."""
-        return self.rows * (self.work_a_row + self.likelihood.size / 100) + 15 * self.likelihood.size + 300
+        return (
+            max(self.rows, FEW_ROWS) * (self.work_a_row + self.likelihood.size / 100) + 15 * self.likelihood.size + 300
+        )
 
     def likelihood_at(self, z: Array) -> Derivatives:
         return in_coordinates(self.likelihood, self.prior, z)
