@@ -1,4 +1,4 @@
-"""The logistic log-likelihood where every row's odds are tiny, in single precision and with a proven bound.
+"""The logistic log-likelihood where almost all odds are tiny, in single precision and with a proven bound.
 
 For odds e, log(1 + e) lies between e - e²/2 and e. So a row takes one exponential, and no logarithm.
 """
@@ -14,6 +14,7 @@ from bayeslogit.estimation.objective import Part
 from bayeslogit.likelihood import linear
 from bayeslogit.likelihood.coded import row_lengths
 
+TINY = 0.01  # rows with higher odds than this at the centre are taken exactly
 EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -21,7 +22,10 @@ EPSILON = float(np.finfo(np.float32).eps)
 def _sums(centre: Array, steps: Array, rows: Part) -> Array:
     """At centre + each step: the log-likelihood with e for log(1 + e); the sum of e²; and a bound on rounding."""
     assert isinstance(rows, Independent)
-    eta, (trials, events) = rows.predictor(centre)[0], (rows.counts.sum(axis=1), rows.counts[:, 1])
+    common = (eta := rows.predictor(centre)[0]) > np.log(TINY)
+    exact = rows.take(common).values(centre + steps, with_gradient=False)[:, 0] if common.any() else 0
+    rows, eta = (rows.take(~common), eta[~common]) if common.any() else (rows, eta)
+    trials, events = rows.counts.sum(axis=1), rows.counts[:, 1]
     single, (firsts, seconds) = steps.astype(np.float32), np.zeros((2, len(steps)))
     for start in range(0, len(rows), TILE_ROWS):
         check_interrupted()
@@ -36,7 +40,7 @@ def _sums(centre: Array, steps: Array, rows: Part) -> Array:
     # As a share of a sum: the rounding of its terms' exponents, and that of adding up a tile.
     exponents = (len(centre) + 2) * row_lengths(rows.design).max(initial=0) * np.linalg.norm(steps, axis=1)
     straight = events @ eta + steps @ linear.gradient(events[None], rows.design)[0]
-    return np.array([straight - firsts, seconds, 2 * EPSILON * (exponents + TILE_ROWS) * (firsts + seconds)])
+    return np.array([exact + straight - firsts, seconds, 2 * EPSILON * (exponents + TILE_ROWS) * (firsts + seconds)])
 
 
 @dataclass(frozen=True)
