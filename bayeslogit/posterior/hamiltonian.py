@@ -26,9 +26,8 @@ class _State(NamedTuple):
 
 
 def _move(
-    density: Straightened, at: _State, scales: Array, step: float, rng: np.random.Generator
+    density: Straightened, at: _State, scales: Array, step: float, length: float, rng: np.random.Generator
 ) -> tuple[_State, dict[str, Array]]:
-    length = rng.uniform(*TURNS)
     count = min(int(np.ceil(length / step)), MOST_STEPS)
     strides, momentum = min(step, length / count) * scales, rng.standard_normal(at.points.shape)
     energy, points = np.vecdot(momentum, momentum) / 2 - at.values, at.points
@@ -52,8 +51,10 @@ def _move(
     return at, stats | {"acceptance_rate": np.exp(-np.maximum(error, 0))}
 
 
-def hamiltonian_run(density: Straightened, size: int, chains: int, draws: int, rng: np.random.Generator) -> Run:
-    """The draws are called "whitened"."""
+def hamiltonian_run(
+    density: Straightened, size: int, chains: int, draws: int, longer: float, rng: np.random.Generator
+) -> Run:
+    """With paths so many times `longer` than usual. The draws are called "whitened"."""
     start = rng.standard_normal((chains, size))
     at, scales, step = _State(start, *density(start)), np.ones(size), size**-0.25
     states, stats = list[_State](), list[dict[str, Array]]()
@@ -61,7 +62,7 @@ def hamiltonian_run(density: Straightened, size: int, chains: int, draws: int, r
         for window, length in enumerate((*WINDOWS, draws)):
             states, stats, warming = [], [], window < len(WINDOWS)
             for done in range(length):
-                at, noted = _move(density, at, scales, step, rng)
+                at, noted = _move(density, at, scales, step, longer * rng.uniform(*TURNS), rng)
                 states.append(at)
                 stats.append(noted)
                 if warming:

@@ -149,10 +149,19 @@ class RidgeTarget(Target):
         size = len(point) + 1
         return Proposal(np.zeros(size), np.eye(size), max(min(degrees, DEGREES), 4.0 * size), warp)
 
-    def warp(self, around: Proposal) -> Warp:
+    def _unit_steps(self, around: Proposal) -> tuple[Array, Array]:
+        """Where the proposal's warp puts its centre, and a step along each axis."""
         assert around.warp
-        return around.warp
+        points = around.warp(np.insert(around.root, 0, 0, axis=0))[0]
+        return points[0], points[1:] - points[0]
+
+    def warp(self, around: Proposal) -> Warp:
+        """Where that proposal fails, the data is too thin for the quadratic to hold as τ moves. It's then better to
+        leave the slopes' coordinates where they are."""
+        centre, axes = self._unit_steps(around)
+        axes[-1] = np.eye(len(centre))[-1] * axes[-1, -1]
+        return Skewed(centre, axes, np.zeros(len(centre)))
 
     def bulk(self, around: Proposal) -> tuple[Array, Array]:
-        points = self.prior(self.warp(around)(np.insert(around.root, 0, 0, axis=0))[0])
-        return points[0], np.linalg.qr(points[1:] - points[0], mode="r")
+        centre, steps = self._unit_steps(around)
+        return self.prior(centre), np.linalg.qr(self.prior(centre + steps) - self.prior(centre), mode="r")

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 FIRST_DEGREES = (8, 4096)  # of the first proposal: half the rarest class's trials, within these
 WORTH_RETRYING = 0.15  # an acceptance rate from which heavier tails may cure a run that failed
 MIN_WALL_EFFICIENCY = 0.1  # for a last try, after the Laplace step has failed or been ruled out
+LONG_PATHS = 2.5  # times the usual
 MAX_PROPOSAL_CELLS = 2**25  # 256 MB
 THREADED_CELLS = 50_000  # of the design; with fewer, NUTS's threads would only queue for Python's lock
 
@@ -160,8 +161,13 @@ class Hamiltonian(Route):
         return job.target is not None and not job.likelihood.parts.remote and job.sampling.sampler == "auto"
 
     def attempts(self, job: Job) -> Iterator[Draws]:
-        for draws in job.lengths[:2]:
-            run = hamiltonian_run(job.straightened, len(job.laplace.centre), job.sampling.chains, draws, job.rng)
+        # A ridge that comes this far has a funnel left in it.
+        for draws, longer in zip(
+            job.lengths, (LONG_PATHS if isinstance(job.target, RidgeTarget) else 1, LONG_PATHS), strict=False
+        ):
+            run = hamiltonian_run(
+                job.straightened, len(job.laplace.centre), job.sampling.chains, draws, longer, job.rng
+            )
             yield _recorded(job, _unwarped(job, run))
             if run.figures["divergences"]:  # more draws won't help
                 return
@@ -171,7 +177,7 @@ class WhitenedNuts(Route):
     """NUTS on the NumPy density, in coordinates that make it almost standard Normal. Nothing is compiled."""
 
     def applies(self, job: Job) -> bool:
-        return job.target is not None and not job.likelihood.parts.remote
+        return job.target is not None and not job.likelihood.parts.remote and not isinstance(job.target, RidgeTarget)
 
     def attempts(self, job: Job) -> Iterator[Draws]:
         target, size = job.straightened.target, len(job.laplace.centre)
