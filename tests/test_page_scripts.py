@@ -79,8 +79,9 @@ def test_the_slider_the_buttons_and_a_page_without_scripts(tmp_path):
     assert "Copy table" in in_browser(path)["text"]
 
 
-def test_the_calculator_asks_for_a_term_of_several_columns(tmp_path):
-    result, new = bl.mle("y ~ g + I(z / x)", DATA), DATA[:6]
+@pytest.mark.parametrize("term", ["I(z / x)", "offset(z / x)"])
+def test_the_calculator_asks_for_a_term_of_several_columns(term, tmp_path):
+    result, new = bl.mle(f"y ~ g + {term}", DATA), DATA[:6]
     typed = json.dumps(np.transpose([new["g"], (new["z"] / new["x"]).astype(str)]).tolist())
     found = np.array(probed(result.report(tmp_path / "r.html"), CALCULATE % typed))
     assert found[:, 0] == pytest.approx(result.predict(new)[["p[1]", "lower[1]", "upper[1]"]].to_numpy(), abs=3e-4)

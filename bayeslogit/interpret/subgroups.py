@@ -50,7 +50,7 @@ def _split(fit: Fitted, name: str, median: Label, naming: Naming) -> tuple[str, 
         ]
     (cut,), predictor = np.asarray([median], float).tolist(), fit.spec.predictors[name]
     cut, column = predictor.low if cut >= predictor.high else cut, naming.column(name)
-    lower = naming.setting(name, cut) if cut == predictor.low else f"{column} {naming.between(name, -np.inf, cut)}"
+    lower = f"{column} {'= ' * (cut == predictor.low)}{naming.between(name, -np.inf, cut)}"
     return f"I({quoted(name)} > {cut!r})", [
         Subgroup(f"{name}<={plain(cut)}", lower, cut, -np.inf, cut),
         Subgroup(f"{name}>{plain(cut)}", f"{column} {naming.between(name, cut, np.inf)}", predictor.high, cut, np.inf),

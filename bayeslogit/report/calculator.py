@@ -78,7 +78,8 @@ def _joint_input(fit: Fitted, factor: Factor) -> tuple[Section, tuple[Array, Arr
     if factor.levels:
         options = [(code, plain(level), not code) for code, level in enumerate(factor.levels)]
         return found | {"options": options}, (np.arange(len(options), dtype=float), np.eye(len(options)))
-    values = factor.evaluate(fit.training("A report").table.sample.values)
+    rows = fit.training("A report").table.sample  # they keep an offset's value, and not its columns
+    values = rows.offset if rows.offset is not None and factor in fit.spec.offsets else factor.evaluate(rows.values)
     low, start, high = np.quantile(values, [0, 0.5, 1]).tolist()
     start = float(np.clip(float(f"{start:.3g}"), low, high))
     return found | {"low": low, "high": high, "start": start}, (np.array([low, high]), np.array([[low], [high]]))
@@ -102,6 +103,8 @@ def _obstacle(fit: Fitted) -> str:
         "the model has no fit that can be trusted": not (fit.trusted and fit.can_score),
         "the model has no predictors": not spec.predictors,
         f"{series(joint)} is a curve along several columns at once": bool(joint),
+        "it has several offsets, and one is of several columns": len(spec.offsets) > 1
+        and any(len(x.predictors) != 1 for x in spec.offsets),
         "the model is too large for a page": len(spec.inputs) > MOST_INPUTS
         or _numbers_a_draw(fit) * LEAST_DRAWS > NUMBERS,
     }
