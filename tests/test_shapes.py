@@ -125,3 +125,13 @@ def test_an_interruption_reaches_tasks_in_other_threads():
     with pytest.raises(KeyboardInterrupt):
         list(in_threads(task, [True, False]))
     assert not started.is_set() or stopped.wait(10)
+
+
+def test_eight_hundred_levels_give_the_closed_form():
+    rng = np.random.default_rng(0)
+    events = rng.integers(1, 20, 800)
+    data = pd.DataFrame({"site": [f"s{i:03}" for i in range(800)], "y": events, "n": 20})
+    found = bl.mle("y ~ C(site)", data, trials="n").coefficients(interval="wald")
+    log_odds, variances = np.log(events / (20 - events)), 1 / events + 1 / (20 - events)
+    assert found["mle"].to_numpy()[1:] == pytest.approx(log_odds[1:] - log_odds[0], abs=1e-7)
+    assert found["mle_se"].to_numpy()[1:] == pytest.approx(np.sqrt(variances[1:] + variances[0]), rel=1e-5)

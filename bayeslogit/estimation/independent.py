@@ -72,16 +72,12 @@ class Independent(Part):
     def gradient(self, points: Array) -> Array:
         """The two products with a large design are limited by memory, so they are in single precision."""
         if isinstance(self.design, CodedDesign) or self.design.size < SINGLE_FROM:
-            return linear.gradient(self.response.score(self.predictor(points), self.counts.T), self.design).reshape(
-                points.shape
-            )
+            score = self.response.score(self.predictor(points), self.counts.T)
+            return linear.gradient(score, self.design).reshape(points.shape)
         coefficients = points.reshape(*points.shape[:-1], self.counts.shape[1] - 1, -1).astype(np.float32)
-        eta = np.add(
-            linear.linear_predictor(coefficients, self._single), 0 if self.offset is None else self.offset, dtype=float
-        )
-        return linear.gradient(self.response.score(eta, self.counts.T).astype(np.float32), self._single).reshape(
-            points.shape
-        )
+        eta = linear.linear_predictor(coefficients, self._single).astype(float)
+        score = self.response.score(eta if self.offset is None else eta + self.offset, self.counts.T)
+        return linear.gradient(score.astype(np.float32), self._single).reshape(points.shape)
 
     def _packed(self) -> "Independent":
         design = self.design if isinstance(self.design, CodedDesign) else np.asfortranarray(self.design)
@@ -144,9 +140,8 @@ class Independent(Part):
         rival, row = rival[first], row[first]
         classes, chosen = np.eye(len(margins))[:, 1:], np.asarray(self.design[row])
         unit = chosen / np.linalg.norm(chosen, axis=1, keepdims=True)
-        return ((classes[observed[:, row].argmin(axis=0)] - classes[rival])[:, :, None] * unit[:, None, :]).reshape(
-            len(row), len(direction)
-        )
+        gains = classes[observed[:, row].argmin(axis=0)] - classes[rival]
+        return (gains[:, :, None] * unit[:, None, :]).reshape(len(row), len(direction))
 
     def limit(self, directions: Directions) -> Self:
         closed = self._closed(directions)

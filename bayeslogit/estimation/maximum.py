@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from bayeslogit.blocks import Array, one_blas_thread
 from bayeslogit.estimation import profile_likelihood
 from bayeslogit.estimation.firth import firth
-from bayeslogit.estimation.newton import MAXIMISING, Maximum, along, inverse_root, maximise
+from bayeslogit.estimation.newton import MAXIMISING, along, inverse_root, maximise
 from bayeslogit.estimation.objective import Likelihood, LogLikelihood
 from bayeslogit.estimation.separation import Separation, find_separation
 from bayeslogit.progress import tracked
@@ -100,9 +100,9 @@ def _polished(
 
 
 def find_maximum(likelihood: LogLikelihood, start: Array) -> Surface:
-    top = Maximum(start, np.nan, np.eye(0), start, False)
     for most in STEPS:
-        top = maximise(likelihood, top.point, tolerance=1e-6, most=most, doing=MAXIMISING)
+        top = maximise(likelihood, start, tolerance=1e-6, most=most, doing=MAXIMISING)
+        start = top.point
         movement = likelihood.movement(top.step)
         if movement > RUNNING and (separation := find_separation(likelihood, top.step)):
             surface, settled = _polished(likelihood, top.point, separation, STEPS[0])

@@ -52,12 +52,10 @@ def _cholesky(information: Array) -> Array:
 
 def inverse_root(information: Array) -> Array:
     """Rows R with R'R the inverse of the information: steps of one standard error in independent directions."""
+    if not len(information):
+        return information
     try:
-        return (
-            linalg.lapack.dtrtri(_cholesky(information), lower=True, overwrite_c=True)[0]
-            if len(information)
-            else information
-        )
+        return linalg.lapack.dtrtri(_cholesky(information), lower=True, overwrite_c=True)[0]
     except np.linalg.LinAlgError:  # flat, to rounding, in some direction
         curvatures, directions = np.linalg.eigh(information)
         return (directions / np.sqrt(np.maximum(curvatures, 1e-15 * curvatures[-1] + 1e-100))).T
@@ -94,7 +92,10 @@ def _step(at: Derivatives) -> tuple[Array, bool]:
 def _search(
     objective: Objective, point: Array, at: Derivatives, step: Array, concave: bool
 ) -> tuple[float, Derivatives | None]:
-    """The share of the step to take, with what is there. It's 0 if a gain would be lost in rounding."""
+    """The share of the step to take, with what is there. It's 0 if a gain would be lost in rounding.
+
+    If no share goes uphill, it's NaN.
+    """
     size = min(1.0, LONGEST * (1 + np.abs(point).max()) / np.abs(step).max())
     for _ in range(HALVINGS):
         trial = objective(point + size * step)

@@ -35,10 +35,8 @@ class _Cone:
 
     def violated(self, direction: Array, most: int) -> Array:
         """Each block's worst constraints, in the subspace's coordinates."""
-        return (
-            np.vstack(self.likelihood.parts.gather(methodcaller("violated", direction, self.settled, most)))
-            @ self.subspace
-        )
+        each = self.likelihood.parts.gather(methodcaller("violated", direction, self.settled, most))
+        return np.vstack(each) @ self.subspace
 
     def edges(self) -> Array | None:
         """As rows, if there are only as many as dimensions. So it is with levels that lack an outcome."""
@@ -98,11 +96,10 @@ class Separation:
         """Where diverging contrasts go: inf, -inf, or NaN if either sign would do."""
         aims = np.vstack([contrasts, -contrasts])
         aims /= np.linalg.norm(aims, axis=1, keepdims=True)
-        can = (
-            np.array(list(map(self._can_rise, aims)))
-            if self.edges is None
-            else (aims @ self.edges.T > GAINED).any(axis=1)
-        )
+        if self.edges is None:
+            can = np.array([self._can_rise(aim) for aim in aims])
+        else:
+            can = (aims @ self.edges.T > GAINED).any(axis=1)
         rises, falls = can.reshape(2, -1)
         return np.where(rises == falls, np.nan, np.where(rises, np.inf, -np.inf))
 

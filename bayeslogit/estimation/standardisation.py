@@ -15,8 +15,8 @@ from bayeslogit.likelihood.linear import linear_predictor
 type Counted = tuple[Design, Array]  # a block of the design, and its counts (rows, classes)
 
 WELL_POSED = 1e-3  # a residual from which the Gram matrix, which squares it, keeps enough digits
+CODES_POSED = 1e-4  # the same, for columns that are left as codes, and so aren't made orthogonal
 ALIASED = 1e-10  # a column's residual, as a share of its spread, below which the earlier columns determine it
-CODES_POSED = 1e-4  # the same as WELL_POSED, for columns that are left as codes, and so aren't made orthogonal
 ROUNDING = 1e-13  # the same, as a share of its size
 
 

@@ -162,12 +162,10 @@ class Hamiltonian(Route):
 
     def attempts(self, job: Job) -> Iterator[Draws]:
         # A ridge that comes this far has a funnel left in it.
-        for draws, longer in zip(
-            job.lengths, (LONG_PATHS if isinstance(job.target, RidgeTarget) else 1, LONG_PATHS), strict=False
-        ):
-            run = hamiltonian_run(
-                job.straightened, len(job.laplace.centre), job.sampling.chains, draws, longer, job.rng
-            )
+        paths = (LONG_PATHS if isinstance(job.target, RidgeTarget) else 1, LONG_PATHS)
+        size, chains = len(job.laplace.centre), job.sampling.chains
+        for draws, longer in zip(job.lengths, paths, strict=False):
+            run = hamiltonian_run(job.straightened, size, chains, draws, longer, job.rng)
             yield _recorded(job, _unwarped(job, run))
             if run.figures["divergences"]:  # more draws won't help
                 return

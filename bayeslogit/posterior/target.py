@@ -83,12 +83,8 @@ class Target:
         (centre, root), can_sketch = self.bulk(around), self.rows >= SKETCHED_FROM and size <= MOST_SKETCHED
         tried = centre + np.random.default_rng(0).standard_normal((TRIED, size)) @ root
         expansions_work = size**2 * (size + 30) / 100  # for each row, in proposals
-        # With few events to a parameter, every row moves too far for the cubic's bound.
-        if (
-            self.response.higher
-            and expansions_work <= proposals
-            and (self.rarest > FEW_EVENTS * size or not can_sketch)
-        ):
+        too_few = can_sketch and self.rarest <= FEW_EVENTS * size  # every row moves too far for the cubic's bound
+        if self.response.higher and expansions_work <= proposals and not too_few:
             cubic = expand(self.likelihood, centre, root, self.rarest)
             if not can_sketch or _is_tight(cubic, tried):
                 return replace(self, expansion=cubic)
