@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from commands import BIRTHWT
 from scipy.special import expit
 
 
@@ -115,15 +116,14 @@ class Problem:
     slow: bool = False  # the peer takes minutes, so it runs once
 
 
-BIRTHWT = "low ~ age + lwt + smoke * race + ht + ui"
 POSTERIORS = {
-    "birthwt": Problem("birthwt, 189 x 9", BIRTHWT, birthwt, 10),
+    "birthwt": Problem("birthwt, 189 x 9", BIRTHWT, birthwt, 30),
     "default": Problem(
-        "Default, 10,000 x 3", "default ~ balance + income + student", partial(from_r, "ISLR", "Default"), 50
+        "Default, 10,000 x 3", "default ~ balance + income + student", partial(from_r, "ISLR", "Default"), 150
     ),
-    "tall": Problem("100,000 x 20, correlated", "y ~ .", partial(simulated, 100_000, 20), 200, slow=True),
-    "tumours": Problem("Tumours, 569 x 30", "diagnosis ~ .", tumours, 3),
-    "caravan": Problem("Caravan, 5,822 x 85", "Purchase ~ .", partial(from_r, "ISLR", "Caravan"), 5, slow=True),
+    "tall": Problem("100,000 x 20, correlated", "y ~ .", partial(simulated, 100_000, 20), 500, slow=True),
+    "tumours": Problem("Tumours, 569 x 30", "diagnosis ~ .", tumours, 30),
+    "caravan": Problem("Caravan, 5,822 x 85", "Purchase ~ .", partial(from_r, "ISLR", "Caravan"), 30, slow=True),
     "softmax": Problem("Softmax, 10,000 x 10, 4 classes", "y ~ .", partial(simulated, 10_000, 10, 4), 10, slow=True),
     "ordinal": Problem("Ordinal, 5,381 x 7, 3 classes", "poverty ~ .", world_values, 50, {"model": "ordinal"}),
     "visits": Problem("294 patients x 7 visits, spread 4", "y ~ drug * time + (1 | patient)", visits, 30),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 import posteriors
+import shapes
 from breadth import SHAPES, SIZES
 from harness import HERE, stored
 from matplotlib import rc_context
@@ -17,8 +18,8 @@ COMMANDS = {
     "help": ("`bayeslogit --help`", "0.3 s"),
     "predict": ("`predict` on birthwt", "2 s"),
     "first fit": ("first `fit` of birthwt, with empty caches", "nothing compiled"),
-    "small report": ("whole report, birthwt", "10 s, 3 MB file"),
-    "large report": ("whole report, 1,000,000 x 20 CSV", "60 s, 2 GB"),
+    "small report": ("whole report, birthwt", "2 times the imports"),
+    "large report": ("whole report, 1,000,000 x 20 CSV", "6 times the imports, 2 GB"),
 }
 
 
@@ -46,6 +47,7 @@ def tables() -> dict[str, str]:
     for case, (title, target) in COMMANDS.items():
         one = results["commands"][case]
         extra = f", {one['file_megabytes']:.1f} MB file" if "file_megabytes" in one else ""
+        extra += f"; **{one['seconds'] / one['imports']:.1f}** times the imports" if "imports" in one else ""
         extra += f", {one['compiled']} files compiled" if "compiled" in one else ""
         memory = "" if case == "help" else f", {one['megabytes']:,.0f} MB of memory"
         commands.append([title, f"{one['seconds']:.2g} s{memory}{extra}", target])
@@ -65,6 +67,19 @@ def tables() -> dict[str, str]:
         "mle": table(
             ["library", "seconds", "times ours"],
             ([name.replace("_", "-"), f"{x:.2f}", f"{x / mle['bayeslogit']:.1f}"] for name, x in mle.items()),
+        ),
+        "shapes": table(
+            ["work", "bayeslogit", "the yardstick", "ratio", "target"],
+            (
+                [
+                    one.title,
+                    f"{x['ours']:.2g} s",
+                    f"{x['yardstick']:.3g} s ({one.named})",
+                    f"**{x['yardstick'] / x['ours']:.2g}**",
+                    f"{one.target:.2g}",
+                ]
+                for one, x in ((one, results["shapes"][name]) for name, one in shapes.SHAPES.items())
+            ),
         ),
         "designs": table(
             ["100,000 rows x 10", "bayeslogit", "statsmodels", "ratio", "target"],

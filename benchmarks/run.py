@@ -13,11 +13,13 @@ import groups
 import likelihoods
 import posteriors
 import publish
+import shapes
 import surveys
 from problems import POSTERIORS
 
 OTHERS = {
     "mle": likelihoods,
+    "shapes": shapes,
     "designs": designs,
     "groups": groups,
     "group_sizes": group_sizes,
