@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from bayeslogit.blocks import TILE_CELLS, Array, spans
-from bayeslogit.posterior.warp import Warp
 
 DEGREES = 4.0 * 2.0 ** np.arange(11)
 SCREENED = 0.95  # of the posterior: the share in which screening evens the weights out
@@ -24,7 +23,7 @@ class Proposal:
     centre: Array
     root: Array
     degrees: float
-    warp: Warp | None = None
+    warp: Callable[[Array], tuple[Array, Array]] | None = None  # gives the points, and the log of its Jacobian
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         stretch = np.sqrt(self.degrees / rng.chisquare(self.degrees, (count, 1)))

@@ -15,7 +15,7 @@ from bayeslogit.estimation.newton import Derivatives, inverse_root, maximise, pe
 from bayeslogit.posterior.proposal import Proposal
 from bayeslogit.posterior.target import MODE_TOLERANCE, Target, in_coordinates
 from bayeslogit.posterior.transport import Transport, learnt_variables
-from bayeslogit.posterior.warp import Skewed, Warp, fit_warp
+from bayeslogit.posterior.warp import Warp, fit_warp
 
 ROUNDS = 3  # of finding the mode given τ, and then τ's posterior given the curvature there
 TRIED = np.linspace(-6, 12, 721)  # values of τ's coordinate
@@ -76,7 +76,7 @@ class _GivenTheScale:
     """A warp. Along `axes`, the slopes' coordinates have variances d = 1 / (1 + τ²λ) and means τkd."""
 
     prior: float
-    of_tau: Skewed
+    of_tau: Warp
     axes: Array  # (slopes, slopes), as rows
     curvatures: Array  # λ
     pulls: Array  # k
@@ -84,34 +84,15 @@ class _GivenTheScale:
     following: Array
     root: Array
 
-    def _parts(self, v: Array) -> tuple[Array, Array, Array, Array, Array]:
-        """τ's coordinate and its log Jacobian; τ; the variances; and the slopes' coordinates along the axes."""
+    def __call__(self, v: Array) -> tuple[Array, Array]:
+        """The points, and the log of the Jacobian up to a constant."""
         last, stretch = self.of_tau(v[..., -1:])
         variances = 1 / (1 + (tau := _scale(last, self.prior)[0]) ** 2 * self.curvatures)
-        return (
-            last,
-            stretch,
-            tau,
-            variances,
-            tau * self.pulls * variances + np.sqrt(variances) * v[..., len(self.root) : -1],
-        )
-
-    def __call__(self, v: Array) -> tuple[Array, Array]:
-        last, stretch, tau, variances, along = self._parts(v)
+        along = tau * self.pulls * variances + np.sqrt(variances) * v[..., len(self.root) : -1]
         others = (
             self.centre - tau * (slopes := along @ self.axes) @ self.following + v[..., : len(self.root)] @ self.root
         )
         return np.concatenate([others, slopes, last], axis=-1), stretch + np.log(variances).sum(axis=-1) / 2
-
-    def pull_back(self, v: Array, gradient: Array) -> Array:
-        (last, _, tau, variances, along), n = self._parts(v), len(self.root)
-        through_others = -gradient[..., :n] @ self.following.T @ self.axes.T
-        of_along = gradient[..., n:-1] @ self.axes.T + tau * through_others
-        narrowing = tau * self.curvatures * variances  # minus the derivative of log √d in τ
-        moving = self.pulls * variances * (2 * variances - 1) - narrowing * np.sqrt(variances) * v[..., n:-1]
-        of_tau = (of_along * moving + through_others * along - narrowing).sum(axis=-1, keepdims=True)
-        of_last = self.of_tau.pull_back(v[..., -1:], gradient[..., -1:] + of_tau * _scale(last, self.prior)[1])
-        return np.concatenate([gradient[..., :n] @ self.root.T, of_along * np.sqrt(variances), of_last], axis=-1)
 
 
 def _given_the_scale(prior: Ridged, point: Array, at: Derivatives) -> _GivenTheScale:
@@ -160,7 +141,7 @@ class RidgeTarget(Target):
         leave the slopes' coordinates where they are."""
         centre, axes = self._unit_steps(around)
         axes[-1] = np.eye(len(centre))[-1] * axes[-1, -1]
-        return Skewed(centre, axes, np.zeros(len(centre)))
+        return Warp(centre, axes, np.zeros(len(centre)))
 
     def bulk(self, around: Proposal) -> tuple[Array, Array]:
         centre, steps = self._unit_steps(around)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtr
@@ -15,18 +14,8 @@ MANY = 150  # coordinates, past which a posterior gets fewer probes and pilots, 
 MATCHED, BEND, MAX_SKEW = 2.0, 1.5, 0.9  # the Normal quantile that is matched, and how gradually the slope changes
 
 
-class Warp(Protocol):
-    """A smooth map from coordinates v, in which a posterior is about standard Normal. Leading axes pass through."""
-
-    def __call__(self, v: Array) -> tuple[Array, Array]:
-        """The points, and the log of the Jacobian up to a constant."""
-
-    def pull_back(self, v: Array, gradient: Array) -> Array:
-        """The gradient in v of a log density and the log Jacobian, from that density's gradient at the point."""
-
-
 @dataclass(frozen=True)
-class Skewed:
+class Warp:
     """v becomes centre + g(v) @ axes, where each g is a hyperbola: straight on both sides, but with two slopes."""
 
     centre: Array
@@ -34,11 +23,13 @@ class Skewed:
     skews: Array
 
     def __call__(self, v: Array) -> tuple[Array, Array]:
+        """The points, and the log of the Jacobian up to a constant."""
         curve = np.sqrt(BEND**2 + v * v)
         stretch = sum_of_logs(1 + self.skews * v / curve, np.ones(len(self.skews)))
         return self.centre + (v + self.skews * (curve - BEND)) @ self.axes, stretch
 
     def pull_back(self, v: Array, gradient: Array) -> Array:
+        """The gradient in v of a log density and the log Jacobian, from that density's gradient at the point."""
         curve = np.sqrt(BEND**2 + v * v)
         slope = 1 + self.skews * v / curve
         return slope * (gradient @ self.axes.T) + self.skews * BEND**2 / (curve**3 * slope)
@@ -57,7 +48,7 @@ def _quantiles(probes: Array, log_density: Array) -> Array:
     )
 
 
-def fit_warp(log_density: Callable[[Array], Array], mode: Array, root: Array, coefficients: Array) -> Skewed:
+def fit_warp(log_density: Callable[[Array], Array], mode: Array, root: Array, coefficients: Array) -> Warp:
     """Match three quantiles along each axis. `coefficients` maps points to the quantities that may be skewed."""
     effects = coefficients @ root.T
     # Of all the whitened axes, these are the closest to moving one coefficient each.
@@ -68,4 +59,4 @@ def fit_warp(log_density: Callable[[Array], Array], mode: Array, root: Array, co
     lower, middle, upper = _quantiles(probes, probed)
     scales = (upper - lower) / (2 * MATCHED)
     skews = ((upper + lower) / 2 - middle) / scales / (np.hypot(BEND, MATCHED) - BEND)
-    return Skewed(mode + middle @ axes, scales[:, None] * axes, skews.clip(-MAX_SKEW, MAX_SKEW))
+    return Warp(mode + middle @ axes, scales[:, None] * axes, skews.clip(-MAX_SKEW, MAX_SKEW))
