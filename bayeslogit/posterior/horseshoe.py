@@ -110,20 +110,19 @@ class _Chains:
         self.tau[accepted], self.precisions[accepted] = tau[accepted], precisions[accepted]
         return float(accepted.mean())
 
-    def _roots(self) -> Array:
-        """For each chain, rows R with R'R the covariance that the quadratic and its scales give."""
-        size = self.z.shape[1]
+    def _roots(self, weights: Array) -> Array:
+        """For each chain, rows R with R'R the covariance that the quadratic and these prior precisions give."""
         whole = np.repeat(self.information[None], len(self.z), axis=0)
-        diagonals = whole.reshape(len(whole), -1)[:, :: size + 1]
-        diagonals[:, : -self.model.n_slopes] += 1
-        diagonals[:, -self.model.n_slopes :] += self.precisions + self.model.slab**-2
+        whole.reshape(len(whole), -1)[:, :: self.z.shape[1] + 1] += weights
         for one in whole:  # in place: transposed, it's in LAPACK's order
             lapack.dtrtri(lapack.dpotrf(one.T, overwrite_a=True)[0], overwrite_c=True)
         return whole
 
     def move_coefficients(self) -> float:
         """Hamiltonian dynamics that rotate exactly under the Normal part, with kicks from what is left over."""
-        roots, kicks = self._roots(), min(int(np.ceil(QUARTER_TURN / self.turn)), MOST_KICKS)
+        weights = np.ones_like(self.z)
+        weights[:, -self.model.n_slopes :] = self.precisions + self.model.slab**-2
+        roots, kicks = self._roots(weights), min(int(np.ceil(QUARTER_TURN / self.turn)), MOST_KICKS)
         angle, mean = min(self.turn, QUARTER_TURN / kicks), np.vecmat(roots @ self.pull, roots)
 
         def left_over(z: Array, value: Array, gradient: Array) -> tuple[Array, Array]:
@@ -134,8 +133,6 @@ class _Chains:
         offset, momentum = self.z - mean, self.rng.standard_normal(self.z.shape)
         before, kick = left_over(self.z, self.value, self.gradient)
         # The whitened position, from the precision: u = R (precision) offset.
-        weights = np.ones_like(offset)
-        weights[:, -self.model.n_slopes :] = self.precisions + self.model.slab**-2
         position = np.matvec(roots, offset @ self.information + weights * offset)
         energy = np.vecdot(position, position) + np.vecdot(momentum, momentum)
         for _ in range(kicks):
