@@ -10,7 +10,10 @@ from support import assert_pymc_has_the_same_likelihood, assert_same_posterior, 
 from threadpoolctl import threadpool_limits
 
 import bayeslogit as bl
+from bayeslogit.likelihood.spreads import Triangles
 from bayeslogit.posterior.groups import route, sweeps
+from bayeslogit.posterior.groups.priors import GroupedPrior
+from bayeslogit.posterior.transport import Affine
 
 
 def draws_of(idata):
@@ -19,7 +22,8 @@ def draws_of(idata):
 
 @pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLAS")
 def test_slopes_and_crossed_groups_agree_with_a_model_written_by_hand():
-    data = sites(count=10, size=24, slope=0.8, rater=0.8).assign(x=lambda d: 50 + 10 * d.x.clip(-2, 2))
+    # With more sites than raters, the sampler holds the factors in another order than the formula's.
+    data = sites(count=14, size=16, slope=0.8, rater=0.8).assign(x=lambda d: 50 + 10 * d.x.clip(-2, 2))
     fit = bl.fit("y ~ x + (1 + x | site) + (1 | rater)", data, prior=bl.priors.Normal(), seed=1)
     mean, sd = data.x.mean(), data.x.std(ddof=0)
     unit, to_user = (
@@ -29,7 +33,7 @@ def test_slopes_and_crossed_groups_agree_with_a_model_written_by_hand():
     with pm.Model():
         b, of_raters = pm.Normal("b", 0, [5, 2.5]), pm.Exponential("of_raters", 0.5)
         root = pm.LKJCholeskyCov("root", n=2, eta=1, sd_dist=pm.Exponential.dist(0.5, shape=2))[0]
-        own = (pm.Normal("z", shape=(10, 2)) @ root.T)[data.site.to_numpy()]
+        own = (pm.Normal("z", shape=(14, 2)) @ root.T)[data.site.to_numpy()]
         eta = ((b + own) * unit).sum(axis=1) + of_raters * pm.Normal("r", shape=12)[data.rater.to_numpy()]
         pm.Bernoulli("y", logit_p=eta, observed=data.y)
         covariance = to_user @ root @ root.T @ to_user.T
@@ -44,6 +48,14 @@ def test_slopes_and_crossed_groups_agree_with_a_model_written_by_hand():
     for draws in (ours, theirs):
         draws[..., 4] = np.arctanh(draws[..., 4])  # near -1, its own tail is too long for a standard deviation
     assert_same_posterior(ours, theirs)
+
+
+def test_the_prior_of_the_spreads_is_the_same_wherever_the_terms_lie_in_the_matrix():
+    spreads, lengths = np.array([[0.9, -0.3, 0.4, 2.0]]), np.array([0.9, 0.5, 2.0])
+    expected = -lengths.sum() / 2 + np.log(0.4 / 0.5**2)  # Exponentials; and the Jacobian of a length and a correlation
+    for blocks in [(slice(0, 2), slice(2, 3)), (slice(1, 3), slice(0, 1))]:
+        prior = GroupedPrior(Affine(np.zeros(1), np.eye(1)), 0, None, Triangles(blocks))
+        assert prior.of_spreads(spreads) == pytest.approx(expected)
 
 
 def test_nested_ordinal_groups_agree_with_nuts_on_the_pymc_model():

@@ -101,7 +101,8 @@ class GroupedPrior:
         diagonal = np.abs(spreads[:, self._on_diagonal])
         if self.triangles.size == self.triangles.n_effects:
             return -diagonal.sum(axis=1) / MEAN_SPREAD
-        lengths = np.linalg.norm(self.triangles.matrix(spreads), axis=-1)
+        rows = self.triangles.cells[0][self._on_diagonal]  # L needn't have the terms in the parameters' order
+        lengths = np.linalg.norm(self.triangles.matrix(spreads)[:, rows], axis=-1)
         return (
             np.log(diagonal) @ self._powers[0] + np.log(lengths) @ self._powers[1] - lengths.sum(axis=1) / MEAN_SPREAD
         )
