@@ -317,6 +317,14 @@ def test_the_expansion_for_many_crossed_groups_is_near_the_dense_answer(slope, m
     assert not likelihood._crossed.expanded
 
 
+def test_many_levels_count_in_full_towards_the_limit_on_the_design(monkeypatch):
+    data = sites(count=50).assign(ward=lambda rows: (rows.index % 50).astype(str))
+    monkeypatch.setattr("bayeslogit.families.working.MAX_DESIGN_CELLS", 10 * len(data))
+    assert bl.mle("y ~ x + C(ward)", data).n_rows == len(data)
+    with pytest.raises(bl.InputError, match=r"400 rows by 51 columns are over the limit.*fewer rows"):
+        bl.mle("y ~ x + C(ward) + (1 | site)", data)
+
+
 def test_dask_is_refused_by_name():
     with pytest.raises(bl.InputError, match="Group effects need the rows in memory"):
         bl.mle("y ~ x + (1 | site)", dd.from_pandas(sites(), npartitions=2))

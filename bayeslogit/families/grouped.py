@@ -22,7 +22,7 @@ from bayeslogit.families.logistic import Logistic
 from bayeslogit.families.ordinal import Ordinal
 from bayeslogit.families.regression import SUBSCRIPTS, TIGHTER_PRIOR, Regressed
 from bayeslogit.families.rowwise import Rowwise
-from bayeslogit.families.working import working_rows
+from bayeslogit.families.working import refuse_large, working_rows
 from bayeslogit.labels import Label
 from bayeslogit.likelihood import links
 from bayeslogit.likelihood.averaged import averaged
@@ -107,6 +107,7 @@ class Grouped(Rowwise):
     # Maximum likelihood
 
     def prepare(self, table: Table, options: Options) -> Regressed:
+        refuse_large(table, table.n_rows)  # with groups, terms of many levels are spelt out
         problem = super().prepare(table, options)
         varying = linalg.block_diag(*(varying_columns(table, group) for group in table.spec.groups))
         return replace(problem, standardisation=replace(problem.standardisation, varying=varying))

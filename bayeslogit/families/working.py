@@ -47,9 +47,11 @@ def refuse_remote(table: Table, what: str) -> None:
 
 def refuse_large(table: Table, rows_held: int, width: int | None = None) -> None:
     if rows_held * (width or len(table.spec.columns)) > MAX_DESIGN_CELLS:
+        needs_memory = table.spec.groups or table.spec.matched or table.spec.survey
+        other_way = "fewer rows" if needs_memory else "a folder of Parquet files"
         raise InputError(
             f"{table.n_rows:,} rows by {len(table.spec.columns):,} columns are over the limit of {MAX_DESIGN_CELLS:,} "
-            "values in memory. Use fewer columns, or a folder of Parquet files."
+            f"values in memory. Use fewer columns, or {other_way}."
         )
 
 
