@@ -33,9 +33,9 @@ from bayeslogit.interpret import (
     variation,
 )
 from bayeslogit.interpret import exposure as exposure_effects
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import At, Per, make_plan
 from bayeslogit.interpret.predictor_values import known_predictor
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitted import Preferences
 from bayeslogit.model.request import origin_of

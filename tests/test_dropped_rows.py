@@ -8,7 +8,7 @@ from support import message, trial
 
 import bayeslogit as bl
 from bayeslogit.checks import dropped
-from bayeslogit.interpret.wording import Naming
+from bayeslogit.interpret.naming import Naming
 
 
 def compared(formula, data, **options):

@@ -11,7 +11,8 @@ from bayeslogit.data import Table, groups
 from bayeslogit.data.incomplete import Incomplete
 from bayeslogit.errors import Check
 from bayeslogit.evaluate.curves import Scores
-from bayeslogit.interpret.wording import Naming, percent, series
+from bayeslogit.interpret.naming import Naming
+from bayeslogit.interpret.wording import percent, series
 from bayeslogit.limits import NAMED_GROUP
 
 NAME = "Missing values"

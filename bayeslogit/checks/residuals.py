@@ -20,9 +20,9 @@ from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.intervals import deviance, wilson, with_odds_times
 from bayeslogit.families.conditional import matched_sets
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictor_values import is_discrete, known_predictor, settings, typical
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted, remembered
 from bayeslogit.model.pooling import sampled_on_one_table
 

@@ -13,8 +13,9 @@ from bayeslogit.data import RowBlock
 from bayeslogit.data.row_block import is_gap
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.formula.training import weighted_quantiles
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.predictor_values import coded, is_discrete, settings
-from bayeslogit.interpret.wording import Naming, count, number, percent
+from bayeslogit.interpret.wording import count, number, percent
 from bayeslogit.model import Covariates, Fitted
 
 SKEWED = 0.2  # standard deviations between the mean and the median, from which quartiles describe a column better

@@ -10,11 +10,12 @@ from bayeslogit.blocks import Array
 from bayeslogit.errors import InputError
 from bayeslogit.families.links import Cloglog
 from bayeslogit.interpret import ratios, risks
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.predictor_values import known_predictor
 from bayeslogit.interpret.sentences import caption, without_strata
 from bayeslogit.interpret.withholding import why_no_risks
-from bayeslogit.interpret.wording import Naming, plain
+from bayeslogit.interpret.wording import plain
 from bayeslogit.model import Fitted
 
 ROWS = 20_000  # that risks are averaged over

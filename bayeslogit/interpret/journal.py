@@ -12,11 +12,12 @@ import pandas as pd
 from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import unknown
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Contrast, Plan, Stratum
 from bayeslogit.interpret.predictor_values import coded, is_discrete
 from bayeslogit.interpret.ratios import MLE, POSTERIOR, p_values, stated_profile
 from bayeslogit.interpret.sentences import why_withheld
-from bayeslogit.interpret.wording import Naming, p_value_text, percent, plain, ratio_text, series
+from bayeslogit.interpret.wording import p_value_text, percent, plain, ratio_text, series
 from bayeslogit.model import Fitted
 
 RATIOS = {

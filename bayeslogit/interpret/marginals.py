@@ -9,10 +9,10 @@ import numpy as np
 from bayeslogit.blocks import Array
 from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.interpret.coefficients import affordable_interval, by_equation, coefficient_draws
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Plan
 from bayeslogit.interpret.ratios import LogRatios, log_ratios
 from bayeslogit.interpret.sentences import captions
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.labels import Label
 from bayeslogit.model import Fitted
 from bayeslogit.model.quantities import Linear, Quantity

@@ -5,9 +5,10 @@ from importlib.metadata import version
 
 from bayeslogit.formula.functions import function, walk
 from bayeslogit.interpret.coefficients import affordable_interval
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.variation import how_integrated
 from bayeslogit.interpret.withholding import why_no_risks
-from bayeslogit.interpret.wording import Naming, count, number, series
+from bayeslogit.interpret.wording import count, number, series
 from bayeslogit.model import Fitted
 from bayeslogit.posterior.diagnostics import figure_text
 

@@ -14,10 +14,11 @@ from bayeslogit.blocks import Array
 from bayeslogit.families.family import NothingVaries
 from bayeslogit.interpret.averaging import AveragedLogOdds, averaged_log_odds
 from bayeslogit.interpret.coefficients import MISSING, by_equation
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Contrast, Plan, moderators
 from bayeslogit.interpret.predictor_values import Profile, Values, as_values, grid, settings
 from bayeslogit.interpret.withholding import ratio_reasons
-from bayeslogit.interpret.wording import AVERAGED, Naming
+from bayeslogit.interpret.wording import AVERAGED
 from bayeslogit.labels import Label
 from bayeslogit.model import Fitted, remembered
 from bayeslogit.model.fitting import refit

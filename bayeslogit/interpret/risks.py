@@ -14,11 +14,12 @@ from bayeslogit.blocks import TILE_CELLS, Array, Blocks, spans
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError
 from bayeslogit.estimation.sandwich import between_clusters, short_root
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.new_rows import new_rows
 from bayeslogit.interpret.population import class_weights, known_shares, sample_weights
 from bayeslogit.interpret.predictor_values import Values, coded, grid, settings, spread_out
 from bayeslogit.interpret.withholding import Reach, reach, why_no_risks
-from bayeslogit.interpret.wording import Naming, plain
+from bayeslogit.interpret.wording import plain
 from bayeslogit.labels import Label
 from bayeslogit.likelihood.coded import row_lengths
 from bayeslogit.model import Fitted, Inference, Model

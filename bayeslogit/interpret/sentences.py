@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.predictions import predict
@@ -16,7 +17,7 @@ from bayeslogit.interpret.withholding import withheld_notes
 from bayeslogit.interpret.wording import (
     AVERAGED,
     WITHIN_A_GROUP,
-    Naming,
+    capitalised,
     chance,
     percent_parts,
     plain,
@@ -89,7 +90,7 @@ def ratio_sentence(
         of_groups = fit.covariates.summaries[one.predictor].of_groups
         within.append("between groups that are otherwise alike" if of_groups else WITHIN_A_GROUP)
     lead = ", ".join([*([naming.where(strata)] if strata else []), *[AVERAGED] * naming.averaged, *within, "the"])
-    opening = lead[0].upper() + lead[1:]
+    opening = capitalised(lead)
     what = f"odds ratio of {naming.odds_of(k)} for {caption(one, naming)}"
     if row["withheld"]:
         return f"The {what} is withheld: {row['withheld']}."

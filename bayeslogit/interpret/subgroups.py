@@ -12,11 +12,12 @@ from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
 from bayeslogit.errors import InputError
 from bayeslogit.formula.syntax import quoted
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.predictor_values import coded, is_discrete, known_predictor, settings
 from bayeslogit.interpret.ratios import log_ratios, sampled_alike
 from bayeslogit.interpret.term_tests import term_tests
-from bayeslogit.interpret.wording import Naming, plain
+from bayeslogit.interpret.wording import plain
 from bayeslogit.labels import Label
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitting import refit

@@ -9,7 +9,8 @@ from scipy.special import chdtri
 
 from bayeslogit.blocks import Array
 from bayeslogit.families.assumptions import discrete_predictors
-from bayeslogit.interpret.wording import Naming, series
+from bayeslogit.interpret.naming import Naming
+from bayeslogit.interpret.wording import series
 from bayeslogit.model import Fitted, remembered
 
 BEYOND = 0.001  # the share of a class that lies further out than its reach

@@ -15,9 +15,9 @@ from bayeslogit.evaluate.knn import Neighbours
 from bayeslogit.evaluate.ranking import LEAD, Ranking
 from bayeslogit.interpret import ratios
 from bayeslogit.interpret.coefficients import affordable_interval
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.sentences import captions
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.effects import forest_of, ratio_title

@@ -11,8 +11,8 @@ from bayeslogit.checks import prior_checks
 from bayeslogit.errors import InputError, unknown
 from bayeslogit.interpret import marginals
 from bayeslogit.interpret.marginals import Marginal
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Per, make_plan
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.labels import Label
 from bayeslogit.model import Fitted
 from bayeslogit.plots import style

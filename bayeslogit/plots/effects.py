@@ -16,10 +16,11 @@ from bayeslogit.families.proportional_odds import tested_cuts
 from bayeslogit.interpret import ratios, risks
 from bayeslogit.interpret.coefficients import affordable_interval
 from bayeslogit.interpret.cuts import cut_odds_ratios
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import At, Per, Plan, make_plan
 from bayeslogit.interpret.predictor_values import is_discrete, known_predictor, settings
 from bayeslogit.interpret.sentences import captions, why_withheld
-from bayeslogit.interpret.wording import Naming, ratio_text
+from bayeslogit.interpret.wording import ratio_text
 from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, legend, literal, styled

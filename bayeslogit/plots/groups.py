@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from bayeslogit.checks.normality import tested_draws
 from bayeslogit.errors import unknown
 from bayeslogit.interpret.group_effects import Effect, each_effect, shrunk, unshrunk
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.variation import known_grouping
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import Bayesian
 from bayeslogit.plots import style

@@ -7,7 +7,7 @@ from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 
 from bayeslogit.interpret.imputed import known_and_imputed, with_gaps
-from bayeslogit.interpret.wording import Naming
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.model import Fitted
 from bayeslogit.plots import style
 from bayeslogit.plots.style import canvas, literal, styled

@@ -14,10 +14,10 @@ from bayeslogit.errors import InputError, unknown
 from bayeslogit.evaluate.curves import quantile_bins
 from bayeslogit.evaluate.intervals import wilson
 from bayeslogit.evaluate.matched import leave_sets_out
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictions import log_mean_proba
 from bayeslogit.interpret.predictor_values import grid as even_values
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.likelihood import odds
 from bayeslogit.model import Fitted
 from bayeslogit.plots import style

@@ -18,7 +18,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from bayeslogit.blocks import one_blas_thread
-from bayeslogit.interpret.wording import Naming, plain
+from bayeslogit.interpret.naming import Naming
+from bayeslogit.interpret.wording import plain
 from bayeslogit.plots.settings import own_settings
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.

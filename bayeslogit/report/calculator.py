@@ -12,8 +12,9 @@ from bayeslogit.estimation.sandwich import critical_value
 from bayeslogit.families.grouped import Grouped
 from bayeslogit.families.links import Linked
 from bayeslogit.formula.design import Factor, Term
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.predictor_values import coded, is_discrete, settings
-from bayeslogit.interpret.wording import Naming, plain, series
+from bayeslogit.interpret.wording import plain, series
 from bayeslogit.labels import Label
 from bayeslogit.likelihood.gaussian import products
 from bayeslogit.model import Fitted

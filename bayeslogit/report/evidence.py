@@ -13,7 +13,8 @@ from bayeslogit.errors import Check
 from bayeslogit.families import proportional_odds
 from bayeslogit.interpret.coefficients import coefficients
 from bayeslogit.interpret.group_effects import each_effect
-from bayeslogit.interpret.wording import Naming, count, number, percent, row_name, series
+from bayeslogit.interpret.naming import Naming
+from bayeslogit.interpret.wording import count, number, percent, row_name, series
 from bayeslogit.model import Fitted
 from bayeslogit.plots import chains, densities, effects, groups, residuals
 from bayeslogit.posterior.diagnostics import FIGURES, figure_text

@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayeslogit.errors import InputError
 from bayeslogit.interpret import journal
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Plan
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted
 from bayeslogit.outputs import Destination, write_text
 from bayeslogit.printing import printable

@@ -16,13 +16,13 @@ from bayeslogit.errors import InputError
 from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.interpret import marginals, methods, ratios, risks, sentences
 from bayeslogit.interpret.coefficients import affordable_interval, coefficients
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Contrast, Plan
 from bayeslogit.interpret.population import known_shares
 from bayeslogit.interpret.predictor_values import is_curved, is_discrete, spread_out
 from bayeslogit.interpret.term_tests import curve_tests, term_tests
 from bayeslogit.interpret.withholding import why_no_risks
 from bayeslogit.interpret.wording import (
-    Naming,
     number,
     p_value_text,
     percent_parts,

@@ -10,7 +10,8 @@ from bayeslogit.errors import Check, InputError
 from bayeslogit.estimation.profile_likelihood import Z95
 from bayeslogit.interpret import imputed, ratios
 from bayeslogit.interpret.coefficients import MISSING, affordable_interval
-from bayeslogit.interpret.wording import Naming, count, number, percent, ratio_text, series
+from bayeslogit.interpret.naming import Naming
+from bayeslogit.interpret.wording import count, number, percent, ratio_text, series
 from bayeslogit.limits import NAMED_GROUP
 from bayeslogit.model import Fitted
 from bayeslogit.plots.imputed import imputed as imputed_plot

@@ -9,7 +9,8 @@ from scipy.special import ndtri
 from bayeslogit.interpret import across_groups, variation
 from bayeslogit.interpret.coefficients import affordable_interval
 from bayeslogit.interpret.group_effects import each_effect, effect_columns
-from bayeslogit.interpret.wording import Naming, number, percent_parts, ratio_parts, ratio_text
+from bayeslogit.interpret.naming import Naming
+from bayeslogit.interpret.wording import number, percent_parts, ratio_parts, ratio_text
 from bayeslogit.limits import NAMED_GROUP
 from bayeslogit.model import Fitted
 from bayeslogit.plots import groups

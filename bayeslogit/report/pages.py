@@ -11,10 +11,11 @@ from bayeslogit.errors import InputError
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import methods, ratios
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Per, Plan
 from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.interpret.predictor_values import known_predictor
-from bayeslogit.interpret.wording import Naming, count, series
+from bayeslogit.interpret.wording import count, series
 from bayeslogit.model import Fitted
 from bayeslogit.outputs import Destination, replacing, write_text
 from bayeslogit.plots import comparison, performance

@@ -10,7 +10,8 @@ from bayeslogit.errors import InputError
 from bayeslogit.evaluate.matched import leave_sets_out
 from bayeslogit.evaluate.metrics import TRAINING, Evaluation, metric_parts
 from bayeslogit.evaluate.refits import evaluate_held_out, evaluate_new_groups
-from bayeslogit.interpret.wording import Naming, count, number, percent, series, with_limits
+from bayeslogit.interpret.naming import Naming
+from bayeslogit.interpret.wording import count, number, percent, series, with_limits
 from bayeslogit.model import Fitted
 from bayeslogit.model.fitted import Performance
 from bayeslogit.plots import performance

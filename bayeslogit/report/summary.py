@@ -12,9 +12,10 @@ from bayeslogit.checks.fit_checks import Misfit
 from bayeslogit.errors import Check
 from bayeslogit.interpret import journal, ratios, sentences
 from bayeslogit.interpret.curvature import curvature
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Contrast
 from bayeslogit.interpret.predictor_values import coded, grid, is_curved, is_discrete
-from bayeslogit.interpret.wording import Naming, capitalised, count, ratio_parts, series
+from bayeslogit.interpret.wording import capitalised, count, ratio_parts, series
 from bayeslogit.model import Fitted
 from bayeslogit.report.findings import FEW_LEVELS, HEADLINES, Findings, Section
 

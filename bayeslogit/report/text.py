@@ -14,10 +14,11 @@ from bayeslogit.evaluate.ranking import Ranking
 from bayeslogit.interpret import criteria, ratios, variation
 from bayeslogit.interpret.across_groups import population_ratios
 from bayeslogit.interpret.coefficients import MISSING, affordable_interval, coefficient_draws, coefficients
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import Plan, make_plan
 from bayeslogit.interpret.sentences import caption, why_withheld
 from bayeslogit.interpret.wording import (
-    Naming,
+    capitalised,
     chance,
     count,
     number,
@@ -40,8 +41,7 @@ INTERVALS = {"profile": "profile", "wald": "Wald", "design": "design-based", "po
 
 
 def heading(fit: Fitted) -> str:
-    title = fit.family.title
-    return f"{title[0].upper()}{title[1:]}: {fit.spec.formula}"
+    return f"{capitalised(fit.family.title)}: {fit.spec.formula}"
 
 
 def data_line(fit: Fitted, naming: Naming) -> str:

@@ -16,10 +16,10 @@ from bayeslogit.estimation.estimate import Estimate, KeptEffects, Labelled, Root
 from bayeslogit.estimation.sandwich import Variation
 from bayeslogit.estimation.standardisation import Standardisation
 from bayeslogit.families import FAMILIES, with_groups
+from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.plan import make_plan
 from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.interpret.predictor_values import rows_at, typical
-from bayeslogit.interpret.wording import Naming
 from bayeslogit.model import Fitted, Model
 from bayeslogit.model.fitted import Facts, Performance, Preferences, SavedCovariates, Study
 from bayeslogit.model.inference import Bayesian, Pooled, Profile, Sandwich, Wald
