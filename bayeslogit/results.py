@@ -45,6 +45,7 @@ from bayeslogit.printing import printable
 from bayeslogit.reading.source import Data
 from bayeslogit.report import text
 from bayeslogit.report.export import JournalTable, journal_table
+from bayeslogit.report.json_form import Json, as_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -142,9 +143,9 @@ class Result:
         """What printing shows. A numeric predictor's step is a round number near its standard deviation."""
         return printable(text.summary(self._fitted, make_plan(self._fitted, per, at, round_steps=True), notices))
 
-    def to_dict(self, per: Per = None, at: At = None) -> dict[str, text.Json]:
+    def to_dict(self, per: Per = None, at: At = None) -> dict[str, Json]:
         """The main results, as `fit --json` prints them."""
-        return text.as_json(self._fitted, make_plan(self._fitted, per, at))
+        return as_json(self._fitted, make_plan(self._fitted, per, at))
 
     def coefficients(self, interval: str = "profile") -> pd.DataFrame:
         """Log-odds coefficients in the data's units. `interval="wald"` skips the profile-likelihood limits."""

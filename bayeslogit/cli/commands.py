@@ -15,6 +15,7 @@ from bayeslogit.interpret.predictions import check_threshold
 from bayeslogit.outputs import writable
 from bayeslogit.reading import read
 from bayeslogit.report import export, text
+from bayeslogit.report.json_form import strict
 
 FAILED = 3
 QUESTION = ("title", "exposure", "subgroups", "notes")
@@ -135,7 +136,7 @@ def compare(given: Namespace) -> int:
         "tests": compared.tests,
         "notices": compared.notices,
     }
-    shown = json.dumps(text.strict(whole), indent=2) if given.json else compared.summary(notices=False)
+    shown = json.dumps(strict(whole), indent=2) if given.json else compared.summary(notices=False)
     with showing(shown):
         _notify(compared.notices)
         if given.output:

@@ -20,7 +20,7 @@ from bayeslogit.likelihood.gaussian import products
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import NUDGE, Pooled, Sandwich
 from bayeslogit.report.findings import Section
-from bayeslogit.report.text import Json
+from bayeslogit.report.json_form import Json
 
 NUMBERS, LEAST_DRAWS, MOST_INPUTS = 130_000, 1000, 40  # that the page holds
 CLOSE, HALVINGS, MOST_POINTS = 2e-5, 70, 4000  # a grid's error, as a share of a column's range; and its limits

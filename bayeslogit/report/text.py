@@ -1,9 +1,8 @@
-"""Results as plain text and as JSON."""
+"""Results as plain text."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -27,14 +26,11 @@ from bayeslogit.interpret.wording import (
     percent,
     plain,
     ratio_text,
-    row_name,
     series,
     with_limits,
 )
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import UnsavedLimits
-
-type Json = str | float | bool | list[Json] | dict[str, Json] | None
 
 WIDTH, MAX_LINES = 100, 120
 INTERVALS = {"profile": "profile", "wald": "Wald", "design": "design-based", "pooled": "pooled"}
@@ -301,63 +297,3 @@ def ranking_summary(ranking: Ranking, notices: bool = True) -> str:
     blocks += [_block("Likelihood-ratio tests", nested_texts(ranking.tests))] if len(ranking.tests) else []
     blocks.append(textwrap.fill(ranking.advice, WIDTH))
     return _document(ranking.notices, blocks, notices)
-
-
-def strict(value: Any) -> Any:
-    """JSON has no NaN or infinity: they become null, "inf" and "-inf"."""
-    if isinstance(value, pd.DataFrame):
-        return strict(value.reset_index().to_dict("records"))
-    if isinstance(value, dict):
-        return {str(key): strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [strict(item) for item in value]
-    if isinstance(value, Notice):
-        return asdict(value)
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if not isinstance(value, float) or np.isfinite(value) else None if np.isnan(value) else str(value)
-
-
-def _of_groups(fit: Fitted, plan: Plan, interval: str) -> dict[str, pd.DataFrame]:
-    return {
-        "group_variation": variation.group_variation(fit, interval),
-        "population_odds_ratios": population_ratios(fit, plan),
-    }
-
-
-def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
-    interval, diagnostics = affordable_interval(fit), fit.posterior and fit.posterior.diagnostics
-    odds_ratios = ratios.odds_ratios(fit, plan, interval=interval)
-    found = {
-        "diagnostics": diagnostics
-        and {
-            "ok": diagnostics.ok,
-            "sampler": diagnostics.sampler,
-            "problems": diagnostics.problems,
-            **diagnostics.figures,
-        },
-        "model": fit.family.name,
-        "formula": fit.spec.formula,
-        "event": fit.spec.outcome.event,
-        "classes": fit.classes,
-        "n_rows": fit.facts.n_rows,
-        **(
-            {"survey": asdict(fit.spec.survey) | asdict(fit.facts.survey) | {"degrees": fit.facts.survey.degrees}}
-            if fit.spec.survey and fit.facts.survey
-            else {}
-        ),
-        **({"imputation": asdict(fit.facts.imputation)} if fit.facts.imputation else {}),
-        "seed": fit.sampling and fit.sampling.seed,
-        "notices": fit.notices,
-        "mle": {
-            "exists": fit.estimate.exists,
-            "likelihood": criteria.kind(fit),
-            "interval": odds_ratios.attrs["interval"] if fit.spec.survey or fit.facts.imputation else interval,
-            **criteria.criteria(fit),
-        },
-        "coefficients": coefficients(fit, interval),
-        **(_of_groups(fit, plan, interval) if fit.spec.groups else {}),
-        "odds_ratios": odds_ratios,
-        "withheld": {row_name(label): reason for label, reason in odds_ratios.attrs["withheld"].items()},
-        "profile": plan.held if fit.model.ratios_at_a_profile else None,
-    }
-    return strict(found)
