@@ -22,6 +22,7 @@ from bayeslogit.plots import comparison, performance
 from bayeslogit.progress import progress
 from bayeslogit.report import evidence, exposure, findings, gaps, groups, summary, text
 from bayeslogit.report.calculator import calculator_section
+from bayeslogit.report.cautions import assurance, cautions
 from bayeslogit.report.findings import Findings, Section
 from bayeslogit.report.performance import beside_the_original, confusion_table, own_performance, performance_section
 from bayeslogit.report.render import Page, picture, render
@@ -93,12 +94,11 @@ def _first_screen(found: Findings, sections: dict[str, Section | None], asked: Q
         named = [name for name in named if not summary.has_many_levels(fit, name)]  # its extremes are partly luck
         size, confounding = [of_risks[name] for name in named if name in of_risks][:1], ""
         size += (sections["groups"] or {}).get("sentences", [])[:1]
-    cautions = list(summary.cautions(found, sections, asked.exposure))
     return {
         "found": said,
         "size": size,
-        "cautions": cautions,
-        "assurance": f"{confounding} {summary.assurance(fit, sections)}",
+        "cautions": list(cautions(found, sections, asked.exposure)),
+        "assurance": f"{confounding} {assurance(fit, sections)}",
         "forest": None if own else found.forest(SUMMARY_ROWS),
         "hidden": max(0, len(found.order) - SUMMARY_ROWS),
         "profile": ratios.stated_profile(fit, found.plan, found.naming),
