@@ -13,7 +13,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.checks import fit_checks, prior_checks
 from bayeslogit.comparisons import Validation
 from bayeslogit.errors import Check, InputError, Notice
-from bayeslogit.evaluate import loo, matched, metrics, refits
+from bayeslogit.evaluate import given_rows, loo, matched, metrics, refits
 from bayeslogit.evaluate.recalibration import recalibrated
 from bayeslogit.interpret import (
     across_groups,
@@ -293,7 +293,7 @@ class Result:
 
     def evaluate(self, data: Data = None, threshold: float | None = None) -> metrics.Evaluation:
         """Metrics on labelled data; by default on the training rows, which flatter the model."""
-        return metrics.evaluate(self._fitted, data, self._threshold(threshold))
+        return given_rows.evaluate(self._fitted, data, self._threshold(threshold))
 
     def evaluate_new_groups(self, name: str | None = None, threshold: float | None = None) -> metrics.Evaluation:
         """Metrics for groups that the model hasn't seen, from five refits that each leave some out."""

@@ -11,8 +11,9 @@ from bayeslogit.blocks import Array
 from bayeslogit.checks.shift import predictor_shift, shift_check
 from bayeslogit.errors import Check, InputError, Notice
 from bayeslogit.evaluate.curves import Scores
+from bayeslogit.evaluate.given_rows import evaluate
 from bayeslogit.evaluate.intervals import deviance
-from bayeslogit.evaluate.metrics import TRAINING, Evaluation, evaluate
+from bayeslogit.evaluate.metrics import TRAINING, Evaluation
 from bayeslogit.evaluate.original import original_performance
 from bayeslogit.interpret.new_rows import new_rows
 from bayeslogit.interpret.wording import auc_parts, count, number, percent

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from bayeslogit.errors import InputError
-from bayeslogit.evaluate.metrics import evaluate
+from bayeslogit.evaluate.given_rows import evaluate
 from bayeslogit.evaluate.refits import evaluate_held_out
 from bayeslogit.model import Fitted, remembered
 from bayeslogit.model.fitted import Performance

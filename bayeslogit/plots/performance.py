@@ -12,7 +12,8 @@ from scipy.special import expit
 from bayeslogit.checks.residuals import residuals
 from bayeslogit.evaluate import loo
 from bayeslogit.evaluate.curves import Scores
-from bayeslogit.evaluate.metrics import Evaluation, evaluate
+from bayeslogit.evaluate.given_rows import evaluate
+from bayeslogit.evaluate.metrics import Evaluation
 from bayeslogit.evaluate.refits import evaluate_held_out
 from bayeslogit.interpret.wording import auc_parts
 from bayeslogit.model import Fitted
