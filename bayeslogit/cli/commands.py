@@ -65,7 +65,7 @@ def _model_options(given: Namespace) -> dict[str, Any]:
     if any(design := (given.survey_weights, given.strata, given.clusters, given.subset)):
         same["survey"] = Survey(*design)
     if given.na_in:
-        by_column = {name: list(filter(None, tokens)) for name, tokens in _strata(given.na_in).items()}
+        by_column = {name: list(filter(None, tokens)) for name, tokens in _by_name(given.na_in).items()}
         same["na_values"] = by_column | ({".": given.na_values} if given.na_values else {})
     return same | {"reference": dict(given.reference) or None, "shares": dict(given.share) or None}
 
@@ -75,11 +75,11 @@ def _sampling_options(given: Namespace) -> dict[str, Any]:
     return {"prior": prior, "draws": given.draws, "chains": given.chains, "seed": given.seed}
 
 
-def _strata(pairs: Iterable[tuple[str, str]]) -> dict[str, list[Any]]:
-    at: dict[str, list[Any]] = {}
+def _by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, list[Any]]:
+    values: dict[str, list[Any]] = {}
     for name, value in pairs:
-        at.setdefault(name, []).append(value)
-    return at
+        values.setdefault(name, []).append(value)
+    return values
 
 
 def demo(given: Namespace) -> int:
@@ -101,7 +101,7 @@ def fit(given: Namespace) -> int:
     else:
         result = api.fit(given.formula, _data(given), **options, **_sampling_options(given), sampler=given.sampler)
     result = result.with_defaults(given.threshold, dict(given.label), dict(given.unit))
-    per, at = dict(given.per), _strata(given.at)
+    per, at = dict(given.per), _by_name(given.at)
     if given.save:
         result.check_saveable()  # before any output, so that a refusal leaves none
     shown = json.dumps(result.to_dict(per, at), indent=2) if given.json else result.summary(per, at, notices=False)

@@ -1,4 +1,4 @@
-"""What the formula and the options ask of each column, and the survey of its cells that settles what it holds."""
+"""What the formula and the options ask of each column, and the look at its cells that settles what it holds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from bayeslogit.errors import Notice
 from bayeslogit.formula.functions import Request
 from bayeslogit.reading import Declared, RawRows
 
-SURVEYED = 10_000  # distinct texts of a block that decide what a column holds
+TRIED_TEXTS = 10_000  # distinct texts of a block that decide what a column holds
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,12 @@ def read_columns(roles: Roles, rows: RawRows) -> ReadBlock:
     return ReadBlock(replace(rows, frame=rows.frame.iloc[:, :0]), columns, notices, structure)
 
 
-def _survey(read: ReadBlock) -> dict[str, pa.Array | ColumnType]:
+def _distinct_texts(read: ReadBlock) -> dict[str, pa.Array | ColumnType]:
     """The distinct texts of each column that was typed. Any other says itself what it holds."""
     return {
         name: NUMBERS
         if not isinstance(x, Coded)
-        else cells.texts_of(x)[:SURVEYED].cast(pa.large_string())
+        else cells.texts_of(x)[:TRIED_TEXTS].cast(pa.large_string())
         if x.is_typed
         else LEVELS
         for name, x in read.columns.items()
@@ -102,10 +102,10 @@ def _survey(read: ReadBlock) -> dict[str, pa.Array | ColumnType]:
 
 
 def types_of(blocks: Blocks[ReadBlock], roles: Roles, found: Columns) -> tuple[dict[str, ColumnType], list[Notice]]:
-    surveys = blocks.gather(_survey) if found.may_have_text(roles.names) else []
+    by_block = blocks.gather(_distinct_texts) if found.may_have_text(roles.names) else []
     column_types, notices = {}, []
     for name in roles.names:
-        want, parts = roles.want(name), [survey[name] for survey in surveys if not isinstance(survey[name], ColumnType)]
+        want, parts = roles.want(name), [texts[name] for texts in by_block if not isinstance(texts[name], ColumnType)]
         if not parts:
             column_types[name] = NUMBERS if want == "numbers" else LEVELS  # floats are numbers whatever this says
             continue

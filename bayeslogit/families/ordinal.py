@@ -12,8 +12,8 @@ from scipy.special import logit
 from bayeslogit.blocks import Array, Blocks
 from bayeslogit.data import Spec, Table
 from bayeslogit.errors import Check, InputError, Notice, listing
+from bayeslogit.estimation.cut_gaps import CutGaps
 from bayeslogit.estimation.estimate import Estimate
-from bayeslogit.estimation.gaps import Gaps
 from bayeslogit.estimation.objective import LogLikelihood, Part
 from bayeslogit.estimation.separation import Separation
 from bayeslogit.estimation.standardisation import Standardisation
@@ -107,7 +107,7 @@ class Ordinal(Rowwise):
     def likelihood(self, table: Table, standardisation: Standardisation, parts: Blocks[Part]) -> LogLikelihood:
         cuts = -logit(np.cumsum(table.totals)[:-1] / table.totals.sum()) - table.mean_offset
         origin = np.concatenate([cuts, np.zeros(standardisation.matrix.shape[1] - 1)])
-        return LogLikelihood(parts, origin, Gaps.of(table.totals, len(origin)))
+        return LogLikelihood(parts, origin, CutGaps.of(table.totals, len(origin)))
 
     def smaller(self, problem: Regressed, columns: Array) -> Array:
         return linalg.block_diag(np.eye(len(problem.table.totals) - 1), span_of(columns[1:, 1:]))

@@ -12,8 +12,8 @@ from bayeslogit.data import RowBlock
 from bayeslogit.data.survey import Codes
 from bayeslogit.errors import InputError, Notice, listing
 from bayeslogit.estimation import sandwich
+from bayeslogit.estimation.cut_gaps import CutGaps
 from bayeslogit.estimation.estimate import Estimate, Rooted
-from bayeslogit.estimation.gaps import Gaps
 from bayeslogit.estimation.independent import Independent
 from bayeslogit.estimation.newton import inverse_root
 from bayeslogit.estimation.sandwich import OneCluster, Variation
@@ -56,7 +56,7 @@ def _sums(family: Rowwise, problem: Regressed, point: Array, jackknife: bool, at
     eta, design, gaps = part.predictor(point), np.asarray(part.design), problem.data.shared
     by_equation = family.response.score(eta, part.counts.T)
     scores = np.transpose([np.bincount(clusters, score * x, count) for score in by_equation for x in design.T])
-    if isinstance(gaps, Gaps):
+    if isinstance(gaps, CutGaps):
         classes = np.column_stack([np.bincount(numbers[block.clusters], counts) for counts in block.counts.T])
         scores = scores + gaps.scores(point, classes)
     if not jackknife:
@@ -65,7 +65,7 @@ def _sums(family: Rowwise, problem: Regressed, point: Array, jackknife: bool, at
     weights, design = family.response.weight(eta, part.counts.T)[..., order], design.T.take(order, axis=1).T
     for cluster, (start, end) in enumerate(pairwise(np.searchsorted(clusters[order], np.arange(count + 1)).tolist())):
         informations[cluster] = linear.information(weights[..., start:end], design[start:end])
-        if isinstance(gaps, Gaps):
+        if isinstance(gaps, CutGaps):
             informations[cluster] += gaps.of_rows(classes[[cluster]]).derivatives(point).information
     return np.flatnonzero(present), scores, informations
 

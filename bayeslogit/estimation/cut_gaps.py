@@ -16,7 +16,7 @@ FLOOR = 1e-5
 
 
 @dataclass(frozen=True)
-class Gaps(Shared):
+class CutGaps(Shared):
     """The sum over the middle classes of n log(1 - exp(-g)), for n trials and a gap g between the class's cuts."""
 
     differences: Array  # (middle classes, parameters): gives the gaps
@@ -24,10 +24,10 @@ class Gaps(Shared):
     floors: Array
 
     @staticmethod
-    def of(totals: Array, size: int) -> "Gaps":
+    def of(totals: Array, size: int) -> "CutGaps":
         """The first parameters are the intercepts, one for each cut."""
         differences = -np.diff(np.eye(len(totals) - 1, size), axis=0)
-        return Gaps(differences, totals[1:-1], FLOOR * totals[1:-1] / totals.sum())
+        return CutGaps(differences, totals[1:-1], FLOOR * totals[1:-1] / totals.sum())
 
     def _terms(self, points: Array) -> tuple[Array, Array, Array]:
         """Each one's value, slope and curvature, for one trial."""
@@ -45,8 +45,8 @@ class Gaps(Shared):
         """Each row's share of the gradient, from its counts of every class."""
         return (counts[:, 1:-1] * self._terms(point)[1]) @ self.differences
 
-    def of_rows(self, counts: Array) -> "Gaps":
-        return Gaps(self.differences, counts[:, 1:-1].sum(axis=0), self.floors)
+    def of_rows(self, counts: Array) -> "CutGaps":
+        return CutGaps(self.differences, counts[:, 1:-1].sum(axis=0), self.floors)
 
     def derivatives(self, point: Array) -> Derivatives:
         value, gradient = self.value_and_gradient(point)
