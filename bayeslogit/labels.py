@@ -211,3 +211,8 @@ def arranged(levels: Sequence[Label], order: Levels | None, reference: Label | N
 
 def led_by(first: int, levels: Sequence[Label]) -> tuple[Label, ...]:
     return (*levels[first : first + 1], *levels[:first], *levels[first + 1 :])
+
+
+def shown_classes(count: int) -> range:
+    """The positions of the classes that get figures of their own. Of two, the event's say it all."""
+    return range(1 if count == 2 else 0, count)

@@ -13,6 +13,7 @@ from bayeslogit.errors import Check
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.wording import percent, series
+from bayeslogit.labels import shown_classes
 from bayeslogit.limits import NAMED_GROUP
 
 NAME = "Missing values"
@@ -73,7 +74,7 @@ class Difference(NamedTuple):
 def of_outcome(table: Table, left: Incomplete) -> list[Difference]:
     """Each class's share; or with two, the event's."""
     block, totals, found = table.sample, left.counts.sum(axis=1), []
-    for k in range(len(table.totals) == 2, len(table.totals)):
+    for k in shown_classes(len(table.totals)):
         ours, theirs = block.counts[:, k] / block.trials, left.counts[:, k] / np.where(totals > 0, totals, np.nan)
         sides = Side.of(ours, block.trials, block.observed.sum(axis=1)), Side.of(theirs, totals * left.weights, totals)
         used, dropped = (side._replace(variance=side.mean * (1 - side.mean)) for side in sides)

@@ -23,6 +23,7 @@ from bayeslogit.families.conditional import matched_sets
 from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.population import in_the_sample, sample_weights
 from bayeslogit.interpret.predictor_values import is_discrete, known_predictor, settings, typical
+from bayeslogit.labels import shown_classes
 from bayeslogit.model import Fitted, remembered
 from bayeslogit.model.pooling import sampled_on_one_table
 
@@ -114,7 +115,7 @@ class Residuals:
 
     @property
     def shown(self) -> range:
-        return range(len(self.fit.classes) == 2, len(self.fit.classes))
+        return shown_classes(len(self.fit.classes))
 
     def values(self, name: str) -> Array:
         return self.cells.block.values[name][self.cells.row]

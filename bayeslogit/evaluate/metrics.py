@@ -19,6 +19,7 @@ from bayeslogit.evaluate.dependence import design_effect
 from bayeslogit.evaluate.splits import Units
 from bayeslogit.evaluate.tallies import Tally
 from bayeslogit.interpret.wording import auc_parts, count, number_parts
+from bayeslogit.labels import shown_classes
 from bayeslogit.printing import printable
 
 GROUP_DRAWS = 200
@@ -102,7 +103,7 @@ class Evaluation:
             "positive_predictive_value": known * positive,
             "negative_predictive_value": known * negative,
         }
-        return {name: rate[:, len(self.classes) == 2 :] for name, rate in rates.items()}
+        return {name: rate[:, shown_classes(len(self.classes))] for name, rate in rates.items()}
 
     def _rate(self, name: str) -> Any:
         values = self._rates[name][0]

@@ -15,6 +15,7 @@ from bayeslogit.blocks import Array
 from bayeslogit.data import RowBlock
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.evaluate.tallies import TIES, Tally, class_scores, confusion_of
+from bayeslogit.labels import shown_classes
 from bayeslogit.likelihood.categorical import against_rest
 
 REFERENCE_ROWS, COMMON_DRAWS = 2000, 1000
@@ -67,7 +68,7 @@ def with_pooled_ranks(
     counts = np.concatenate([fold.counts for fold in folds])
     counts = counts * totals.sum() / counts.sum()  # the folds may go through the rows several times
     matched = np.zeros_like(counts)
-    for k in range(len(totals) == 2, len(totals)):
+    for k in shown_classes(len(totals)):
         matched[:, k] = np.concatenate(
             [
                 _on_common_scale(against_rest(fold.held)[:, k], against_rest(fold.reference)[:, k], scale[:, k], trials)

@@ -8,6 +8,7 @@ import numpy as np
 from bayeslogit.blocks import Array
 from bayeslogit.evaluate.curves import Scores
 from bayeslogit.interpret.predictions import decide
+from bayeslogit.labels import shown_classes
 from bayeslogit.likelihood.categorical import against_rest
 
 TIES, REMOTE_TIES = 9, 3  # decimals of log-odds that are kept: all but rounding, or few enough to gather from Dask
@@ -41,7 +42,7 @@ def weights_of_the_rest(totals: Array, weights: Array | None) -> tuple[Array, Ar
 def class_scores(log_odds: Array, counts: Array, totals: Array, weights: Array | None) -> list[Scores]:
     """From each class's log-odds against the rest, and counts, both (rows, classes)."""
     rest, own = weights_of_the_rest(totals, weights)
-    shown = range(len(totals) == 2, len(totals))
+    shown = shown_classes(len(totals))
     return [Scores.tally(log_odds[:, k].round(TIES), counts[:, k], counts @ rest[k], own[k]) for k in shown]
 
 

@@ -20,7 +20,7 @@ from bayeslogit.interpret.population import class_weights, known_shares, sample_
 from bayeslogit.interpret.predictor_values import Values, coded, grid, settings, spread_out
 from bayeslogit.interpret.withholding import Reach, reach, why_no_risks
 from bayeslogit.interpret.wording import plain
-from bayeslogit.labels import Label
+from bayeslogit.labels import Label, shown_classes
 from bayeslogit.likelihood.coded import row_lengths
 from bayeslogit.model import Fitted, Inference, Model
 from bayeslogit.model.inference import Scale
@@ -140,7 +140,7 @@ def _measures(risks: Array, compare: bool) -> list[tuple[Array, Scale]]:
 
 def _table(fit: Fitted, averages: Averages, labels: Sequence[Label], name: str, compare: bool) -> pd.DataFrame:
     """With over two classes, the class comes first in the index."""
-    reached, shown = averages.reached, slice(len(averages.reached) == 2, None)
+    reached, shown = averages.reached, slice(shown_classes(len(averages.reached)).start, None)
     index = pd.MultiIndex.from_product([fit.classes[shown], labels], names=["class", name])
     columns = [column for inference in fit.inferences() for column in inference.columns]
     table = pd.DataFrame(np.nan, pd.Index(labels, name=name) if len(reached) == 2 else index, columns)

@@ -25,6 +25,7 @@ from bayeslogit.interpret.wording import (
     ratio_parts,
     series,
 )
+from bayeslogit.labels import shown_classes
 from bayeslogit.model import Fitted
 
 
@@ -157,7 +158,7 @@ def share_sentences(fit: Fitted, naming: Naming) -> list[str]:
         return []
     row = predict(fit, pd.DataFrame(index=[0])).iloc[0]
     said = []
-    for k in range(len(fit.classes) == 2, len(fit.classes)):
+    for k in shown_classes(len(fit.classes)):
         value, lower, upper = percent_parts(*(row[f"{kind}[{fit.classes[k]}]"] for kind in ("p", "lower", "upper")))
         said.append(
             f"The probability of {naming.event(k)} is {value} ({fit.headline.interval_name} {lower} to {upper})."

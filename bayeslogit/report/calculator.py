@@ -15,7 +15,7 @@ from bayeslogit.formula.design import Factor, Term
 from bayeslogit.interpret.naming import Naming
 from bayeslogit.interpret.predictor_values import coded, is_discrete, settings
 from bayeslogit.interpret.wording import plain, series
-from bayeslogit.labels import Label
+from bayeslogit.labels import Label, shown_classes
 from bayeslogit.likelihood.gaussian import products
 from bayeslogit.model import Fitted
 from bayeslogit.model.inference import NUDGE, Pooled, Sandwich
@@ -196,7 +196,7 @@ def calculator_section(fit: Fitted, held: dict[str, Label], naming: Naming) -> S
         "nodes": NODES.tolist() if spec.groups else [0],
         **uncertainty,
     }
-    shown = range(len(fit.classes) == 2, len(fit.classes))
+    shown = shown_classes(len(fit.classes))
     return {
         "absent": "",
         "data": data,

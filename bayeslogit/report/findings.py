@@ -33,6 +33,7 @@ from bayeslogit.interpret.wording import (
     series,
     with_limits,
 )
+from bayeslogit.labels import shown_classes
 from bayeslogit.model import Fitted
 from bayeslogit.plots import densities, effects
 from bayeslogit.report import text
@@ -212,7 +213,7 @@ def risk_section(found: Findings) -> Section:
             values = [values[i] for i in sorted({0, *np.argsort(shares)[1 - RISK_VALUES :]})]
         table = risks.risks(fit, name, values, block, quick=True)
         stated += [name] * bool(table[fit.headline.columns[0]].count())
-        parts = {k: table if classes == 2 else table.xs(fit.classes[k]) for k in range(classes == 2, classes)}
+        parts = {k: table if classes == 2 else table.xs(fit.classes[k]) for k in shown_classes(classes)}
         events = {k: naming.event(k) for k in parts}
         rows += [
             [naming.level(fit.spec.outcome.name, fit.classes[k]), *row]
