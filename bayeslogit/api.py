@@ -167,7 +167,7 @@ def compare(fits: Mapping[str, Result]) -> Comparison:
     if not isinstance(fits, Mapping) or not all(isinstance(one, Result) for one in fits.values()):
         raise InputError('bl.compare takes fits by name, as in {"small": fit, "large": other}.')
     each = {str(name): one._fitted for name, one in fits.items()}
-    refitted = any(fitted.spec.survey or fitted.facts.imputation or not fitted.posterior for fitted in each.values())
+    refitted = not all(fitted.has_one_likelihood and fitted.posterior for fitted in each.values())
     by_sets = any(fitted.spec.matched for fitted in each.values())
     ranking = (matched_sets.by_loo if by_sets else refits.compare if refitted else by_loo)(each)
     sizes = {name: fitted.estimate.n_parameters for name, fitted in each.items()}

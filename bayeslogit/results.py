@@ -450,7 +450,7 @@ class Fit(Result):
 
         With imputations, it's by five folds, each imputed without the outcomes that it predicts.
         """
-        if self._fitted.spec.survey or self._fitted.facts.imputation:
+        if not self._fitted.has_one_likelihood:
             return refits.evaluate_held_out(self._fitted, self._threshold(threshold))
         return loo.evaluation(self._fitted, loo.whole_loo(self._fitted), self._threshold(threshold))
 

@@ -106,7 +106,7 @@ def prior_sensitivity(fit: Fitted) -> pd.DataFrame:
     # A lopsided likelihood shifts a median too, hence the second condition. But a learnt scale makes up for any power.
     learnt = fit.sampling is not None and isinstance(fit.sampling.prior, Learnt)
     moved = (table["shift"].abs() > MOVED) & ((table["prior"] > THRESHOLD) | learnt)
-    if (fit.spec.survey or fit.spec.groups or fit.facts.imputation) and not fit.estimate.exists:  # no result has an MLE
+    if (fit.spec.groups or not fit.has_one_likelihood) and not fit.estimate.exists:  # no result has an MLE
         return table.assign(leans_on_prior=table["prior"] > THRESHOLD)
     return table.assign(leans_on_prior=moved | ~(table["width"] > NARROWED))  # with no MLE, the width is NaN
 

@@ -188,6 +188,11 @@ class Fitted:
         return self.posterior is None or self.posterior.diagnostics.ok
 
     @property
+    def has_one_likelihood(self) -> bool:
+        """A survey's is only a pseudo-likelihood, and each imputed table has its own."""
+        return not (self.spec.survey or self.facts.imputation)
+
+    @property
     def notices(self) -> tuple[Notice, ...]:
         posterior = self.posterior
         failed = [Notice("diagnostics", posterior.diagnostics.message)] if posterior and not self.trusted else []

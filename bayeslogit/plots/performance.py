@@ -31,7 +31,7 @@ def evaluation_of(fit: Fitted, data: Any = None, threshold: float = 0.5) -> Eval
         return evaluate(fit, data, threshold)
     if fit.facts.imputation and not fit.facts.imputation.filled:
         return evaluate(fit, None, threshold)
-    if fit.spec.survey or fit.facts.imputation:
+    if not fit.has_one_likelihood:
         return evaluate_held_out(fit, threshold)
     return loo.evaluation(fit, residuals(fit).left, threshold)
 

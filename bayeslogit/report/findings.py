@@ -270,7 +270,7 @@ def _agreement(found: Findings) -> str:
 
 def _test_texts(fit: Fitted, tests: pd.DataFrame) -> pd.DataFrame:
     statistics = ["< 0.001" if x < 0.001 else number(x) for x in tests["statistic"]]
-    name = "F" if fit.spec.survey or fit.facts.imputation else "χ²"
+    name = "χ²" if fit.has_one_likelihood else "F"
     return pd.DataFrame({"df": tests["df"], name: statistics, "p": [p_value_text(p) for p in tests["p_value"]]})
 
 

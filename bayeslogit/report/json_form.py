@@ -67,7 +67,7 @@ def as_json(fit: Fitted, plan: Plan) -> dict[str, Json]:
         "mle": {
             "exists": fit.estimate.exists,
             "likelihood": criteria.kind(fit),
-            "interval": odds_ratios.attrs["interval"] if fit.spec.survey or fit.facts.imputation else interval,
+            "interval": interval if fit.has_one_likelihood else odds_ratios.attrs["interval"],
             **criteria.criteria(fit),
         },
         "coefficients": coefficients(fit, interval),

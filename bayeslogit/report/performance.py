@@ -209,9 +209,9 @@ def own_performance(fit: Fitted, threshold: float, naming: Naming) -> Section | 
         return None
     if not fit.family.scores_rows:
         return _within_sets(fit)
-    note, by_design = "", bool(fit.spec.survey or fit.facts.imputation)
+    note, needs_folds = "", not fit.has_one_likelihood
     table = fit.training("A report").table
-    if by_design or not (fit.posterior or fit.spec.groups or table.blocks.remote or table.n_rows > REFITTED_ROWS):
+    if needs_folds or not (fit.posterior or fit.spec.groups or table.blocks.remote or table.n_rows > REFITTED_ROWS):
         note = "These are corrected for overfitting by five-fold cross-validation."
         note += " Gaps are imputed within folds, and a held-out row is averaged over its own." * bool(
             fit.facts.imputation
@@ -220,7 +220,7 @@ def own_performance(fit: Fitted, threshold: float, naming: Naming) -> Section | 
             section = performance_section(fit, evaluate_held_out(fit, threshold), naming, note)
             return _with_new_groups(fit, section, threshold) if fit.spec.groups else section
         except InputError as error:
-            if by_design:
+            if needs_folds:
                 return UNSCORED | {"verdict": str(error)}
             note = ""
     if fit.posterior:
