@@ -79,8 +79,15 @@ class Findings:
     def withheld(self) -> list[str]:
         return sentences.why_withheld(self.plan, self.table, self.naming)
 
+    def contrast(self, row: int) -> Contrast:
+        """The table goes through every contrast for each class in turn."""
+        return self.compared[row % len(self.compared)]
+
+    def class_of(self, row: int) -> int:
+        return 1 + row // len(self.compared)
+
     def owner(self, row: int) -> str:
-        return self.compared[row % len(self.compared)].predictor
+        return self.contrast(row).predictor
 
     @cached_property
     def clarity(self) -> Array:

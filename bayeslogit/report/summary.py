@@ -91,8 +91,8 @@ def evidence(found: Findings) -> dict[str, Evidence]:
         rows = [i for i in sorted(found.order) if found.owner(i) == name and _is_finite(found, i)]
         firsts: dict[tuple[int, str], int] = {}
         for i in rows:
-            firsts.setdefault((i // len(found.compared), found.compared[i % len(found.compared)].name), i)
-        bases = [firsts[i // len(found.compared), found.compared[i % len(found.compared)].name] for i in rows]
+            firsts.setdefault((found.class_of(i), found.contrast(i).name), i)
+        bases = [firsts[found.class_of(i), found.contrast(i).name] for i in rows]
         whole, between = _wald(draws[:, rows]), _wald(draws[:, rows] - draws[:, bases])
         # What the strata share is tested too, or an idle interaction would dilute a clear effect.
         each[name] = Evidence(rows, min(_chance(whole), _chance(whole - between)), _chance(between))
@@ -104,8 +104,8 @@ def evidence(found: Findings) -> dict[str, Evidence]:
 
 def from_the_counts(found: Findings, row: int) -> str:
     """For a ratio with no finite MLE: why, and what to report instead."""
-    fit, naming, one = found.fit, found.naming, found.compared[row % len(found.compared)]
-    k, (value, lower, upper) = 1 + row // len(found.compared), found.table.iloc[row][ratios.MLE]
+    fit, naming, one = found.fit, found.naming, found.contrast(row)
+    k, (value, lower, upper) = found.class_of(row), found.table.iloc[row][ratios.MLE]
     why = "The predictors tell some outcomes apart perfectly"
     if is_discrete(fit.covariates, one.predictor) and not (fit.family.cumulative or fit.spec.matched):
         strata = [pair for pair in one.stratum if is_discrete(fit.covariates, pair[0])]
@@ -135,7 +135,7 @@ def of_predictor(found: Findings, name: str, own: Evidence, brief: list[str]) ->
     """Of the term as a whole. One row stands for it only where that row can't be a lucky one."""
     naming, column = found.naming, found.naming.column(name)
     best = min(own.rows, key=found.order.index)
-    one = found.compared[best % len(found.compared)]
+    one = found.contrast(best)
     others = series(dict.fromkeys(naming.column(other) for other, _ in one.stratum if other != name))
     if has_many_levels(found.fit, name):
         levels = found.fit.spec.predictors[name].levels or ()
@@ -146,8 +146,8 @@ def of_predictor(found: Findings, name: str, own: Evidence, brief: list[str]) ->
         )
     if own.elsewhere or not others:
         return own.elsewhere or brief[best]
-    alike = [i for i in own.rows if i // len(found.compared) == best // len(found.compared)]
-    alike = [i for i in alike if found.compared[i % len(found.compared)].name == one.name]
+    alike = [i for i in own.rows if found.class_of(i) == found.class_of(best)]
+    alike = [i for i in alike if found.contrast(i).name == one.name]
     if own.of_sameness < CLEAR:
         return (
             f"How much {column} matters depends on {others}: its odds ratio runs {_span(found, alike)}. {brief[best]}"
@@ -156,7 +156,7 @@ def of_predictor(found: Findings, name: str, own: Evidence, brief: list[str]) ->
     if one.is_step or one.doubles:
         what = f"for {sentences.caption(sentences.without_strata(one), naming)},"
     return (
-        f"The odds ratio of {naming.odds_of(1 + best // len(found.compared))} {what} runs "
+        f"The odds ratio of {naming.odds_of(found.class_of(best))} {what} runs "
         f"{_span(found, alike)}, by "
         f"{others}. The data doesn't clearly show that it depends on {others}, so no one of those should be "
         "singled out."
@@ -181,7 +181,7 @@ def headlines(found: Findings) -> tuple[list[str], list[str]]:
         set[str](),
     )
     for name in clear or list(each)[:1]:
-        partners = {other for i in each[name].rows for other, _ in found.compared[i % len(found.compared)].stratum}
+        partners = {other for i in each[name].rows for other, _ in found.contrast(i).stratum}
         if len(said) < HEADLINES and not (partners & told and each[name].of_sameness < CLEAR):  # one interaction, once
             said, named = [*said, of_predictor(found, name, each[name], brief)], [*named, name]
             told.add(name)
