@@ -1,6 +1,6 @@
 """What the user is told: an error for input that can't be used, a notice for what they should know."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -47,3 +47,10 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     nearest = [spelling for spelling in spellings if spelling.casefold() in close]
     hint = f"Nearest: {listing(nearest)}." if nearest else f"Choose from {listing(spellings, 12) or 'none'}."
     return InputError(f"There is no {kind} '{name}'. {hint}")
+
+
+def refuse_first(causes: Mapping[str, bool]) -> None:
+    """Raise the first of these messages whose condition holds."""
+    for cause, holds in causes.items():
+        if holds:
+            raise InputError(cause)

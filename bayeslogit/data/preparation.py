@@ -25,7 +25,7 @@ from bayeslogit.data.spec import Conventions, Spec, build
 from bayeslogit.data.survey import Frequencies, Survey
 from bayeslogit.data.table import Table, cut
 from bayeslogit.data.unused import repeating_columns
-from bayeslogit.errors import InputError, Notice, unknown
+from bayeslogit.errors import InputError, Notice, refuse_first, unknown
 from bayeslogit.formula.functions import function, walk
 from bayeslogit.formula.functions.factors import Factor
 from bayeslogit.formula.terms import Formula, expand, named_columns
@@ -91,8 +91,7 @@ def _refuse_together(remote: bool, matched: bool, grouped: bool, imputing: bool)
         "Gaps aren't imputed in matched sets. Leave out missing=, which drops the rows that have them.": imputing
         and matched,
     }
-    if cause := next((cause for cause, holds in causes.items() if holds), None):
-        raise InputError(cause)
+    refuse_first(causes)
 
 
 def _rows(asked: _Asked) -> tuple[Blocks[RawRows], sampling.Domain | None]:

@@ -15,7 +15,7 @@ from bayeslogit.data.records import numbers_of
 from bayeslogit.data.row_block import CLUSTER, RowBlock
 from bayeslogit.data.survey import Design, Frequencies, Survey, check_strata, read_design
 from bayeslogit.data.table import FEW_VALUES
-from bayeslogit.errors import InputError, Notice
+from bayeslogit.errors import InputError, Notice, refuse_first
 from bayeslogit.reading import RawRows
 
 LONG_TABLE = 100  # rows: a table of frequencies with so many would have a cell of 1, or no measured value
@@ -44,8 +44,7 @@ def refuse_with_survey(survey: Survey, counting: Counting, remote: bool, matched
             f"weights= says that each row of '{counting.weights}' stands for several observations, which a survey "
             "allows only with clusters and no weights of its own. Put sampling weights in bl.Survey(weights=...)."
         )
-    if cause := next((cause for cause, holds in causes.items() if holds), None):
-        raise InputError(cause)
+    refuse_first(causes)
 
 
 def domain(survey: Survey, found: Columns, rows: RawRows, na_values: NaValues) -> Domain:

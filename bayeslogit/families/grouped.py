@@ -35,7 +35,7 @@ from bayeslogit.posterior.draws import Decoded, Posterior, Sampling, settle
 from bayeslogit.posterior.groups import priors, route
 from bayeslogit.posterior.groups.joint import Joint
 from bayeslogit.posterior.prior_scales import PriorSpace, varying_columns
-from bayeslogit.posterior.priors import GivenPrior, NormalPrior, Prior, Tensor, as_prior
+from bayeslogit.posterior.priors import NormalPrior, Prior, Tensor
 from bayeslogit.posterior.routes import Draws
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Grouped(Rowwise):
     """
 
     has_groups = True
-    takes_codes = False
+    prior_blocks = ("working", "spreads")
     plain: ClassVar[Rowwise]
     link: ClassVar[links.Link]
 
@@ -176,15 +176,6 @@ class Grouped(Rowwise):
         assert rows.groups
         effects = pm.modelcontext(None)["effects"][rows.groups.places] * rows.groups.columns
         return super().predictor_tensor(parameters, rows) + effects.sum(axis=1)[:, None]
-
-    def prior_draws(self, problem: Regressed, prior: GivenPrior, count: int, rng: np.random.Generator) -> Array:
-        import pymc as pm
-
-        from bayeslogit.posterior.steps import uncompiled
-
-        model = self.prior_model(problem, as_prior(prior), self.prior_space(problem))
-        with uncompiled():
-            return np.hstack(pm.draw([model["working"], model["spreads"]], count, random_seed=rng))
 
     def _log_likelihoods(self, problem: Regressed, draws: Array) -> Array:
         rows = working_rows(problem.table.spec, problem.standardisation, problem.table.sample)

@@ -74,6 +74,7 @@ class Regression(Family[LogLikelihood]):
     response: ClassVar[Response | None] = None  # of the likelihood's parts, if they are independent rows
     wording: ClassVar[Wording] = LOG_ODDS
     has_firth: ClassVar[bool] = False
+    prior_blocks: ClassVar[tuple[str, ...]] = ("working",)  # the variables of `prior_model` that make the parameters
 
     @abstractmethod
     def log_density(self, problem: Regressed, parameters: Tensor) -> Tensor:
@@ -199,7 +200,7 @@ class Regression(Family[LogLikelihood]):
 
         model = self.prior_model(problem, as_prior(prior), self.prior_space(problem))
         with uncompiled():
-            return pm.draw(model["working"], count, random_seed=rng)
+            return np.hstack(pm.draw([model[name] for name in self.prior_blocks], count, random_seed=rng))
 
     # The posterior
 

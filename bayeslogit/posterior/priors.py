@@ -189,6 +189,10 @@ class OddsRatio(NormalPrior):
         return Affine(rest.mean + effect @ (low + high) / 2, np.hstack([effect * (high - low) / (2 * Z95), rest.root]))
 
 
+def _intercepts_root(space: PriorSpace) -> Array:
+    return INTERCEPT_SCALE * _square(space, space.intercepts)
+
+
 class Learnt(Prior):
     """Slopes whose scales are learnt."""
 
@@ -198,13 +202,13 @@ class Learnt(Prior):
 
     def unscaled(self, space: PriorSpace) -> Affine:
         """From the intercepts' standard Normal coordinates, and then the slopes themselves."""
-        return Affine(space.origin, np.hstack([INTERCEPT_SCALE * _square(space, space.intercepts), space.slopes]))
+        return Affine(space.origin, np.hstack([_intercepts_root(space), space.slopes]))
 
     def build(self, space: PriorSpace) -> tuple[Tensor, Tensor]:
         if not space.slopes.size:
             raise InputError(f"{type(self).__name__} shrinks slopes, and this model has none. Leave prior= out.")
         scales, top = self.scales(space)
-        centre, of_centre = _standard("centre", INTERCEPT_SCALE * _square(space, space.intercepts))
+        centre, of_centre = _standard("centre", _intercepts_root(space))
         slopes, of_slopes = _standard("standardised", space.slopes, scales)
         return space.origin + centre + slopes, top + of_centre + of_slopes
 
@@ -313,7 +317,7 @@ class Distributions(Prior):
             parts = [(one, effect[:, np.array(names) == name]) for name, one in self.given.items()]
         else:
             parts = [(self.given, space.slopes)]
-            rest = Affine(space.origin, INTERCEPT_SCALE * _square(space, space.intercepts))
+            rest = Affine(space.origin, _intercepts_root(space))
         coefficients, density = _standard("standardised", rest.root)
         for i, (distribution, root) in enumerate(parts):
             variable = pm.modelcontext(None).register_rv(change_dist_size(distribution, root.shape[1]), f"given_{i}")

@@ -34,14 +34,14 @@ UNSCORED: Section = {"ok": None, "hints": [], "table": None, "new_groups": None,
 def metric_table(evaluation: Evaluation) -> pd.DataFrame:
     texts = evaluation.texts
     texts = texts[~(texts.index.str.startswith(WITHHELD_BY_DESIGN) & evaluation.by_design)]
-    labels = [METRICS.get(name) or _metric_name(name) for name in texts.index]
+    labels = [_metric_name(name) for name in texts.index]
     return pd.DataFrame({"Value (95% interval)": [with_limits(list(row)) for row in texts.to_numpy()]}, labels)
 
 
 def beside_the_original(table: pd.DataFrame, evaluation: Evaluation, original: Performance) -> pd.DataFrame:
     """What depends on the threshold is left blank, if that has changed."""
     cells = {
-        METRICS.get(name) or _metric_name(name): with_limits(metric_parts(name, figures))
+        _metric_name(name): with_limits(metric_parts(name, figures))
         for name, figures in original.figures.items()
         if original.threshold == evaluation.threshold or not name.startswith(AT_A_THRESHOLD)
     }
@@ -51,7 +51,7 @@ def beside_the_original(table: pd.DataFrame, evaluation: Evaluation, original: P
 
 def _metric_name(name: str) -> str:
     metric, bracket, label = name.partition("[")
-    return metric.replace("_", " ").capitalize() + (f" ({label[:-1]})" if bracket else "")
+    return METRICS.get(metric, metric.replace("_", " ").capitalize()) + (f" ({label[:-1]})" if bracket else "")
 
 
 def _hints(fit: Fitted, evaluation: Evaluation) -> Iterator[str]:
