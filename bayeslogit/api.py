@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from bayeslogit import storage
 from bayeslogit.comparisons import Comparison
@@ -129,10 +128,14 @@ def fit(
     chains: int = 4,
     seed: int | None = None,
 ) -> Fit:
-    """Fit by maximum likelihood and in PyMC, and check the draws. The other arguments are those of `mle`.
+    """Fit by maximum likelihood and in PyMC, and check the draws.
 
     Parameters
     ----------
+    formula, data, model, link, event, reference, order, trials, weights, matched, survey, clusters, na_values
+        As in `mle`.
+    missing, auxiliary, imputations, covariance, shares, case_control
+        As in `mle`.
     prior
         For regressions: one of `bl.priors`, a PyMC distribution from `.dist()`, or a dict of those by coefficient.
     sampler
@@ -142,7 +145,7 @@ def fit(
     chains
         The number of chains.
     seed
-        The same seed gives the same draws.
+        The same seed gives the same draws and imputations.
     """
     sampling = Sampling(prior, sampler, draws, chains, new_seed(seed))
     request = Arguments(
@@ -153,8 +156,14 @@ def fit(
     return Fit(fit_model(formula, data, request, sampling))
 
 
-def load(path: Destination) -> Any:
-    """Open a saved `Fit` or `MLE`. It predicts as the original did, and PyMC isn't imported."""
+def load(path: Destination) -> Fit | MLE:
+    """Open a saved `Fit` or `MLE`. It predicts as the original did, and PyMC isn't imported.
+
+    Parameters
+    ----------
+    path
+        A file that `.save` or `--save` wrote.
+    """
     fitted = storage.load(path)
     return Fit(fitted) if fitted.posterior else MLE(fitted)
 
@@ -163,6 +172,11 @@ def compare(fits: Mapping[str, Result]) -> Comparison:
     """Rank fits of the same outcome on the same rows by leave-one-out log p(y | x), and test any that are nested.
 
     MLEs, surveys and fits with imputations are ranked by five folds instead.
+
+    Parameters
+    ----------
+    fits
+        Two or more, by the names that the ranking should give them.
     """
     if not isinstance(fits, Mapping) or not all(isinstance(one, Result) for one in fits.values()):
         raise InputError('bl.compare takes fits by name, as in {"small": fit, "large": other}.')
@@ -202,9 +216,21 @@ def cross_validate(
 ) -> Comparison:
     """Score each model's MLE and posterior on the same stratified folds, and rank them by log loss.
 
-    The default models are "logistic", "lda", "qda" and "knn"; and "ordinal" where `order` is given, or over two
-    classes have an offset. With over two classes, "logistic" stands for softmax. Groups are held out whole.
-    The keywords are those of `fit`.
+    Parameters
+    ----------
+    formula, data
+        As in `mle`.
+    models
+        By default "logistic", "lda", "qda" and "knn"; and "ordinal" where `order` is given, or over two classes have an
+        offset. With over two classes, "logistic" stands for softmax.
+    folds
+        How many. Groups, clusters and matched sets are held out whole.
+    seed
+        The same seed gives the same folds and draws.
+    link, event, reference, order, trials, weights, matched, survey, clusters, na_values, missing, auxiliary
+        As in `mle`.
+    covariance, shares, prior, draws, chains
+        As in `fit`.
     """
     sampling = Sampling(prior, "auto", draws, chains, new_seed(seed))
     request = Arguments(

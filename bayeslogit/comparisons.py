@@ -22,28 +22,44 @@ if TYPE_CHECKING:
 
 
 class Validation:
-    """How a model does on new data."""
+    """How a model does on new data.
+
+    Attributes
+    ----------
+    verdict
+        Whether the model holds there, with `.ok` and `.message`.
+    evaluation
+        The metrics and curves. None if the data has no outcome.
+    shift
+        How far each predictor is from the training rows.
+    checks
+        Of calibration, and of the shift in predictors.
+    discrimination
+        Whether it still tells the outcomes apart. The verdict rests on this and on `checks`.
+    notices
+        What you should know, such as rows that couldn't be scored.
+    """
 
     def __init__(self, fit: Fitted, data: Data, threshold: float) -> None:
         self._fitted, self._origin, self._found = fit, origin_of(data), validation.validate(fit, data, threshold)
         self.verdict: Check = self._found.verdict
-        """Whether the model holds there, with `.ok` and `.message`."""
         self.evaluation: metrics.Evaluation | None = self._found.evaluation
-        """The metrics and curves. None if the data has no outcome."""
         self.shift: pd.DataFrame = self._found.shift
-        """How far each predictor is from the training rows."""
         self.checks: list[Check] = self._found.checks
-        """Of calibration, and of the shift in predictors."""
         self.discrimination: Check | None = self._found.discrimination
-        """Whether it still tells the outcomes apart. The verdict rests on this and on `checks`."""
         self.notices: list[Notice] = list(self._found.notices)
-        """What the user should know, such as rows that couldn't be scored."""
 
     def __repr__(self) -> str:
         return printable(text.validation_summary(self._found))
 
     def report(self, path: Destination = "validation.html") -> Path:
-        """Write one offline HTML file; or a Word file, if it's named .docx."""
+        """Write the validation as one file, and return its path.
+
+        Parameters
+        ----------
+        path
+            Where to write it. Word if it ends in .docx, and otherwise HTML.
+        """
         from bayeslogit.report.pages import validation_report, write
 
         writable(path, self._fitted.origin, self._origin)
@@ -51,36 +67,62 @@ class Validation:
 
 
 class Comparison:
-    """Models in order of how well they predict rows that they didn't see."""
+    """Models in order of how well they predict rows that they didn't see.
+
+    Attributes
+    ----------
+    table
+        The ranking, best first. What couldn't be ranked comes last, with NaN.
+    winner
+        The model that leads all others by two standard errors, if there is one.
+    trusted
+        False if any posterior failed its diagnostics.
+    verdict
+        The finding in words.
+    advice
+        Which model to use, which are level with it, and which to avoid.
+    tests
+        From `bl.compare`: likelihood-ratio tests of nested regressions.
+    evaluations
+        Each ranked entry's metrics and curves.
+    notices
+        What you should know.
+    """
 
     def __init__(self, ranking: Ranking, origins: Sequence[Path | None]) -> None:
         self._ranking, self._origins = ranking, origins
         self.table: pd.DataFrame = ranking.table
-        """The ranking, best first. What couldn't be ranked comes last, with NaN."""
         self.winner: str | None = ranking.winner
-        """The model that leads all others by two standard errors, if there is one."""
         self.trusted: bool = ranking.trusted
-        """False if any posterior failed its diagnostics."""
         self.verdict: str = ranking.verdict
-        """That finding in words."""
         self.advice: str = ranking.advice
-        """Which model to use, which are level with it, and which to avoid."""
         self.tests: pd.DataFrame = ranking.tests
-        """From `bl.compare`: likelihood-ratio tests of nested regressions."""
         self.evaluations: dict[str, metrics.Evaluation] = ranking.evaluations
-        """Each ranked entry's metrics and curves."""
         self.notices: list[Notice] = list(ranking.notices)
-        """What the user should know."""
 
     def __repr__(self) -> str:
         return self.summary()
 
     def summary(self, notices: bool = True) -> str:
-        """What printing shows."""
+        """What printing shows.
+
+        Parameters
+        ----------
+        notices
+            Whether to end with them.
+        """
         return printable(text.ranking_summary(self._ranking, notices))
 
     def plot(self, kind: str = "ranking", **options: Any) -> "Figure":
-        """A figure by name: "ranking", "roc", "calibration" or "boundaries"."""
+        """A matplotlib figure.
+
+        Parameters
+        ----------
+        kind
+            "ranking", "roc", "precision_recall", "calibration", "decision_curve", "gains" or "boundaries".
+        options
+            `ax=`, except for "boundaries"; and for a curve with over two classes, `k=`, the position of its class.
+        """
         from bayeslogit.plots import plot_comparison
 
         return plot_comparison(self._ranking, kind, **options)
@@ -93,7 +135,13 @@ class Comparison:
         labels: Mapping[str, str] | None = None,
         units: Mapping[str, str] | None = None,
     ) -> Path:
-        """Write one offline HTML file; or a Word file, if it's named .docx."""
+        """Write the comparison as one file, and return its path.
+
+        Parameters
+        ----------
+        path, title, labels, units
+            As in a fit's `report`.
+        """
         from bayeslogit.report.pages import comparison_report, write
 
         writable(path, *self._origins)

@@ -48,8 +48,10 @@ from bayeslogit.report.export import JournalTable, journal_table
 from bayeslogit.report.json_form import Json, as_json
 
 if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDData
     from matplotlib.figure import Figure
-    from xarray import DataTree
+    from pymc import Model
+    from xarray import Dataset, DataTree
 
 type Words = Mapping[str, str] | None
 
@@ -83,7 +85,15 @@ class Result:
         return self.threshold if threshold is None else predictions.check_threshold(threshold)
 
     def with_defaults(self, threshold: float | None = None, labels: Words = None, units: Words = None) -> Self:
-        """The same result, which uses these wherever a call gives no others."""
+        """The same result, which uses these wherever a call gives no others.
+
+        Parameters
+        ----------
+        threshold
+            The probability from which the event is called.
+        labels, units
+            As in `report`.
+        """
         naming = self._naming(labels, units)
         labels = {str(name): str(label) for name, label in naming.labels.items()}
         units = {str(name): str(unit) for name, unit in naming.units.items()}
@@ -140,36 +150,80 @@ class Result:
         return self._fitted.trusted
 
     def summary(self, per: Per = None, at: At = None, notices: bool = True) -> str:
-        """What printing shows. A numeric predictor's step is a round number near its standard deviation."""
+        """What printing shows.
+
+        Parameters
+        ----------
+        per, at
+            As in `odds_ratios`, but a step is by default a round number near the standard deviation.
+        notices
+            Whether to end with them.
+        """
         return printable(text.summary(self._fitted, make_plan(self._fitted, per, at, round_steps=True), notices))
 
     def to_dict(self, per: Per = None, at: At = None) -> dict[str, Json]:
-        """The main results, as `fit --json` prints them."""
+        """The main results, as `fit --json` prints them.
+
+        Parameters
+        ----------
+        per, at
+            As in `odds_ratios`.
+        """
         return as_json(self._fitted, make_plan(self._fitted, per, at))
 
     def coefficients(self, interval: str = "profile") -> pd.DataFrame:
-        """Log-odds coefficients in the data's units. `interval="wald"` skips the profile-likelihood limits."""
+        """Coefficients in the data's units, on the link's scale.
+
+        Parameters
+        ----------
+        interval
+            As in `odds_ratios`.
+        """
         return coefficients.coefficients(self._fitted, interval)
 
     def group_variation(self, interval: str = "profile") -> pd.DataFrame:
         """The spreads and correlations of group effects, in the data's units, each spread with a test against zero.
 
         Without slopes, each factor also has its intraclass correlation and its median odds ratio.
+
+        Parameters
+        ----------
+        interval
+            "profile"; or "wald", which is quicker and has no test.
         """
         return variation.group_variation(self._fitted, interval)
 
     def group_effects(self, name: str) -> pd.DataFrame:
-        """Each group's departure from the coefficients, shrunk towards zero: by level, and by term if it has slopes."""
+        """Each group's departure from the coefficients, shrunk towards zero: by level, and by term if it has slopes.
+
+        Parameters
+        ----------
+        name
+            The groups, as they are named after the bar in the formula.
+        """
         return group_effects.group_effects(self._fitted, name)
 
     def odds_ratios(
         self, per: Per = None, at: At = None, crude: bool = False, interval: str = "profile", population: bool = False
     ) -> pd.DataFrame:
-        """Odds ratios for a step of `per` (default 1), within each stratum of any moderator (`at` sets those).
+        """Adjusted odds ratios with 95% limits: the MLE's, and any posterior's.
 
-        `crude=True` adds each ratio from a fit on that predictor and its moderators alone. A ratio that LDA or QDA
-        can't vouch for is NaN, and `.attrs["withheld"]` says why. With groups the ratios are within one, and
-        `population=True` adds those of the risks averaged over the groups.
+        A ratio that LDA or QDA can't vouch for is NaN, and `.attrs["withheld"]` says why.
+
+        Parameters
+        ----------
+        per
+            A step for each numeric predictor, such as `{"age": 10}`; by default 1. It may be "doubling".
+        at
+            Values by predictor, such as `{"age": [40, 60]}`. For one in an interaction, they are the strata in which
+            its partners' ratios are stated. For one that enters along a curve, each is compared with the first. In a
+            probit, cloglog or QDA model, whose ratios depend on every predictor, they are where it's held.
+        crude
+            Add each ratio from a fit on that predictor and its partners in any interaction alone.
+        interval
+            The MLE's limits: "profile", or "wald", which is quicker and symmetric on the log scale.
+        population
+            With groups, the ratios are within one. This adds those of the risks averaged over the groups.
         """
         table = ratios.odds_ratios(self._fitted, plan := make_plan(self._fitted, per, at), crude, interval)
         if population:
@@ -178,36 +232,89 @@ class Result:
         return table
 
     def interaction_ratios(self, per: Per = None, at: At = None, interval: str = "profile") -> pd.DataFrame:
-        """The odds ratio in each stratum, divided by that in the first."""
+        """The odds ratio in each stratum, divided by that in the first.
+
+        Parameters
+        ----------
+        per, at, interval
+            As in `odds_ratios`.
+        """
         return ratios.interaction_ratios(self._fitted, make_plan(self._fitted, per, at), interval)
 
     def odds_ratio_curve(
         self, predictor: str, reference: float | None = None, values: Sequence[float] | None = None, at: At = None
     ) -> pd.DataFrame:
-        """Odds ratios along a numeric predictor, against a reference value: by default its median."""
+        """Odds ratios along a numeric predictor.
+
+        Parameters
+        ----------
+        predictor
+            Its name.
+        reference
+            The value that the others are compared with; by default its median.
+        values
+            Where to work them out; by default 41 points over the bulk of its range.
+        at
+            Where to hold its partners in any interaction; by default at their median or commonest level.
+        """
         return ratios.odds_ratio_curve(self._fitted, predictor, make_plan(self._fitted, at=at), reference, values)
 
     def cut_odds_ratios(self, per: Per = None, at: At = None, interval: str = "profile") -> pd.DataFrame:
-        """For an ordinal model: odds ratios of each class or higher, each from a logistic MLE at that cut alone."""
+        """For an ordinal model: odds ratios of each class or higher, each from a logistic MLE at that cut alone.
+
+        Parameters
+        ----------
+        per, at, interval
+            As in `odds_ratios`.
+        """
         return cuts.cut_odds_ratios(self._fitted, make_plan(self._fitted, per, at), interval)
 
     def risks(self, predictor: str, values: Sequence[Any] | None = None, data: Data = None) -> pd.DataFrame:
         """Risks with the predictor set to each value in every row, with differences and ratios against the first.
 
         An ordinal model adds the same for each class or higher, as `cumulative_risk` and so on.
+
+        Parameters
+        ----------
+        predictor
+            Its name.
+        values
+            Those to set it to; by default its levels, or its quartiles.
+        data
+            The rows to average over; by default the training rows.
         """
         return risks.risks(self._fitted, predictor, values, data)
 
     def risk_curve(
         self, predictor: str, values: Sequence[float] | None = None, data: Data = None, cumulative: bool = False
     ) -> pd.DataFrame:
-        """The same risks along a numeric predictor."""
+        """The same risks along a numeric predictor.
+
+        Parameters
+        ----------
+        predictor, data
+            As in `risks`.
+        values
+            By default, 21 points over the bulk of its range.
+        cumulative
+            For an ordinal model, give the risk of each class or a higher one.
+        """
         return risks.risk_curve(self._fitted, predictor, values, data, cumulative=cumulative)
 
     def sentences(
         self, per: Per = None, at: At = None, crude: bool = False, labels: Words = None, units: Words = None
     ) -> list[str]:
-        """Each odds ratio in words, for the report's steps. With `crude=True` they say where adjusting reverses one."""
+        """Each odds ratio in words. There are none if the diagnostics failed.
+
+        Parameters
+        ----------
+        per, at
+            As in `odds_ratios`, but a step is by default a round number near the standard deviation.
+        crude
+            Also say where adjusting reverses a ratio.
+        labels, units
+            As in `report`.
+        """
         fit, plan = self._fitted, make_plan(self._fitted, per, at, round_steps=True)
         table = ratios.odds_ratios(fit, plan, crude, "wald" if fit.posterior else "profile")
         return sentences.ratio_sentences(fit, plan, table, self._naming(labels, units))
@@ -224,8 +331,18 @@ class Result:
     ) -> JournalTable:
         """The report's table: counts by level, and crude beside adjusted odds ratios, for CSV, LaTeX or Word.
 
-        `columns` picks from "counts", "crude", "adjusted", "mle", "posterior" and "p". `level` is the intervals'. The
-        MLE's are "profile" intervals, or "wald" ones where those would be slow.
+        Parameters
+        ----------
+        per, at
+            As in `odds_ratios`, but a step is by default a round number near the standard deviation.
+        labels, units
+            As in `report`.
+        interval
+            The MLE's limits. By default "profile", or "wald" where that would be slow.
+        columns
+            Which to keep, of "counts", "crude", "adjusted", "mle", "posterior" and "p".
+        level
+            The probability of the intervals.
         """
         self._fitted.training("The journal table")
         fit, plan = self._fitted.at_level(level), make_plan(self._fitted, per, at, round_steps=True)
@@ -233,13 +350,31 @@ class Result:
         return journal_table(fit, plan, found, self._naming(labels, units), columns)
 
     def describe(self, by: str | None = None, labels: Words = None, units: Words = None) -> pd.DataFrame:
-        """A paper's Table 1: counts or summaries, missing values and, by a predictor or the outcome, standardised
-        differences. A measurement as `by` is cut at its quartiles."""
+        """A paper's Table 1: counts or summaries, missing values and standardised differences.
+
+        Parameters
+        ----------
+        by
+            A predictor or the outcome, whose values make the columns. A measurement is cut at its quartiles.
+        labels, units
+            As in `report`.
+        """
         return describing.describe(self._fitted, by, self._naming(labels, units))
 
     def effects(self, exposure: str, per: Per = None, at: At = None, interval: str = "profile") -> pd.DataFrame:
-        """One predictor's odds ratio, risks, risk ratio and difference, number needed to treat and E-value, both
-        adjusted and crude. A measurement is compared over the report's step, from its median."""
+        """One predictor's odds ratio, risks, risk ratio and difference, number needed to treat and E-value.
+
+        Each is given both adjusted and crude.
+
+        Parameters
+        ----------
+        exposure
+            The predictor. A measurement is compared over one step, from its median.
+        per, at
+            As in `odds_ratios`, but a step is by default a round number near the standard deviation.
+        interval
+            As in `odds_ratios`.
+        """
         plan = make_plan(self._fitted, per, at, round_steps=True)
         return exposure_effects.effects(self._fitted, plan, exposure, interval, self._naming())
 
@@ -248,13 +383,26 @@ class Result:
     ) -> pd.DataFrame:
         """The exposure's odds ratio in each subgroup, with the counts in each arm and a test of interaction.
 
-        Each of `by` adds its one interaction to the model. A measurement is split at its median.
+        Parameters
+        ----------
+        exposure
+            The predictor whose odds ratio is split.
+        by
+            Other predictors. Each adds its one interaction to the model. A measurement is split at its median.
+        per, at, interval
+            As in `odds_ratios`.
         """
         plan = make_plan(self._fitted, per, at)
         return subgroups.subgroups(self._fitted, plan, exposure, _listed(by), interval, self._naming()).table
 
     def methods(self, exposure: str | None = None, labels: Words = None, subgroups: Sequence[str] = ()) -> str:
-        """A paragraph for a paper, which is true of this fit, and of its report on that exposure and subgroups."""
+        """A paragraph for a paper, which is true of this fit and of its report.
+
+        Parameters
+        ----------
+        exposure, labels, subgroups
+            As in `report`.
+        """
         named = exposure and known_predictor(self._fitted.spec, exposure)
         return methods.methods(
             self._fitted,
@@ -276,45 +424,109 @@ class Result:
         return imputed.imputed_values(self._fitted)
 
     def predict(self, data: Data, threshold: float | None = None) -> pd.DataFrame:
-        """For each row: class probabilities with 95% limits, the predicted class, and a note."""
+        """For each row: class probabilities with 95% limits, the predicted class, and a note.
+
+        Parameters
+        ----------
+        data
+            New rows, in any form that `bl.fit` takes; or one case as a dict.
+        threshold
+            With two classes, the probability from which the event is called. By default, the model's own `.threshold`.
+        """
         return predictions.predict(self._fitted, data, self._threshold(threshold))
 
     def log_probabilities(self, columns: Mapping[str, Array]) -> Array:
-        """Each class's log probability alone, shape (rows, classes), from complete arrays of numeric predictors."""
+        """Each class's log probability alone, shape (rows, classes).
+
+        Parameters
+        ----------
+        columns
+            An array of finite numbers for each predictor. They must all be numeric.
+        """
         return predictions.of_arrays(self._fitted, columns)
 
     def score_file(
         self, data: Data, output: Destination | None = None, threshold: float | None = None
     ) -> scoring.RowCounts:
-        """Write the data with its predictions, a chunk at a time, as `bayeslogit predict` does."""
+        """Write the data with its predictions, a chunk at a time, as `bayeslogit predict` does.
+
+        It returns the number of rows, of those with no score, and of those scored with a note.
+
+        Parameters
+        ----------
+        data, threshold
+            As in `predict`.
+        output
+            A .csv or .tsv file; by default, standard output.
+        """
         if output is not None:
             writable(output, self._fitted.origin, origin_of(data))
         return scoring.score_file(self._fitted, data, output, self._threshold(threshold))
 
     def evaluate(self, data: Data = None, threshold: float | None = None) -> metrics.Evaluation:
-        """Metrics on labelled data; by default on the training rows, which flatter the model."""
+        """Discrimination, calibration and errors, each with its limits.
+
+        Parameters
+        ----------
+        data
+            Rows with the outcome. By default the training rows, which flatter the model.
+        threshold
+            As in `predict`.
+        """
         return given_rows.evaluate(self._fitted, data, self._threshold(threshold))
 
     def evaluate_new_groups(self, name: str | None = None, threshold: float | None = None) -> metrics.Evaluation:
-        """Metrics for groups that the model hasn't seen, from five refits that each leave some out."""
+        """Metrics for groups that the model hasn't seen, from five refits that each leave some out.
+
+        Parameters
+        ----------
+        name
+            The groups to hold out; by default the formula's first that lie within no others.
+        threshold
+            As in `predict`.
+        """
         return refits.evaluate_new_groups(self._fitted, name, self._threshold(threshold))
 
-    def loo(self) -> Any:
+    def loo(self) -> "ELPDData":
         """ArviZ's PSIS-LOO result for log p(y | x), or with matched sets for each whole set. It needs a posterior."""
         if not self._fitted.family.scores_rows:
             return matched.as_arviz(matched.leave_sets_out(self._fitted))
         return loo.as_arviz(self._fitted, loo.whole_loo(self._fitted))
 
     def validate(self, data: Data, threshold: float | None = None) -> Validation:
-        """Discrimination, calibration and the shift in predictors on new data. With no outcome, the shift alone."""
+        """Whether the model holds on new rows: its discrimination, its calibration and the shift in predictors.
+
+        Parameters
+        ----------
+        data
+            The new rows. If they have no outcome, only the shift is checked.
+        threshold
+            As in `predict`.
+        """
         return Validation(self._fitted, data, self._threshold(threshold))
 
     def recalibrate(self, data: Data, slope: bool = True) -> Self:
-        """The model with its log-odds shifted and scaled to fit new labelled rows; with `slope=False`, only shifted."""
+        """The model with its log-odds shifted and scaled to fit new rows.
+
+        Parameters
+        ----------
+        data
+            New rows with the outcome, in any form that `bl.fit` takes.
+        slope
+            If false, they are only shifted.
+        """
         return type(self)(recalibrated(self._fitted, data, slope))
 
     def plot(self, kind: str = "forest", *args: Any, **options: Any) -> "Figure":
-        """A figure by name. Most take `ax=`. An unknown name lists the others."""
+        """A matplotlib figure.
+
+        Parameters
+        ----------
+        kind
+            Its name, such as "forest", "risk" or "calibration". An unknown name lists the others.
+        args, options
+            What that plot takes, such as a predictor. Most take `ax=`.
+        """
         from bayeslogit.plots import plot
 
         return plot(self._fitted, kind, *args, **options)
@@ -333,11 +545,28 @@ class Result:
         subgroups: Sequence[str] = (),
         notes: str = "",
     ) -> Path:
-        """Write one offline HTML file; or a Word file, if it's named .docx.
+        """Write the report as one file that needs no network, and return its path.
 
-        With an `exposure` it's about that predictor, and `subgroups` names others to split its odds ratio by. `notes`
-        is your own text, for the top of the page. A numeric predictor's step is a round number near its standard
-        deviation.
+        Parameters
+        ----------
+        path
+            Where to write it. Word if it ends in .docx, and otherwise HTML.
+        title
+            By default, a question about the outcome.
+        per, at
+            As in `odds_ratios`, but a step is by default a round number near the standard deviation.
+        labels
+            What to call a column, as in `{"lwt": "weight"}`, or one of its levels, as in `{"smoke[1]": "smokers"}`.
+        units
+            Each column's unit, as in `{"lwt": "lb"}`.
+        threshold
+            As in `predict`.
+        exposure
+            The predictor that the report is about. The others are then adjustments.
+        subgroups
+            Other predictors, to split the exposure's odds ratio by.
+        notes
+            Your own text, for the top of the page. An empty line starts a paragraph.
         """
         from bayeslogit.report import pages
 
@@ -364,8 +593,14 @@ class Result:
     ) -> Path:
         """Write one netCDF file that `bl.load` opens. It holds no training rows.
 
-        The loaded model uses this `threshold`, `labels` and `units` wherever no others are given. It scores a group
-        with under 10 observations as new, unless `small_groups=True` keeps those groups' names and effects.
+        Parameters
+        ----------
+        path
+            Where to write it.
+        threshold, labels, units
+            As in `report`. The loaded model uses them wherever a call gives no others.
+        small_groups
+            Keep the names and effects of groups with under 10 observations, which are otherwise scored as new.
         """
         return storage.save(self.with_defaults(threshold, labels, units)._fitted, path, small_groups)
 
@@ -380,7 +615,7 @@ class MLE(Result):
 
     @property
     def likelihood(self) -> str:
-        """ "conditional", of the outcome given the predictors, or "joint"."""
+        """Which it is: "conditional", of the outcome given the predictors, or "joint"."""
         return criteria.kind(self._fitted)
 
     @property
@@ -404,7 +639,7 @@ class MLE(Result):
         return criteria.criteria(self._fitted)["bic"]
 
     @property
-    def parameters(self) -> Any:
+    def parameters(self) -> "Dataset":
         """For LDA and QDA: an xarray Dataset of `share`, `mean` and `covariance`."""
         if not self._fitted.family.generative:
             raise InputError(f"The parameters of {self._fitted.family.title} are its coefficients(): use those.")
@@ -426,7 +661,7 @@ class Fit(Result):
         return self._fitted.sampled(".diagnostics").diagnostics
 
     @cached_property
-    def idata(self) -> Any:
+    def idata(self) -> "DataTree":
         """The draws as an ArviZ DataTree, in the data's units."""
         return trees.datatree(self._fitted)
 
@@ -439,7 +674,7 @@ class Fit(Result):
         return pointwise.to_arviz(self._fitted)
 
     @cached_property
-    def pymc_model(self) -> Any:
+    def pymc_model(self) -> "Model":
         """The `pm.Model` whose posterior this is. A regression's has one observation for each row used."""
         self._fitted.require_no_imputations(".pymc_model")
         problem, sampling = self._fitted.training(".pymc_model").problem, self._fitted.sampling
@@ -449,6 +684,11 @@ class Fit(Result):
         """Metrics on the training rows, each predicted by the posterior without it; a survey's, without its cluster.
 
         With imputations, it's by five folds, each imputed without the outcomes that it predicts.
+
+        Parameters
+        ----------
+        threshold
+            As in `predict`.
         """
         if not self._fitted.has_one_likelihood:
             return refits.evaluate_held_out(self._fitted, self._threshold(threshold))
@@ -459,7 +699,13 @@ class Fit(Result):
         return fit_checks.checks(self._fitted)
 
     def binned_residuals(self, predictor: str) -> pd.DataFrame:
-        """Observed and expected rates by level of a predictor, or in bins of it."""
+        """Observed and expected rates by level of a predictor, or in bins of it.
+
+        Parameters
+        ----------
+        predictor
+            Its name.
+        """
         return fit_checks.residuals(self._fitted).binned(predictor)
 
     def influential_rows(self) -> pd.DataFrame:

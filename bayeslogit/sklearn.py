@@ -92,7 +92,15 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
 
 class LogisticClassifier(_Classifier):
-    """Logistic regression; softmax for over two classes. The arguments are those of `bl.fit`."""
+    """Logistic regression; softmax for over two classes. After fitting, `result_` is the whole `bl.Fit`.
+
+    Parameters
+    ----------
+    prior, sampler, draws, chains
+        As in `bl.fit`.
+    random_state
+        A seed, as in scikit-learn.
+    """
 
     def __init__(
         self, prior: Any = None, sampler: str = "auto", draws: int = 1000, chains: int = 4, random_state: Any = None
@@ -110,8 +118,17 @@ class LogisticClassifier(_Classifier):
 
 
 class OrdinalClassifier(_Classifier):
-    """Proportional odds. `order` lists the classes from lowest to highest, unless they are numbers or an ordered
-    categorical. The other arguments are those of `bl.fit`. As ever in scikit-learn, `classes_` is sorted."""
+    """Proportional odds. As ever in scikit-learn, `classes_` is sorted.
+
+    Parameters
+    ----------
+    order
+        The classes from lowest to highest, unless they are numbers or an ordered categorical.
+    prior, sampler, draws, chains
+        As in `bl.fit`.
+    random_state
+        A seed, as in scikit-learn.
+    """
 
     def __init__(
         self,
@@ -173,12 +190,28 @@ class _Discriminant(_Classifier):
 
 
 class LDAClassifier(_Discriminant):
-    """Linear discriminant analysis. The arguments are those of `bl.fit`."""
+    """Linear discriminant analysis.
+
+    Parameters
+    ----------
+    shares, sampler, draws, chains
+        As in `bl.fit`.
+    random_state
+        A seed, as in scikit-learn.
+    """
 
     _model = "lda"
 
 
 class QDAClassifier(_Discriminant):
-    """Quadratic discriminant analysis. The arguments are those of `bl.fit`."""
+    """Quadratic discriminant analysis.
+
+    Parameters
+    ----------
+    shares, sampler, draws, chains
+        As in `bl.fit`.
+    random_state
+        A seed, as in scikit-learn.
+    """
 
     _model = "qda"

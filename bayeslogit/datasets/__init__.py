@@ -10,12 +10,24 @@ NAMES = ("admissions", "breast_cancer", "iris", "titanic")
 
 
 def path(name: str) -> Path:
-    """Where an example's CSV file is."""
+    """Where an example's CSV file is.
+
+    Parameters
+    ----------
+    name
+        As in `load`.
+    """
     if name not in NAMES:
         raise unknown("example", name, NAMES)
     return Path(__file__).with_name(f"{name}.csv")
 
 
 def load(name: str) -> pd.DataFrame:
-    """An example as a frame: "admissions", "breast_cancer", "iris" or "titanic"."""
+    """An example as a frame.
+
+    Parameters
+    ----------
+    name
+        "admissions", "breast_cancer", "iris" or "titanic".
+    """
     return pd.read_csv(path(name))

@@ -37,7 +37,15 @@ def metric_parts(name: str, figures: list[float]) -> list[str]:
 
 
 def cost_threshold(false_positive: float, false_negative: float) -> float:
-    """The probability from which calling the event has the lower expected cost."""
+    """The probability from which calling the event has the lower expected cost.
+
+    Parameters
+    ----------
+    false_positive
+        The cost of calling the event when it doesn't happen.
+    false_negative
+        The cost of missing it, in the same unit.
+    """
     if not all(isinstance(cost, Real) and 0 < cost < np.inf for cost in (false_positive, false_negative)):
         raise InputError(f"The costs are {false_positive!r} and {false_negative!r}. Give two positive numbers.")
     return false_positive / (false_positive + false_negative)
@@ -45,7 +53,19 @@ def cost_threshold(false_positive: float, false_negative: float) -> float:
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Metrics with their uncertainty. With over two classes, rates and curves are of each class against the rest."""
+    """Metrics with their uncertainty. With over two classes, rates and curves are of each class against the rest.
+
+    Attributes
+    ----------
+    classes
+        The outcome's labels, the reference first.
+    threshold
+        The probability from which the event was called.
+    source
+        Which rows were scored, in words.
+    notices
+        What you should know.
+    """
 
     classes: tuple[Any, ...]
     counted: Tally
@@ -73,6 +93,7 @@ class Evaluation:
 
     @property
     def n_trials(self) -> float:
+        """The observations that were scored."""
         return float(self.totals.sum())
 
     @property
@@ -127,22 +148,27 @@ class Evaluation:
 
     @property
     def accuracy(self) -> float:
+        """The share of observations whose class was called rightly."""
         return float(self._accuracy[0])
 
     @property
     def sensitivity(self) -> Any:
+        """The share of events that were called. With over two classes, a Series with one for each."""
         return self._rate("sensitivity")
 
     @property
     def specificity(self) -> Any:
+        """The share of the others that weren't."""
         return self._rate("specificity")
 
     @property
     def positive_predictive_value(self) -> Any:
+        """The share of those called that were events."""
         return self._rate("positive_predictive_value")
 
     @property
     def negative_predictive_value(self) -> Any:
+        """The share of those not called that weren't events."""
         return self._rate("negative_predictive_value")
 
     def _mean(self, sums: Array, squares: Array) -> tuple[float, float]:
@@ -175,6 +201,7 @@ class Evaluation:
 
     @property
     def log_loss(self) -> float:
+        """The mean of minus the log probability of what happened. Lower is better."""
         return self._mean(*self.counted.losses[0])[0]
 
     @property
@@ -202,15 +229,17 @@ class Evaluation:
 
     @property
     def auc(self) -> float:
-        """With over two classes, the mean over those present."""
+        """The chance that an event outranks another observation. With over two classes, the mean of theirs."""
         return float(self._auc[0])
 
     @property
     def roc(self) -> pd.DataFrame:
+        """Sensitivity and the false-positive rate at each threshold, with their limits."""
         return self._curve(Scores.roc)
 
     @property
     def precision_recall(self) -> pd.DataFrame:
+        """Precision and recall at each threshold, with their limits."""
         self.require_shares("Precision")
         return self._curve(Scores.precision_recall)
 
@@ -226,7 +255,13 @@ class Evaluation:
         return self._curve(Scores.gains)
 
     def decision_curve(self, thresholds: ArrayLike | None = None) -> pd.DataFrame:
-        """The net benefit of acting on the model at each threshold, beside that of acting on everyone."""
+        """The net benefit of acting on the model at each threshold, beside that of acting on everyone.
+
+        Parameters
+        ----------
+        thresholds
+            Probabilities between 0 and 1; by default, each whole percent.
+        """
         self.require_shares("Net benefit")
         points = np.arange(1, 100) / 100 if thresholds is None else np.atleast_1d(np.asarray(thresholds, float))
         if not ((points > 0) & (points < 1)).all():

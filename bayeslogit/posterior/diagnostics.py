@@ -59,7 +59,21 @@ def finding(problem: str) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Diagnostics:
-    """The verdict on a posterior's draws. Each problem names its remedy."""
+    """The verdict on a posterior's draws.
+
+    Attributes
+    ----------
+    ok
+        Whether they can be trusted.
+    problems
+        What failed, each with its remedy.
+    sampler, chains, draws
+        Which sampler made them, and how many it made.
+    figures
+        The worst R-hat and effective sample sizes, and the sampler's own figures.
+    history
+        What was tried first, and why it was set aside.
+    """
 
     sampler: str  # one of SAMPLERS
     chains: int

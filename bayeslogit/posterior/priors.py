@@ -126,7 +126,15 @@ class NormalPrior(Prior):
 
 @dataclass(frozen=True)
 class Normal(NormalPrior):
-    """Normal(0, `scale`) for a step of one unit however many terms there are; Normal(0, `intercept`) at the centre."""
+    """One Normal prior for every slope, however many terms there are.
+
+    Parameters
+    ----------
+    scale
+        Its standard deviation, for a step of one standard deviation or between two levels.
+    intercept
+        That of the log-odds at the centre of the data.
+    """
 
     scale: float = SLOPE_SCALE
     intercept: float = INTERCEPT_SCALE
@@ -159,7 +167,15 @@ class Default(NormalPrior):
 
 @dataclass(frozen=True)
 class OddsRatio(NormalPrior):
-    """A 95% range for the odds ratio of each named coefficient or term, per one unit unless `per` gives a step."""
+    """What you know of some odds ratios. The others keep the default prior.
+
+    Parameters
+    ----------
+    ranges
+        By coefficient or term, the range that holds 95% of the prior, as in `{"smoke": (0.5, 4)}`.
+    per
+        The step that a range is for; by default, one unit.
+    """
 
     ranges: Mapping[str, tuple[float, float]]
     per: Mapping[str, float] = field(default_factory=dict)
@@ -215,7 +231,13 @@ class Learnt(Prior):
 
 @dataclass(frozen=True)
 class Ridge(Learnt):
-    """Slopes share one Normal prior, whose standard deviation is learnt from a half-Normal(`scale`)."""
+    """Slopes share one Normal prior, whose standard deviation is learnt.
+
+    Parameters
+    ----------
+    scale
+        That of the half-Normal prior from which it's learnt.
+    """
 
     scale: float = 1.0
 
@@ -234,7 +256,15 @@ class Ridge(Learnt):
 
 @dataclass(frozen=True)
 class Horseshoe(Learnt):
-    """The regularised horseshoe, for a few large slopes among many. `expected` guesses how many: a fifth by default."""
+    """The regularised horseshoe, for a few large slopes among many.
+
+    Parameters
+    ----------
+    expected
+        A guess at how many are large; by default, a fifth.
+    slab
+        The standard deviation of the large ones.
+    """
 
     expected: float | None = None
     slab: float = SLOPE_SCALE

@@ -41,18 +41,20 @@ def read(
 
     Parameters
     ----------
-    decimal : "." or ",", optional
-        The decimal mark. The other one then sets off thousands.
-    encoding : str, optional
+    path
+        The file.
+    decimal
+        The decimal mark, "." or ",". The other one then sets off thousands.
+    encoding
         Such as "cp1251". UTF-8, UTF-16 and Western Excel's cp1252 are recognised.
-    sheet : str or int, optional
+    sheet
         A workbook's sheet, by name or counting from 1. The default is the first visible one with the columns.
-    separator : str, optional
+    separator
         The character between cells, or "tab". A space stands for any run of them.
-    header : int or list of int, optional
+    header
         The row or rows that hold the column names, counting from 1. With 0 there are none, and they are V1, V2, ...
-    dates : "dmy" or "mdy", optional
-        Whether 01/02/2020 has its day or its month first.
+    dates
+        "dmy" or "mdy": whether 01/02/2020 has its day or its month first.
     """
     separator = "\t" if separator in ("tab", r"\t") else separator
     if not isinstance(path, str | os.PathLike):

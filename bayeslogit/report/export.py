@@ -31,7 +31,15 @@ def inert(cell: str) -> str:
 
 @dataclass(frozen=True, repr=False)
 class JournalTable:
-    """Each `to_` method returns its text, and also writes it if given a path."""
+    """A table of odds ratios. Each `to_` method returns its text.
+
+    Attributes
+    ----------
+    frame
+        Its cells, as text.
+    note
+        What goes below it.
+    """
 
     frame: pd.DataFrame
     note: str
@@ -52,14 +60,26 @@ class JournalTable:
         return text
 
     def to_csv(self, path: Destination | None = None) -> str:
-        """The file has a byte-order mark, which Excel needs to read UTF-8."""
+        """The file has a byte-order mark, which Excel needs to read UTF-8.
+
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+        """
         frame = self.frame
         if not self.trusted:
             frame = frame.rename(columns=lambda title: title.replace("posterior", "posterior (DIAGNOSTICS FAILED)"))
         return self._out(frame.map(inert).to_csv(index=False), path, "utf-8-sig")
 
     def to_latex(self, path: Destination | None = None) -> str:
-        """A tabular that needs the booktabs package, with the note below it."""
+        """A tabular that needs the booktabs package, with the note below it.
+
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+        """
         frame = self.sparse
         head, *body = (
             " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in [frame.columns, *frame.to_numpy()]
@@ -77,7 +97,13 @@ class JournalTable:
         return self._out("\n".join([*lines, "", rf"{{\footnotesize {self.note.translate(LATEX)}}}", ""]), path)
 
     def to_html(self, path: Destination | None = None) -> str:
-        """A page with inline styles. Word opens it, and the table pastes from a browser with its rules."""
+        """A page with inline styles. Word opens it, and the table pastes from a browser with its rules.
+
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+        """
         from bayeslogit.report.render import render
 
         return self._out(render("word.html", frame=self.sparse, note=self.note), path)
