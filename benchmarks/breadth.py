@@ -16,6 +16,7 @@ from harness import in_fresh_process, store
 from problems import simulated
 
 SIZES = (1, 10)
+NOT_THESE_FITS = {"energy", "boundaries", "cuts", "group_effects", "effect_quantiles", "imputed"}  # plots of others
 
 
 def many_levelled(rows: int) -> pd.DataFrame:
@@ -43,6 +44,7 @@ def operations(data: pd.DataFrame, folder: Path) -> Iterator[tuple[str, Callable
 
     import bayeslogit as bl
     from bayeslogit.cli import main
+    from bayeslogit.data import prepare
     from bayeslogit.sklearn import LogisticClassifier
 
     fit, lda = bl.fit("y ~ .", data, seed=1), bl.fit("y ~ .", data, model="lda", seed=1)
@@ -64,7 +66,7 @@ def operations(data: pd.DataFrame, folder: Path) -> Iterator[tuple[str, Callable
     yield "cross-validate, 3 folds", lambda: bl.cross_validate("y ~ .", data, ("logistic", "lda", "knn"), 3, seed=1)
     yield "checks", fit.checks
     yield "prior checks", lambda: (fit.prior_predictive(), fit.prior_sensitivity())
-    for kind in sorted(set(bl.plots.PLOTS) - {"energy", "boundaries"}):
+    for kind in sorted(set(bl.plots.PLOTS) - NOT_THESE_FITS):
         along = ["x0"] if kind in ("odds_ratio_curve", "risk", "averages", "binned_residuals") else []
         yield f"plot {kind}", partial(lambda *what: fit.plot(*what).savefig(folder / "plot.png"), kind, *along)
     yield "report", lambda: fit.report(folder / "report.html")
@@ -75,10 +77,11 @@ def operations(data: pd.DataFrame, folder: Path) -> Iterator[tuple[str, Callable
     data.to_stata(folder / "data.dta", write_index=False)
     pyreadstat.write_sav(data, folder / "data.sav")
     data.sort_values("y").iloc[::-10].to_excel(folder / "data.xlsx", index=False)
+    every_column = f"y ~ {' + '.join(data.columns.drop('y'))}"  # a dot would refuse a tenth's many rare levels
     for suffix in ("csv", "parquet", "dta", "sav", "xlsx"):
         yield (
             f"read .{suffix}" + " (a tenth)" * (suffix == "xlsx"),
-            partial(bl.tables.prepare, "y ~ .", folder / f"data.{suffix}"),
+            partial(prepare, every_column, folder / f"data.{suffix}"),
         )
     for command, output in (("predict", "scored.csv"), ("validate", "validation.html")):
         yield (
