@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INPUTS := pyproject.toml constraints.txt scripts/environment.sh
 
-.PHONY: demo test lint wheel docs studies benchmark calibration verify constraints
+.PHONY: demo test lint wheel docs manual studies benchmark calibration verify constraints
 
 demo: .venv/.installed
 	$(BIN)/bayeslogit demo -o reports/demo.html
@@ -21,6 +21,9 @@ wheel: .venv/.installed
 
 docs: .venv/.installed-dev
 	$(BIN)/mkdocs build --strict --quiet
+
+manual: .venv/.installed-dev
+	$(BIN)/python scripts/manual.py $(ONLY)
 
 studies: .venv/.installed
 	for study in models/[0-9]*.py; do $(BIN)/python $$study || exit 1; done

@@ -6,35 +6,35 @@ markdown_extensions:
   - tables
 plugins:
   - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            docstring_style: numpy
-            show_source: false
-            show_root_heading: true
-            show_root_full_path: false
-            show_bases: false
-            members_order: source
-            heading_level: 3
-            filters: ["!^_"]
 nav:
   - index.md
   - tutorial.md
-  - report.md
-  - questions.md
-  - priors.md
-  - choosing-a-model.md
-  - designs.md
-  - groups.md
-  - surveys.md
-  - gaps.md
-  - files-and-formulas.md
-  - saved-models.md
-  - large-data.md
-  - methods.md
-  - speed.md
-  - api.md
-  - command-line.md
-  - equivalents.md
-  - architecture.md
+  - Studies:
+      - studies/trial.md
+      - studies/cohort.md
+      - studies/visits.md
+      - studies/survey.md
+      - studies/matched.md
+      - studies/ordered.md
+      - studies/prediction.md
+      - studies/classifier.md
+  - Reference:
+      - api.md
+      - command-line.md
+      - equivalents.md
+      - files-and-formulas.md
+      - priors.md
+      - choosing-a-model.md
+      - report.md
+      - results.md
+      - questions.md
+      - saved-models.md
+      - groups.md
+      - surveys.md
+      - gaps.md
+      - designs.md
+      - large-data.md
+  - How it works:
+      - methods.md
+      - speed.md
+      - architecture.md
